@@ -1,0 +1,124 @@
+//! An array in the memory of either backend.
+
+use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+
+use super::cuda::DeviceArray;
+use super::memory::Entry;
+use super::{Context, refuse_in_graph};
+use crate::error::{Error, Result, check_len};
+
+/// What a buffer can hold.
+pub(crate) trait Element: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static {}
+
+impl<T: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static> Element for T {}
+
+pub(crate) struct Buffer<T: Element> {
+    storage: Storage<T>,
+    _entry: Entry,
+}
+
+enum Storage<T: Element> {
+    Cpu(Vec<T>),
+    Cuda(DeviceArray<T>),
+}
+
+impl<T: Element> Buffer<T> {
+    pub(crate) fn zeros(context: &Context, len: usize) -> Result<Self> {
+        refuse_in_graph("allocating")?;
+        let (what, needed) = ("an array", len as u128 * size_of::<T>() as u128);
+        context.require_memory(what, needed)?;
+        let storage = match &context.gpu {
+            Some(gpu) => DeviceArray::zeros(gpu, len)?.map(Storage::Cuda),
+            None => host_zeros(len).map(Storage::Cpu),
+        };
+        match storage {
+            Some(storage) => Ok(Self { storage, _entry: context.ledger.enter(needed as usize) }),
+            None => Err(Error::OutOfMemory { what, needed, available: context.available_memory()? }),
+        }
+    }
+
+    pub(crate) fn from_slice(context: &Context, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeros(context, values.len())?;
+        buffer.upload(values)?;
+        Ok(buffer)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match &self.storage {
+            Storage::Cpu(values) => values.len(),
+            Storage::Cuda(array) => array.len(),
+        }
+    }
+
+    pub(crate) fn upload(&mut self, from: &[T]) -> Result<()> {
+        refuse_in_graph("copying from the host")?;
+        check_len("the host slice", self.len(), from.len())?;
+        match &mut self.storage {
+            Storage::Cpu(values) => values.copy_from_slice(from),
+            Storage::Cuda(array) => array.upload(from)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn download(&self, to: &mut [T]) -> Result<()> {
+        refuse_in_graph("reading back to the host")?;
+        check_len("the host slice", self.len(), to.len())?;
+        match &self.storage {
+            Storage::Cpu(values) => to.copy_from_slice(values),
+            Storage::Cuda(array) => array.download(to)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); self.len()];
+        self.download(&mut values)?;
+        Ok(values)
+    }
+
+    pub(crate) fn on_cpu(&self) -> Option<&[T]> {
+        match &self.storage {
+            Storage::Cpu(values) => Some(values),
+            Storage::Cuda(_) => None,
+        }
+    }
+
+    pub(crate) fn on_cpu_mut(&mut self) -> Option<&mut [T]> {
+        match &mut self.storage {
+            Storage::Cpu(values) => Some(values),
+            Storage::Cuda(_) => None,
+        }
+    }
+
+    pub(crate) fn on_gpu(&self) -> Option<&DeviceArray<T>> {
+        match &self.storage {
+            Storage::Cpu(_) => None,
+            Storage::Cuda(array) => Some(array),
+        }
+    }
+
+    pub(crate) fn on_gpu_mut(&mut self) -> Option<&mut DeviceArray<T>> {
+        match &mut self.storage {
+            Storage::Cpu(_) => None,
+            Storage::Cuda(array) => Some(array),
+        }
+    }
+
+    /// The entries, for a CPU kernel.
+    pub(crate) fn host(&self) -> &[T] {
+        self.on_cpu().expect(CHECKED)
+    }
+
+    pub(crate) fn host_mut(&mut self) -> &mut [T] {
+        self.on_cpu_mut().expect(CHECKED)
+    }
+}
+
+pub(super) const CHECKED: &str = "handles are compared before a kernel runs";
+
+fn host_zeros<T: Element>(len: usize) -> Option<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).ok()?;
+    values.resize(len, T::default());
+    Some(values)
+}

@@ -1,0 +1,41 @@
+//! Splits CPU work into fixed pieces, so that results do not depend on the number of threads.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Entries of plain vector work that outweigh handing them to another thread.
+pub(crate) const PIECE: usize = 1 << 14;
+
+/// Calls `work` on each piece of `out` with the index of its first entry.
+pub(crate) fn for_pieces<T: Send>(out: &mut [T], piece: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    if out.len() <= piece {
+        work(0, out);
+    } else {
+        out.par_chunks_mut(piece).enumerate().for_each(|(index, part)| work(index * piece, part));
+    }
+}
+
+/// Sets `out[i] = value(i, out[i])`, where one entry costs about `cost` plain ones.
+pub(crate) fn map<T: Copy + Send>(out: &mut [T], cost: usize, value: impl Fn(usize, T) -> T + Sync) {
+    for_pieces(out, PIECE.div_ceil(cost.max(1)), |start, part| {
+        for (i, entry) in (start..).zip(part) {
+            *entry = value(i, *entry);
+        }
+    });
+}
+
+/// Joins `term(i)` over `range` as a balanced tree of pieces, starting from 0.
+pub(crate) fn reduce(range: Range<usize>, term: &(impl Fn(usize) -> f64 + Sync), join: impl Fn(f64, f64) -> f64 + Copy + Send) -> f64 {
+    if range.len() <= PIECE {
+        return range.map(term).fold(0.0, join);
+    }
+    let middle = range.start + range.len() / 2;
+    let (left, right) = rayon::join(move || reduce(range.start..middle, term, join), move || reduce(middle..range.end, term, join));
+    join(left, right)
+}
+
+/// Threads for a faer call on a matrix of this order.
+pub(crate) fn parallelism(order: usize) -> faer::Par {
+    if order < 256 { faer::Par::Seq } else { faer::Par::rayon(0) }
+}

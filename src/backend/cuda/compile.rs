@@ -1,0 +1,128 @@
+//! Compiles kernels with NVRTC, once per process.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
+
+use cudarc::nvrtc::result::{self as nvrtc, NvrtcError};
+use cudarc::nvrtc::sys;
+use cusparse_sys::loader::{self, Library, LoadError};
+use parking_lot::Mutex;
+
+use super::launch::{BLOCK, MOST_BLOCKS};
+use crate::error::{Error, Result};
+
+const PRELUDE: &str = include_str!("prelude.cuh");
+
+const SYMBOLS: &[&str] = &[
+    "nvrtcCompileProgram", "nvrtcCreateProgram", "nvrtcDestroyProgram", "nvrtcGetCUBIN",
+    "nvrtcGetCUBINSize", "nvrtcGetProgramLog", "nvrtcGetProgramLogSize",
+];
+
+/// A file of kernels, written for the type `real`.
+pub(crate) struct Source {
+    /// Unique in the crate.
+    pub(crate) name: &'static str,
+    pub(crate) text: &'static str,
+}
+
+/// A source's name and the C type that `real` stands for.
+pub(super) type Key = (&'static str, &'static str);
+
+/// Machine code for this architecture. A driver older than NVRTC would refuse its PTX.
+pub(super) fn cubin(source: &Source, real: &'static str, architecture: (i32, i32)) -> Result<Vec<u8>> {
+    type Cache = BTreeMap<(Key, (i32, i32)), Vec<u8>>;
+    static CACHE: Mutex<Cache> = Mutex::new(BTreeMap::new());
+    let key = ((source.name, real), architecture);
+    let mut cache = CACHE.lock();
+    if let Some(code) = cache.get(&key) {
+        return Ok(code.clone());
+    }
+    let code = compile(source.name, source.text, real, architecture)?;
+    cache.insert(key, code.clone());
+    Ok(code)
+}
+
+fn compile(name: &str, text: &str, real: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
+    static NVRTC: OnceLock<Result<Library, LoadError>> = OnceLock::new();
+    NVRTC.get_or_init(|| loader::load(&["nvrtc"], SYMBOLS)).as_ref().map_err(Clone::clone)?;
+    let _span = tracing::debug_span!("compile", name, real).entered();
+
+    let failed = |log: String| Error::Device(format!("NVRTC cannot compile {name}: {log}"));
+    let text = format!("typedef {real} real;\n{PRELUDE}\n#line 1 \"{name}\"\n{text}");
+    let text = CString::new(text).map_err(|error| failed(error.to_string()))?;
+    let program = Program(nvrtc::create_program(&text, None).map_err(|error| failed(error.to_string()))?);
+    let options = [
+        format!("--gpu-architecture=sm_{major}{minor}"),
+        format!("-DBLOCK={BLOCK}"),
+        format!("-DMOST_BLOCKS={MOST_BLOCKS}"),
+        "--std=c++17".to_owned(),
+    ];
+    program.build(&options).map_err(|error| failed(format!("{error}\n{}", program.log())))
+}
+
+struct Program(sys::nvrtcProgram);
+
+impl Program {
+    fn build(&self, options: &[String]) -> Result<Vec<u8>, NvrtcError> {
+        let mut size = 0;
+        // SAFETY: the program is live, and `code` has the size that NVRTC states.
+        unsafe {
+            nvrtc::compile_program(self.0, options)?;
+            sys::nvrtcGetCUBINSize(self.0, &mut size).result()?;
+            let mut code = vec![0_u8; size];
+            sys::nvrtcGetCUBIN(self.0, code.as_mut_ptr().cast()).result()?;
+            Ok(code)
+        }
+    }
+
+    fn log(&self) -> String {
+        // SAFETY: the program is live, and NVRTC ends its log with a zero.
+        unsafe {
+            let log = nvrtc::get_program_log(self.0);
+            log.map(|log| CStr::from_ptr(log.as_ptr()).to_string_lossy().into_owned()).unwrap_or_default()
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the program is ours and is not used again.
+        let _ = unsafe { nvrtc::destroy_program(self.0) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+
+    use super::compile;
+
+    fn kernel_files(folder: &Path) -> Vec<PathBuf> {
+        let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let files = entries.flat_map(|path| if path.is_dir() { kernel_files(&path) } else { vec![path] });
+        files.filter(|path| path.extension().is_some_and(|ending| ending == "cu")).collect()
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn every_kernel_compiles() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let files = [kernel_files(&root.join("src")), kernel_files(&root.join("examples"))].concat();
+        assert!(!files.is_empty());
+        for file in files {
+            let text = std::fs::read_to_string(&file).unwrap();
+            for (real, architecture) in [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5))] {
+                let code = compile(&file.to_string_lossy(), &text, real, architecture);
+                assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn a_compile_error_carries_the_log() {
+        let error = compile("broken.cu", "\nKERNEL f() { absent(); }", "float", (9, 0)).unwrap_err();
+        assert!(error.to_string().contains("broken.cu(2)"), "{error}");
+    }
+}

@@ -1,0 +1,72 @@
+//! Finds the driver and a device, and turns CUDA's failures into errors.
+
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaContext, DriverError, result};
+use cusparse_sys::loader::{self, Library, LoadError};
+
+use crate::error::{Error, Result};
+
+/// What we call, directly or through cudarc.
+const SYMBOLS: &[&str] = &[
+    "cuCtxGetCurrent", "cuCtxSetCurrent", "cuDeviceGet", "cuDeviceGetAttribute", "cuDeviceGetCount",
+    "cuDeviceGetName", "cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRetain", "cuGetErrorName",
+    "cuGetErrorString", "cuGraphAddNode_v2", "cuGraphConditionalHandleCreate", "cuGraphCreate",
+    "cuGraphDestroy", "cuGraphExecDestroy", "cuGraphInstantiateWithFlags", "cuGraphLaunch",
+    "cuGraphUpload", "cuInit", "cuLaunchKernel", "cuMemAllocAsync", "cuMemFreeAsync", "cuMemGetInfo_v2",
+    "cuMemcpyDtoHAsync_v2", "cuMemcpyHtoDAsync_v2", "cuMemsetD8Async", "cuModuleGetFunction",
+    "cuModuleLoadData", "cuModuleUnload", "cuStreamBeginCaptureToGraph", "cuStreamCreate",
+    "cuStreamDestroy_v2", "cuStreamEndCapture", "cuStreamSynchronize",
+];
+
+pub(super) fn load() -> Result<()> {
+    static DRIVER: OnceLock<Result<Library, LoadError>> = OnceLock::new();
+    match DRIVER.get_or_init(|| loader::load(&["cuda", "nvcuda"], SYMBOLS)) {
+        Ok(_) => Ok(()),
+        Err(absent @ LoadError::NotFound { .. }) => Err(Error::NoGpu(absent.to_string())),
+        Err(unfit) => Err(unfit.clone().into()),
+    }
+}
+
+pub(super) fn require_device(ordinal: usize) -> Result<()> {
+    load()?;
+    let count = match result::init() {
+        Ok(()) => CudaContext::device_count()? as usize,
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => 0,
+        Err(error) => return Err(error.into()),
+    };
+    if ordinal < count { Ok(()) } else { Err(Error::NoGpu(format!("device {ordinal} was asked for, and the driver sees {count}"))) }
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let text = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
+        Self::Device(format!("{:?} {text}", error.0))
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        Self::Library(error.to_string())
+    }
+}
+
+impl From<cusparse_sys::Error> for Error {
+    fn from(error: cusparse_sys::Error) -> Self {
+        match error {
+            cusparse_sys::Error::Load(error) => error.into(),
+            other => Self::Device(other.to_string()),
+        }
+    }
+}
+
+impl From<cusolver_sys::Error> for Error {
+    fn from(error: cusolver_sys::Error) -> Self {
+        match error {
+            cusolver_sys::Error::Load(error) => error.into(),
+            cusolver_sys::Error::Cusparse(error) => error.into(),
+            other => Self::Device(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The one way to launch a kernel.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaFunction, CudaModule, DeviceRepr, result, sys};
+use cudarc::nvrtc::Ptx;
+
+use super::array::Pointer;
+use super::{Call, Source, compile};
+use crate::backend::refuse_in_graph;
+use crate::error::Result;
+use crate::real::Real;
+
+/// Threads in every block.
+pub(crate) const BLOCK: usize = 256;
+/// The most blocks in a launch, and so the size of a reduction's scratch.
+pub(super) const MOST_BLOCKS: usize = 1 << 14;
+
+pub(super) struct Module {
+    code: Arc<CudaModule>,
+    kernels: HashMap<&'static str, CudaFunction>,
+}
+
+/// How much work a launch has. Kernels stride over it, so any number of blocks is correct.
+#[derive(Clone, Copy)]
+pub(crate) enum Grid {
+    /// One item for each thread.
+    Threads(usize),
+    /// The same in one wave of blocks, which leaves a reduction few partial results.
+    Wave(usize),
+    /// One item for each block.
+    Blocks(usize),
+}
+
+pub(crate) trait Argument {
+    fn location(&self) -> *mut c_void;
+}
+
+impl<T: DeviceRepr> Argument for T {
+    fn location(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
+impl Argument for Pointer<'_> {
+    fn location(&self) -> *mut c_void {
+        self.address.location()
+    }
+}
+
+impl Call<'_> {
+    /// Enqueues a kernel of `source`, compiled for `T`.
+    ///
+    /// # Safety
+    /// The arguments match the kernel's parameters, and it stays inside the arrays it is given.
+    pub(crate) unsafe fn launch<T: Real>(&self, source: &Source, kernel: &'static str, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+        let blocks = match grid {
+            Grid::Threads(items) => items.div_ceil(BLOCK),
+            Grid::Wave(items) => items.div_ceil(BLOCK).min(self.gpu.multiprocessors * 8),
+            Grid::Blocks(items) => items,
+        };
+        let (grid, block) = ((blocks.clamp(1, MOST_BLOCKS) as u32, 1, 1), (BLOCK as u32, 1, 1));
+        let function = self.function::<T>(source, kernel)?;
+        let mut locations = [std::ptr::null_mut(); 16];
+        for (index, argument) in arguments.iter().enumerate() {
+            locations[index] = argument.location();
+        }
+        // SAFETY: the module stays loaded as long as the stream; the caller vouches for the rest.
+        Ok(unsafe { result::launch_kernel(function, grid, block, 0, self.gpu.stream.cu_stream(), &mut locations) }?)
+    }
+
+    /// Finds a kernel, compiling and loading its file on first use.
+    pub(super) fn function<T: Real>(&self, source: &Source, kernel: &'static str) -> Result<sys::CUfunction> {
+        let real = if size_of::<T>() == 4 { "float" } else { "double" };
+        let mut modules = self.state.modules.borrow_mut();
+        let module = match modules.entry((source.name, real)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(self.once(|| {
+                refuse_in_graph("loading kernels")?;
+                let image = Ptx::from_binary(compile::cubin(source, real, self.gpu.architecture)?);
+                Ok(Module { code: self.gpu.stream.context().load_module(image)?, kernels: HashMap::new() })
+            })?),
+        };
+        let function = match module.kernels.entry(kernel) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(self.once(|| Ok(module.code.load_function(kernel)?))?),
+        };
+        Ok(function.cu_function())
+    }
+}

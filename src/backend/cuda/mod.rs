@@ -1,0 +1,145 @@
+//! The CUDA backend: one stream, with its kernels and library handles.
+
+mod array;
+mod compile;
+mod driver;
+mod graph;
+mod launch;
+mod libraries;
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+
+pub(crate) use array::{DeviceArray, Pointer};
+pub(crate) use compile::Source;
+pub(crate) use graph::Graph;
+pub(crate) use launch::{BLOCK, Grid};
+
+use crate::error::Result;
+
+/// Held while a graph is recorded, and around calls that wait for the whole device, since those
+/// would break a recording on any stream. Taken after a stream's own lock.
+static WHOLE_DEVICE: ReentrantMutex<()> = ReentrantMutex::new(());
+
+pub(crate) struct Gpu {
+    // Declared first, so that library handles go before their stream.
+    state: ReentrantMutex<State>,
+    stream: Arc<CudaStream>,
+    /// Where the blocks of a reduction meet (see prelude.cuh), then the number that `fetch` lends.
+    partials: CudaSlice<f64>,
+    name: String,
+    architecture: (i32, i32),
+    multiprocessors: usize,
+}
+
+#[derive(Default)]
+struct State {
+    modules: RefCell<HashMap<compile::Key, launch::Module>>,
+    cusparse: OnceCell<cusparse_sys::Handle>,
+    dense: OnceCell<cusolver_sys::dense::Handle>,
+    sparse: OnceCell<cusolver_sys::sparse::Handle>,
+    /// While a graph is recorded, the memory that it touches.
+    touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,
+    startup: Cell<Duration>,
+}
+
+impl Gpu {
+    /// Opens a device with a stream of our own.
+    pub(crate) fn open(ordinal: usize) -> Result<Self> {
+        let start = Instant::now();
+        let context = {
+            let _alone = WHOLE_DEVICE.lock();
+            driver::require_device(ordinal)?;
+            CudaContext::new(ordinal)?
+        };
+        // SAFETY: this `CudaContext` is new, and all our work on it goes to the one stream below.
+        unsafe { context.disable_event_tracking() };
+        let gpu = Self::adopt(context.new_stream()?)?;
+        gpu.state.lock().startup.set(start.elapsed());
+        Ok(gpu)
+    }
+
+    pub(crate) fn adopt(stream: Arc<CudaStream>) -> Result<Self> {
+        driver::load()?;
+        let context = stream.context();
+        Ok(Self {
+            state: ReentrantMutex::default(),
+            partials: stream.alloc_zeros(launch::MOST_BLOCKS + 2)?,
+            name: format!("cuda:{} ({})", context.ordinal(), context.name()?),
+            architecture: context.compute_capability()?,
+            multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            stream,
+        })
+    }
+
+    pub(crate) fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn startup_time(&self) -> Duration {
+        self.state.lock().startup.get()
+    }
+
+    /// cudarc's events cannot be recorded into a graph, nor can the default streams (0, 1 and 2).
+    pub(super) fn can_capture(&self) -> bool {
+        !self.stream.context().is_event_tracking() && self.stream.cu_stream() as usize > 2
+    }
+
+    pub(crate) fn enter(self: &Arc<Self>) -> Result<Call<'_>> {
+        let state = self.state.lock();
+        self.stream.context().bind_to_thread()?;
+        Ok(Call { gpu: self, state })
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // Kernels must have ended before they are unloaded. A failure has nobody to go to.
+        let _ = self.stream.synchronize();
+        let _alone = WHOLE_DEVICE.lock();
+        *self.state.get_mut() = State::default();
+    }
+}
+
+/// Sole use of the stream, with its context current on this thread.
+pub(crate) struct Call<'a> {
+    gpu: &'a Arc<Gpu>,
+    state: ReentrantMutexGuard<'a, State>,
+}
+
+impl Call<'_> {
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        Ok(self.gpu.stream.synchronize()?)
+    }
+
+    pub(super) fn available_memory(&self) -> Result<u128> {
+        // Freed arrays return to the device only once the stream has reached them.
+        self.synchronize()?;
+        Ok(self.gpu.stream.context().mem_get_info()?.0 as u128)
+    }
+
+    /// Runs a library call that may wait for the whole device.
+    pub(crate) fn alone<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _alone = WHOLE_DEVICE.lock();
+        work()
+    }
+
+    /// Runs work that a handle does once, and books its time as startup.
+    fn once<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let start = Instant::now();
+        let result = self.alone(work);
+        self.state.startup.set(self.state.startup.get() + start.elapsed());
+        result
+    }
+}

@@ -1,0 +1,79 @@
+//! Counts memory, and refuses what cannot fit before it is allocated.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::{Context, Target};
+use crate::error::{Error, Result};
+
+/// Asking the system for its free memory costs more than allocating less than this.
+const WORTH_ASKING: u128 = 16 << 20;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    bytes: AtomicUsize,
+    allocations: AtomicUsize,
+}
+
+impl Ledger {
+    pub(super) fn enter(self: &Arc<Self>, bytes: usize) -> Entry {
+        self.bytes.fetch_add(bytes, Relaxed);
+        self.allocations.fetch_add(1, Relaxed);
+        Entry { ledger: self.clone(), bytes }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    pub(crate) fn allocations(&self) -> usize {
+        self.allocations.load(Relaxed)
+    }
+}
+
+/// Bytes that count as in use until this is dropped.
+pub(super) struct Entry {
+    ledger: Arc<Ledger>,
+    bytes: usize,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.ledger.bytes.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+impl Context {
+    pub(crate) fn available_memory(&self) -> Result<u128> {
+        match self.enter()? {
+            Target::Cpu(_) => Ok(available_host_memory()),
+            Target::Cuda(call) => call.available_memory(),
+        }
+    }
+
+    /// Fails unless `needed` more bytes fit on the device.
+    pub(crate) fn require_memory(&self, what: &'static str, needed: u128) -> Result<()> {
+        require(what, needed, || self.available_memory())
+    }
+}
+
+/// Fails unless `needed` more bytes fit on the host.
+pub(crate) fn require_host_memory(what: &'static str, needed: u128) -> Result<()> {
+    require(what, needed, || Ok(available_host_memory()))
+}
+
+fn require(what: &'static str, needed: u128, available: impl FnOnce() -> Result<u128>) -> Result<()> {
+    if needed < WORTH_ASKING {
+        return Ok(());
+    }
+    let available = available()?;
+    if needed <= available { Ok(()) } else { Err(Error::OutOfMemory { what, needed, available }) }
+}
+
+fn available_host_memory() -> u128 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    // A container's own "free" figure counts the page cache as taken.
+    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(in_container.unwrap_or(u64::MAX)).into()
+}

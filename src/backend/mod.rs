@@ -1,0 +1,51 @@
+//! Where numbers live and how work is launched. Algorithms never see this.
+
+mod buffer;
+mod capture;
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+mod memory;
+mod repeat;
+
+use std::sync::Arc;
+
+pub(crate) use buffer::{Buffer, Element};
+pub(crate) use capture::refuse_in_graph;
+pub(crate) use memory::require_host_memory;
+pub(crate) use repeat::{Iteration, Loop};
+
+use crate::error::Result;
+
+/// One device with its stream, and the account of what was allocated on it.
+pub(crate) struct Context {
+    pub(crate) gpu: Option<Arc<cuda::Gpu>>,
+    pub(crate) ledger: Arc<memory::Ledger>,
+}
+
+/// The right to run kernels. Each family of kernels matches on it once.
+pub(crate) enum Target<'a> {
+    Cpu(#[expect(dead_code, reason = "held for its Drop")] capture::Scope),
+    Cuda(cuda::Call<'a>),
+}
+
+impl Context {
+    pub(crate) fn new(gpu: Option<cuda::Gpu>) -> Self {
+        Self { gpu: gpu.map(Arc::new), ledger: Arc::default() }
+    }
+
+    pub(crate) fn enter(&self) -> Result<Target<'_>> {
+        Ok(match &self.gpu {
+            Some(gpu) => Target::Cuda(gpu.enter()?),
+            // While it waits for a kernel, a rayon thread may run unrelated jobs that allocate.
+            None => Target::Cpu(capture::Scope::new(false)),
+        })
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        refuse_in_graph("waiting for the device")?;
+        match self.enter()? {
+            Target::Cpu(_) => Ok(()),
+            Target::Cuda(call) => call.synchronize(),
+        }
+    }
+}

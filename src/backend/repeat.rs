@@ -1,0 +1,57 @@
+//! Runs an iteration until its flag on the device says stop.
+
+use super::capture::Scope;
+use super::cuda::Graph;
+use super::{Buffer, Context, Target};
+use crate::error::Result;
+
+pub(crate) trait Iteration {
+    /// Enqueues one step: always the same work on the same buffers.
+    fn step(&mut self) -> Result<()>;
+
+    /// One number, which a step leaves non-zero to ask for another.
+    fn running(&self) -> &Buffer<f64>;
+}
+
+pub(crate) enum Loop {
+    /// Steps are launched one by one, and the host reads the flag.
+    Eager,
+    /// The same on the CPU under a graph's rules, so that a breach shows without a GPU.
+    Strict,
+    /// The device loops by itself.
+    Graph(Graph),
+}
+
+impl Loop {
+    /// Sets the loop up. This may run a step, whose results mean nothing.
+    pub(crate) fn new(context: &Context, iteration: &mut impl Iteration, capturable: bool) -> Result<Self> {
+        if !capturable || context.gpu.as_ref().is_some_and(|gpu| !gpu.can_capture()) {
+            return Ok(Self::Eager);
+        }
+        // Kernels, library handles and workspaces come on first use, which a graph cannot hold.
+        iteration.step()?;
+        match context.enter()? {
+            Target::Cpu(_) => Ok(Self::Strict),
+            Target::Cuda(call) => Graph::record(&call, iteration).map(Self::Graph),
+        }
+    }
+
+    /// Runs at least one step.
+    pub(crate) fn run(&mut self, iteration: &mut impl Iteration) -> Result<()> {
+        if let Self::Graph(graph) = self {
+            return graph.launch();
+        }
+        let mut running = [1.0];
+        while running[0] != 0.0 {
+            let scope = Scope::new(matches!(self, Self::Strict));
+            iteration.step()?;
+            drop(scope);
+            iteration.running().download(&mut running)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_graph(&self) -> bool {
+        matches!(self, Self::Graph(_))
+    }
+}

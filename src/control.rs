@@ -1,0 +1,103 @@
+//! When a solver stops, and what it says afterwards.
+
+use crate::error::{Error, Result};
+
+/// The most steps and the tolerance of a solve.
+///
+/// A solve has converged once the 2-norm of `b - A x` is at most the absolute tolerance, or at
+/// most the reduction times its starting value. A direct solve starts from `x = 0`, and refines
+/// for as long as that helps, whatever the most steps.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct SolverControl {
+    max_steps: usize,
+    tolerance: f64,
+    reduction: f64,
+    history: bool,
+}
+
+impl SolverControl {
+    /// At most `max_steps` steps towards an absolute `tolerance`.
+    pub const fn new(max_steps: usize, tolerance: f64) -> Self {
+        Self { max_steps, tolerance, reduction: 0.0, history: false }
+    }
+
+    /// Also stops once the residual has fallen by this factor.
+    #[must_use]
+    pub const fn with_reduction(self, reduction: f64) -> Self {
+        Self { reduction, ..self }
+    }
+
+    /// Keeps the residual norm of every step in [`Report::history`].
+    #[must_use]
+    pub const fn with_history(self, history: bool) -> Self {
+        Self { history, ..self }
+    }
+
+    /// The most steps.
+    pub const fn max_steps(&self) -> usize {
+        self.max_steps
+    }
+
+    /// The absolute tolerance.
+    pub const fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    /// The reduction, or 0 if none was asked for.
+    pub const fn reduction(&self) -> f64 {
+        self.reduction
+    }
+
+    /// Whether the history is kept.
+    pub const fn history(&self) -> bool {
+        self.history
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        for (name, value) in [("tolerance", self.tolerance), ("reduction", self.reduction)] {
+            if !(value.is_finite() && value >= 0.0) {
+                return Err(Error::InvalidArgument(format!("the {name} must be finite and not negative, but is {value}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The residual norm to reach from `initial`.
+    pub(crate) fn target(&self, initial: f64) -> f64 {
+        self.tolerance.max(self.reduction * initial)
+    }
+}
+
+impl Default for SolverControl {
+    /// At most 10,000 steps towards a reduction of 1e-8.
+    fn default() -> Self {
+        Self::new(10_000, 0.0).with_reduction(1e-8)
+    }
+}
+
+/// How a successful solve went.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Iterations, or steps of refinement.
+    pub steps: usize,
+    /// The 2-norm of `b - A x`, computed from the returned `x`.
+    pub residual_norm: f64,
+    /// The same at the start; the norm of `b` for a direct solve.
+    pub initial_residual_norm: f64,
+    /// Direct solves: the largest `|b - A x| / (|A| |x| + |b|)` over the rows.
+    pub backward_error: Option<f64>,
+    /// Direct solves: an estimate of the 1-norm condition number after scaling.
+    pub condition: Option<f64>,
+    /// Whether the iteration was replayed as a CUDA graph, and not launched step by step.
+    pub captured: bool,
+    /// The residual norm at the start and after each step, if the control asked for it.
+    pub history: Vec<f64>,
+}
+
+impl Report {
+    /// The residual norm over the initial one, or 0 if the start was exact.
+    pub fn relative_residual(&self) -> f64 {
+        if self.initial_residual_norm > 0.0 { self.residual_norm / self.initial_residual_norm } else { 0.0 }
+    }
+}

@@ -1,0 +1,91 @@
+//! Arithmetic on sparse matrices.
+
+use super::CsrMatrix;
+use super::kernels::{self, RowValue};
+use crate::error::Result;
+use crate::operator::Operator;
+use crate::real::Real;
+use crate::vector::Vector;
+
+impl<T: Real> CsrMatrix<T> {
+    /// Enqueues `y = y + A x`.
+    pub fn apply_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.multiply(y, T::one(), x, T::one())
+    }
+
+    /// Enqueues `y = Aᵀ x`. The first call after new values stores the transpose.
+    pub fn apply_transpose(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.transpose()?.apply(y, x)
+    }
+
+    /// Enqueues `y = y + Aᵀ x`. The first call after new values stores the transpose.
+    pub fn apply_transpose_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.transpose()?.apply_add(y, x)
+    }
+
+    /// The transpose, as a matrix of its own.
+    pub fn to_transpose(&self) -> Result<Self> {
+        Self::from_host(self.handle(), &crate::host::transpose(&self.to_host()?))
+    }
+
+    /// The diagonal, with 0 where no entry is stored.
+    pub fn diagonal(&self) -> Result<Vector<T>> {
+        self.for_rows(self.shape().0.min(self.shape().1), RowValue::Diagonal)
+    }
+
+    /// `A = factor * A`.
+    pub fn scale(&mut self, factor: T) -> Result<()> {
+        self.values_mut().scale(factor)
+    }
+
+    /// `A = diag(rows) A diag(columns)`.
+    pub fn scale_rows_and_columns(&mut self, rows: &Vector<T>, columns: &Vector<T>) -> Result<()> {
+        rows.check("the vector of row factors", self.handle(), self.shape().0)?;
+        columns.check("the vector of column factors", self.handle(), self.shape().1)?;
+        let pattern = self.pattern.clone();
+        kernels::scale(&pattern, self.values_mut(), rows, columns)
+    }
+
+    /// The largest sum of magnitudes in a column.
+    pub fn norm1(&self) -> Result<f64> {
+        self.to_transpose()?.norm_max()
+    }
+
+    /// The largest sum of magnitudes in a row: the norm that goes with [`Vector::norm_max`].
+    pub fn norm_max(&self) -> Result<f64> {
+        self.for_rows(self.shape().0, RowValue::Magnitudes)?.norm_max()
+    }
+
+    /// The square root of the sum of all squared entries.
+    pub fn norm_frobenius(&self) -> Result<f64> {
+        self.values.norm2()
+    }
+
+    fn for_rows(&self, rows: usize, value: RowValue) -> Result<Vector<T>> {
+        let mut result = Vector::zeros(self.handle(), rows)?;
+        kernels::for_rows(self, &mut result, value)?;
+        Ok(result)
+    }
+
+    /// `y = alpha A x + beta y`.
+    fn multiply(&self, y: &mut Vector<T>, alpha: T, x: &Vector<T>, beta: T) -> Result<()> {
+        x.check("x", self.handle(), self.shape().1)?;
+        y.check("y", self.handle(), self.shape().0)?;
+        if self.nnz() == 0 { y.scale(beta) } else { kernels::multiply(self, y, alpha, x, beta) }
+    }
+
+}
+
+impl<T: Real> Operator<T> for CsrMatrix<T> {
+    fn shape(&self) -> (usize, usize) {
+        self.pattern.shape
+    }
+
+    fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.multiply(y, T::one(), x, T::zero())
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,46 @@
+use super::RowValue;
+use crate::backend::cpu;
+use crate::csr::{CsrMatrix, Pattern};
+use crate::real::Real;
+
+impl<T: Real> CsrMatrix<T> {
+    /// The columns and values of one row, for a CPU kernel.
+    #[inline]
+    pub(crate) fn host_row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
+        let offsets = self.pattern.offsets.host();
+        let range = offsets[row] as usize..offsets[row + 1] as usize;
+        let columns = self.pattern.indices.host()[range.clone()].iter().map(|&column| column as usize);
+        columns.zip(self.values.buffer.host()[range].iter().copied())
+    }
+
+    pub(crate) fn mean_row_length(&self) -> usize {
+        self.nnz() / self.shape().0.max(1)
+    }
+}
+
+pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut [T], alpha: T, x: &[T], beta: T) {
+    cpu::map(y, a.mean_row_length(), |row, old| {
+        let product = alpha * a.host_row(row).fold(T::zero(), |sum, (column, value)| sum + value * x[column]);
+        if beta == T::zero() { product } else { product + beta * old }
+    });
+}
+
+pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut [T], value: RowValue) {
+    cpu::map(result, a.mean_row_length(), |row, _| match value {
+        RowValue::Diagonal => a.host_row(row).find(|&(column, _)| column == row).map_or(T::zero(), |entry| entry.1),
+        RowValue::Magnitudes => T::of(a.host_row(row).map(|(_, value)| value.widen().abs()).sum()),
+    });
+}
+
+pub(super) fn scale<T: Real>(pattern: &Pattern, values: &mut [T], rows: &[T], columns: &[T]) {
+    let (offsets, indices) = (pattern.offsets.host(), pattern.indices.host());
+    cpu::for_pieces(values, cpu::PIECE, |start, part| {
+        let mut row = offsets.partition_point(|&offset| offset as usize <= start) - 1;
+        for (entry, value) in (start..).zip(part) {
+            while offsets[row + 1] as usize <= entry {
+                row += 1;
+            }
+            *value = rows[row] * *value * columns[indices[entry] as usize];
+        }
+    });
+}

@@ -1,0 +1,45 @@
+//! Sparse matrix kernels. Callers have compared handles and lengths.
+
+mod cpu;
+mod cuda;
+
+pub(crate) use cuda::describe;
+
+use super::{CsrMatrix, Pattern};
+use crate::backend::Target;
+use crate::error::Result;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// One number for each row.
+#[derive(Clone, Copy)]
+pub(super) enum RowValue {
+    Diagonal,
+    Magnitudes,
+}
+
+/// `y = alpha A x + beta y`, where `beta = 0` ignores `y`.
+pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut Vector<T>, alpha: T, x: &Vector<T>, beta: T) -> Result<()> {
+    match a.handle().enter()? {
+        Target::Cpu(_) => cpu::multiply(a, y.buffer.host_mut(), alpha, x.buffer.host(), beta),
+        Target::Cuda(call) => cuda::multiply(&call, a, &mut y.buffer, alpha, &x.buffer, beta)?,
+    }
+    Ok(())
+}
+
+/// Fills `result`, which is no longer than `a` has rows.
+pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut Vector<T>, value: RowValue) -> Result<()> {
+    match a.handle().enter()? {
+        Target::Cpu(_) => cpu::for_rows(a, result.buffer.host_mut(), value),
+        Target::Cuda(call) => cuda::for_rows(&call, a, &mut result.buffer, value)?,
+    }
+    Ok(())
+}
+
+pub(super) fn scale<T: Real>(pattern: &Pattern, values: &mut Vector<T>, rows: &Vector<T>, columns: &Vector<T>) -> Result<()> {
+    match rows.handle().enter()? {
+        Target::Cpu(_) => cpu::scale(pattern, values.buffer.host_mut(), rows.buffer.host(), columns.buffer.host()),
+        Target::Cuda(call) => cuda::scale(&call, pattern, &mut values.buffer, &rows.buffer, &columns.buffer)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! Sparse matrices: their storage, and the ways in and out of it.
+
+mod algebra;
+mod kernels;
+mod pattern;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use cudarc::driver::{CudaView, CudaViewMut};
+use sprs::{CsMatBase, CsMatI, SpIndex};
+
+pub(crate) use kernels::describe;
+pub(crate) use pattern::Pattern;
+
+use crate::backend::{Buffer, require_host_memory};
+use crate::error::{Error, Result, check_len};
+use crate::handle::Handle;
+use crate::host::{HostMatrix, validate};
+use crate::real::Real;
+use crate::vector::{Vector, Window};
+
+/// A matrix in compressed sparse rows, in the memory of a [`Handle`]'s device.
+///
+/// Its pattern never changes, and stored zeros stay stored. Rows, columns and entries each number
+/// less than 2³¹ − 1. Products come from its [`Operator`](crate::Operator) methods and those below.
+///
+/// ```
+/// # use cudirect::{CsrMatrix, Handle, Operator, Vector};
+/// let handle = Handle::auto()?;
+/// let a = CsrMatrix::from_raw_parts(&handle, (2, 2), &[0, 2, 3], &[0, 1, 1], &[1.0, 2.0, 3.0])?;
+/// let mut y = Vector::zeros(&handle, 2)?;
+/// a.apply(&mut y, &Vector::from_slice(&handle, &[1.0, 1.0])?)?;
+/// assert_eq!(y.to_vec()?, [3.0, 3.0]);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+pub struct CsrMatrix<T: Real = f64> {
+    pub(crate) pattern: Arc<Pattern>,
+    values: Vector<T>,
+    /// cuSPARSE's scratch for products.
+    workspace: OnceLock<Buffer<u8>>,
+    /// Stored on first use, because cuSPARSE's transposed product does not repeat its bits.
+    transpose: OnceLock<Box<Self>>,
+}
+
+impl<T: Real> CsrMatrix<T> {
+    /// From `(row, column, value)` in any order. Repeats are summed.
+    pub fn from_triplets(handle: &Handle, shape: (usize, usize), triplets: &[(usize, usize, T)]) -> Result<Self> {
+        validate::check_shape(shape)?;
+        require_host_memory("the row offsets", 8 * shape.0 as u128)?;
+        Self::from_host(handle, &validate::from_triplets(shape, triplets)?)
+    }
+
+    /// From CSR arrays that count from 0, with the columns of each row strictly increasing.
+    pub fn from_raw_parts<I: SpIndex>(handle: &Handle, shape: (usize, usize), offsets: &[I], indices: &[I], values: &[T]) -> Result<Self> {
+        Self::from_host(handle, &validate::from_parts(shape, offsets, indices, values)?)
+    }
+
+    /// From a sprs matrix or view, stored by rows or by columns.
+    pub fn from_sprs<I: SpIndex, O: SpIndex>(
+        handle: &Handle,
+        a: &CsMatBase<T, I, impl Deref<Target = [O]>, impl Deref<Target = [I]>, impl Deref<Target = [T]>, O>,
+    ) -> Result<Self> {
+        if a.is_csc() {
+            let triplets: Vec<_> = a.iter().map(|(&value, (i, j))| (i.index(), j.index(), value)).collect();
+            return Self::from_triplets(handle, a.shape(), &triplets);
+        }
+        Self::from_host(handle, &validate::from_parts(a.shape(), &a.proper_indptr(), a.indices(), a.data())?)
+    }
+
+    pub(crate) fn from_host(handle: &Handle, a: &HostMatrix<T>) -> Result<Self> {
+        Ok(Self::assemble(Arc::new(Pattern::upload(handle, a)?), Vector::from_slice(handle, a.data())?))
+    }
+
+    fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
+        Self { pattern, values, workspace: OnceLock::new(), transpose: OnceLock::new() }
+    }
+
+    /// A copy on the same device, which shares the pattern.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self::assemble(self.pattern.clone(), self.values.try_clone()?))
+    }
+
+    /// A copy on the host, stored by rows.
+    pub fn to_sprs(&self) -> Result<sprs::CsMat<T>> {
+        let (offsets, indices, values) = self.to_raw_parts()?;
+        Ok(CsMatI::new(self.shape(), offsets, indices, values))
+    }
+
+    /// The stored entries as `(row, column, value)`, row after row.
+    pub fn to_triplets(&self) -> Result<Vec<(usize, usize, T)>> {
+        Ok(crate::host::entries(&self.to_host()?).collect())
+    }
+
+    /// The row offsets, column indices and values.
+    pub fn to_raw_parts(&self) -> Result<(Vec<usize>, Vec<usize>, Vec<T>)> {
+        let wide = |indices: &Buffer<u32>| indices.to_vec().map(|all| all.into_iter().map(|i| i as usize).collect());
+        Ok((wide(&self.pattern.offsets)?, wide(&self.pattern.indices)?, self.values.to_vec()?))
+    }
+
+    pub(crate) fn to_host(&self) -> Result<HostMatrix<T>> {
+        self.pattern.download(self.values.to_vec()?)
+    }
+
+    /// The handle that it lives on.
+    pub fn handle(&self) -> &Handle {
+        self.values.handle()
+    }
+
+    /// Rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        self.pattern.shape
+    }
+
+    /// The number of stored entries.
+    pub fn nnz(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The stored values, row after row.
+    pub fn values(&self) -> &Vector<T> {
+        &self.values
+    }
+
+    /// Replaces the stored values, in place, from the host.
+    pub fn set_values(&mut self, values: &[T]) -> Result<()> {
+        check_len("the array of values", self.nnz(), values.len())?;
+        if let Some(entry) = values.iter().position(|value| !value.is_finite()) {
+            let next_row = self.pattern.offsets.to_vec()?.partition_point(|&offset| offset as usize <= entry);
+            return Err(Error::NotFinite { what: "the matrix", row: Some(next_row - 1) });
+        }
+        self.values_mut().copy_from_slice(values)
+    }
+
+    /// Enqueues a copy of new stored values, in place, from the same device.
+    pub fn copy_values_from(&mut self, values: &Vector<T>) -> Result<()> {
+        self.values.check_like("the vector of values", values)?;
+        self.values_mut().copy_from(values)
+    }
+
+    /// The stored values themselves on the CPU backend; `None` on a GPU.
+    pub fn values_as_mut_slice(&mut self) -> Option<&mut [T]> {
+        self.values_mut().as_mut_slice()
+    }
+
+    /// The stored values in device memory, for your own kernels; `None` on the CPU backend.
+    pub fn values_cuda_view_mut(&mut self) -> Option<CudaViewMut<'_, T>> {
+        self.values_mut().cuda_view_mut()
+    }
+
+    /// The row offsets and column indices themselves on the CPU backend; `None` on a GPU.
+    pub fn pattern_as_slices(&self) -> Option<(&[u32], &[u32])> {
+        self.pattern.offsets.on_cpu().zip(self.pattern.indices.on_cpu())
+    }
+
+    /// The row offsets and column indices in device memory; `None` on the CPU backend.
+    pub fn pattern_cuda_views(&self) -> Option<(CudaView<'_, u32>, CudaView<'_, u32>)> {
+        Some((self.pattern.offsets.on_gpu()?.view(), self.pattern.indices.on_gpu()?.view()))
+    }
+
+    /// Every write goes through here, so that the stored transpose never goes stale.
+    fn values_mut(&mut self) -> &mut Vector<T> {
+        self.transpose.take();
+        &mut self.values
+    }
+
+    fn transpose(&self) -> Result<&Self> {
+        if let Some(transpose) = self.transpose.get() {
+            return Ok(transpose);
+        }
+        let (pattern, sources) = self.pattern.transpose(self.handle())?;
+        let mut values = Vector::zeros(self.handle(), self.nnz())?;
+        values.copy_window(&self.values, Window { order: Some(sources), ..Window::whole(self.nnz()) })?;
+        Ok(self.transpose.get_or_init(|| Box::new(Self::assemble(pattern.clone(), values))))
+    }
+}
+
+impl<T: Real> fmt::Debug for CsrMatrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rows, columns) = self.shape();
+        write!(f, "CsrMatrix<{}>({rows} x {columns}, {} entries, on {})", T::NAME, self.nnz(), self.handle())
+    }
+}

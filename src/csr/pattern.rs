@@ -1,0 +1,49 @@
+//! Where a matrix has entries.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::backend::{Buffer, require_host_memory};
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::host::{self, HostMatrix};
+
+/// Valid by construction and never written, so kernels may index by it.
+pub(crate) struct Pattern {
+    pub(crate) shape: (usize, usize),
+    pub(crate) offsets: Buffer<u32>,
+    pub(crate) indices: Buffer<u32>,
+    transpose: OnceLock<(Arc<Self>, Buffer<u32>)>,
+}
+
+impl Pattern {
+    pub(super) fn upload<V>(handle: &Handle, a: &HostMatrix<V>) -> Result<Self> {
+        Ok(Self {
+            shape: a.shape(),
+            offsets: Buffer::from_slice(handle.context(), &a.proper_indptr())?,
+            indices: Buffer::from_slice(handle.context(), a.indices())?,
+            transpose: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn download<V>(&self, values: Vec<V>) -> Result<HostMatrix<V>> {
+        Ok(HostMatrix::new(self.shape, self.offsets.to_vec()?, self.indices.to_vec()?, values))
+    }
+
+    pub(crate) fn equals(&self, other: &Self) -> Result<bool> {
+        Ok(std::ptr::eq(self, other)
+            || self.shape == other.shape
+                && self.offsets.to_vec()? == other.offsets.to_vec()?
+                && self.indices.to_vec()? == other.indices.to_vec()?)
+    }
+
+    /// The transposed pattern, and for each of its entries the position in this one.
+    pub(super) fn transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
+        if let Some(transpose) = self.transpose.get() {
+            return Ok(transpose);
+        }
+        require_host_memory("the transpose", 8 * self.shape.1 as u128 + 16 * self.indices.len() as u128)?;
+        let sources = host::transpose(&self.download((0..self.indices.len() as u32).collect())?);
+        let transpose = (Arc::new(Self::upload(handle, &sources)?), Buffer::from_slice(handle.context(), sources.data())?);
+        Ok(self.transpose.get_or_init(|| transpose))
+    }
+}

@@ -1,0 +1,127 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+
+/// The result of every call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Rows, columns and levels count from 0; lines of files count from 1.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say what each field is")]
+pub enum Error {
+    /// A vector or array has the wrong length.
+    #[error("{what} has {found} entries where {expected} are needed")]
+    SizeMismatch { what: &'static str, expected: usize, found: usize },
+    /// The method needs a square matrix.
+    #[error("the matrix is not square: {rows} x {columns}")]
+    NotSquare { rows: usize, columns: usize },
+    /// Objects of two handles met in one call.
+    #[error("{what} belongs to another handle; copy it through the host")]
+    HandleMismatch { what: &'static str },
+    /// The arrays or triplets do not describe a matrix.
+    #[error("invalid matrix: {0}")]
+    InvalidMatrix(String),
+    /// An option or argument is out of range.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// A NaN or an infinity was given or arose.
+    #[error("{what} holds a NaN or an infinity{}", at_row(row))]
+    NotFinite { what: &'static str, row: Option<usize> },
+    /// No direct method has this name.
+    #[error("unknown method {name:?}; the methods are {known}")]
+    UnknownMethod { name: String, known: String },
+    /// `refactor` was given other positions than `factor`.
+    #[error("the matrix has another pattern than the one that was analysed; factor it anew")]
+    PatternMismatch,
+    /// Cholesky was given an unsymmetric matrix.
+    #[error("the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method")]
+    NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
+    /// The method needs a positive definite matrix.
+    #[error("{what} is not positive definite{}", at_row(row))]
+    NotPositiveDefinite { what: &'static str, row: Option<usize> },
+    /// The matrix is singular to working precision, even after scaling.
+    #[error("the matrix is singular to working precision{}", at_row(row))]
+    Singular { row: Option<usize> },
+    /// The last `refactor` failed.
+    #[error("there are no factors, because the last refactor failed")]
+    NotFactored,
+    /// The tolerance was not reached.
+    #[error("not converged: {reason} after {steps} steps, with residual {residual_norm:.3e} where {tolerance:.3e} is asked")]
+    NotConverged { reason: &'static str, steps: usize, residual_norm: f64, tolerance: f64 },
+    /// A multigrid level could not be set up. Level 0 is the finest.
+    #[error("on multigrid level {level}: {cause}")]
+    Level { level: usize, cause: Box<Error> },
+    /// A size is past a fixed limit.
+    #[error("{what} is too large: {size} where at most {limit} is supported")]
+    TooLarge { what: &'static str, size: u128, limit: usize },
+    /// The memory at hand, or the budget, does not suffice.
+    #[error("not enough memory for {what}: {needed} bytes are needed and {available} are available")]
+    OutOfMemory { what: &'static str, needed: u128, available: u128 },
+    /// The machine has no NVIDIA driver or no such GPU.
+    #[error("no GPU: {0}")]
+    NoGpu(String),
+    /// A CUDA library is missing or unfit.
+    #[error("{0}")]
+    Library(String),
+    /// The driver, a library call or the kernel compiler failed.
+    #[error("device error: {0}")]
+    Device(String),
+    /// An operator or preconditioner that calls itself capturable did what a graph cannot hold.
+    #[error("{action} is not possible inside a graph; do it during setup, or let capturable() return false")]
+    Capture { action: &'static str },
+    /// A file's content is wrong.
+    #[error("{}: line {line}: {cause}", path.display())]
+    Parse { path: PathBuf, line: usize, cause: String },
+    /// A file cannot be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: std::io::Error },
+}
+
+/// The broad class of an [`Error`], for deciding what to try next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The arguments or files are wrong.
+    Input,
+    /// The method cannot solve this system.
+    NoSolution,
+    /// The device, a library or the memory is at fault.
+    Device,
+}
+
+impl Error {
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Level { cause, .. } => cause.kind(),
+            Self::NotSymmetric { .. } | Self::NotPositiveDefinite { .. } | Self::Singular { .. }
+            | Self::NotFactored | Self::NotConverged { .. } => ErrorKind::NoSolution,
+            Self::OutOfMemory { .. } | Self::NoGpu(_) | Self::Library(_) | Self::Device(_) => ErrorKind::Device,
+            _ => ErrorKind::Input,
+        }
+    }
+
+    pub(crate) fn on_level(self, level: usize) -> Self {
+        Self::Level { level, cause: Box::new(self) }
+    }
+}
+
+fn at_row(row: &Option<usize>) -> String {
+    row.map(|row| format!(" at row {row}")).unwrap_or_default()
+}
+
+pub(crate) fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::SizeMismatch { what, expected, found }) }
+}
+
+/// The order of a square shape.
+pub(crate) fn check_square((rows, columns): (usize, usize)) -> Result<usize> {
+    if rows == columns { Ok(rows) } else { Err(Error::NotSquare { rows, columns }) }
+}
+
+/// Refuses sizes that the 32-bit indices of the kernels and libraries cannot hold.
+pub(crate) fn check_index(what: &'static str, size: u128) -> Result<usize> {
+    let limit = i32::MAX as usize - 1;
+    if size <= limit as u128 { Ok(size as usize) } else { Err(Error::TooLarge { what, size, limit }) }
+}

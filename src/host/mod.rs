@@ -1,0 +1,41 @@
+//! Plain host code on sparse matrices.
+
+pub(crate) mod compensated;
+pub(crate) mod ordering;
+pub(crate) mod scaling;
+pub(crate) mod symmetry;
+pub(crate) mod validate;
+
+use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
+
+use crate::real::Real;
+
+/// CSR with sorted columns and no repeats, whose sizes fit CUDA's 32-bit indices.
+pub(crate) type HostMatrix<T> = sprs::CsMatI<T, u32>;
+
+/// The columns and values of one row.
+pub(crate) fn row<T: Real>(a: &HostMatrix<T>, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
+    let range = a.indptr().outer_inds_sz(row);
+    a.indices()[range.clone()].iter().zip(&a.data()[range]).map(|(&column, &value)| (column as usize, value))
+}
+
+/// Every stored entry as row, column and value, in storage order.
+pub(crate) fn entries<T: Real>(a: &HostMatrix<T>) -> impl Iterator<Item = (usize, usize, T)> {
+    (0..a.rows()).flat_map(move |i| row(a, i).map(move |(j, value)| (i, j, value)))
+}
+
+pub(crate) fn transpose<T: Clone + Default>(a: &HostMatrix<T>) -> HostMatrix<T> {
+    a.to_other_storage().transpose_into()
+}
+
+/// The same arrays as faer reads them: by columns, and so as the transpose of `a`.
+pub(crate) fn faer_transpose<T>(a: &HostMatrix<T>) -> SparseColMatRef<'_, u32, T> {
+    let offsets = a.indptr().into_raw_storage();
+    SparseColMatRef::new(SymbolicSparseColMatRef::new_checked(a.cols(), a.rows(), offsets, None, a.indices()), a.data())
+}
+
+/// Fixed numbers in (-1, 1) with no structure that a matrix is likely to share.
+pub(crate) fn probe<T: Real>(len: usize) -> Vec<T> {
+    let golden = |i: u64| i.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (1..=len as u64).map(|i| T::of(golden(golden(i) ^ (golden(i) >> 29)) as i64 as f64 / i64::MAX as f64)).collect()
+}

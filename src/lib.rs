@@ -1,0 +1,51 @@
+//! Sparse linear solvers for NVIDIA GPUs, with a threaded CPU backend.
+//!
+//! ```
+//! use cudirect::{CsrMatrix, Handle, SolverControl, SolverDirect, Vector};
+//!
+//! let handle = Handle::auto()?;
+//! let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 4.0), (0, 1, 2.0), (1, 0, 2.0), (1, 1, 4.0)])?;
+//! let b = Vector::from_slice(&handle, &[6.0, 6.0])?;
+//! let mut x = Vector::zeros(&handle, 2)?;
+//!
+//! SolverDirect::new(handle, SolverControl::new(100, 1e-10), "LU_dense").solve(&a, &mut x, &b)?;
+//! assert_eq!(x.to_vec()?, [1.0, 1.0]);
+//! # Ok::<(), cudirect::Error>(())
+//! ```
+//!
+//! - [`Handle`], [`Vector`] and [`CsrMatrix`] hold a device and the data on it.
+//! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
+//! - [`SolverCg`] iterates on any [`Operator`], with any [`Preconditioner`].
+//! - [`Multigrid`] is a cycle over your own levels; [`grid`] builds one for stencils on a box.
+//!
+//! Rows and columns count from 0, in errors too.
+
+mod backend;
+mod control;
+mod csr;
+mod direct;
+mod error;
+pub mod grid;
+mod handle;
+mod host;
+pub mod io;
+mod krylov;
+mod multigrid;
+mod operator;
+mod precond;
+mod real;
+mod vector;
+
+pub use control::{Report, SolverControl};
+pub use csr::CsrMatrix;
+pub use cudarc;
+pub use direct::{DirectMethod, Factors, IntoDirectMethod, SolverDirect};
+pub use error::{Error, ErrorKind, Result};
+pub use handle::Handle;
+pub use krylov::{Cg, SolverCg};
+pub use multigrid::{Level, Multigrid};
+pub use operator::{Operator, Preconditioner};
+pub use precond::{Chebyshev, Identity, Jacobi, SinglePrecision};
+pub use real::Real;
+pub use sprs;
+pub use vector::{MultiVector, Vector};

@@ -1,0 +1,92 @@
+//! The two traits that users implement.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// A linear map, stored or not.
+pub trait Operator<T: Real> {
+    /// Rows and columns.
+    fn shape(&self) -> (usize, usize);
+
+    /// Enqueues `y = A x`, whatever `y` held.
+    fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()>;
+
+    /// Whether a CUDA graph may replay the methods of this trait.
+    ///
+    /// Say yes only if every call after the first enqueues the same work on the handle's stream,
+    /// with no allocation, transfer or wait.
+    fn capturable(&self) -> bool {
+        false
+    }
+
+    /// Enqueues `y = A x` and `dot[0] = x · y`. Override it to do both in one pass.
+    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+        self.apply(y, x)?;
+        x.dot_into(y, dot)
+    }
+
+    /// Enqueues `r = b - A x`. Override it to do so in one pass.
+    fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+        r.check_like("b", b)?;
+        self.apply(r, x)?;
+        r.axpby(T::one(), b, -T::one())
+    }
+}
+
+/// An approximate inverse: a smoother, a factorisation or a multigrid cycle.
+pub trait Preconditioner<T: Real> {
+    /// Enqueues `z ≈ A⁻¹ r`, whatever `z` held.
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()>;
+
+    /// Whether a CUDA graph may replay `apply`, under the rules of [`Operator::capturable`].
+    fn capturable(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! forward_operator {
+    ($($pointer:ty),*) => {$(
+        impl<T: Real, A: Operator<T> + ?Sized> Operator<T> for $pointer {
+            fn shape(&self) -> (usize, usize) {
+                (**self).shape()
+            }
+
+            fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+                (**self).apply(y, x)
+            }
+
+            fn capturable(&self) -> bool {
+                (**self).capturable()
+            }
+
+            fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+                (**self).apply_dot(y, x, dot)
+            }
+
+            fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+                (**self).residual(r, x, b)
+            }
+        }
+    )*};
+}
+
+forward_operator!(&A, Box<A>, Arc<A>);
+
+macro_rules! forward_preconditioner {
+    ($($pointer:ty),*) => {$(
+        impl<T: Real, P: Preconditioner<T> + ?Sized> Preconditioner<T> for $pointer {
+            fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
+                (**self).apply(z, r)
+            }
+
+            fn capturable(&self) -> bool {
+                (**self).capturable()
+            }
+        }
+    )*};
+}
+
+forward_preconditioner!(&mut P, Box<P>);

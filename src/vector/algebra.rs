@@ -1,0 +1,133 @@
+//! Arithmetic on vectors. Sums are formed in f64 and in a fixed order.
+
+use super::Vector;
+use super::kernels::{self, Reduction, Update, Window};
+use crate::backend::Buffer;
+use crate::error::Result;
+use crate::real::{Real, reciprocal_power_of_two};
+
+impl<T: Real> Vector<T> {
+    /// Sets every entry to `value`.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.update(Update { a: value, d: None, x: None, b: T::zero() })
+    }
+
+    /// `self = factor * self`.
+    pub fn scale(&mut self, factor: T) -> Result<()> {
+        self.update(Update { a: T::zero(), d: None, x: None, b: factor })
+    }
+
+    /// Adds `value` to every entry.
+    pub fn add_constant(&mut self, value: T) -> Result<()> {
+        self.update(Update { a: value, d: None, x: None, b: T::one() })
+    }
+
+    /// `self = x`, rounded or widened if `x` has the other precision.
+    pub fn copy_from<U: Real>(&mut self, x: &Vector<U>) -> Result<()> {
+        self.check_like("x", x)?;
+        self.copy_window(x, Window::whole(x.len()))
+    }
+
+    /// `self = a * x + self`.
+    pub fn axpy(&mut self, a: T, x: &Self) -> Result<()> {
+        self.axpby(a, x, T::one())
+    }
+
+    /// `self = a * x + b * self`. With `b = 0`, what `self` held does not matter.
+    pub fn axpby(&mut self, a: T, x: &Self, b: T) -> Result<()> {
+        self.check_like("x", x)?;
+        self.update(Update { a, d: None, x: Some(&x.buffer), b })
+    }
+
+    /// `self[i] = x[i] * y[i]`.
+    pub fn pointwise_product(&mut self, x: &Self, y: &Self) -> Result<()> {
+        self.check_like("x", x)?;
+        self.check_like("y", y)?;
+        self.add_scaled_rows(T::one(), x, y, T::zero())
+    }
+
+    /// `self[i] = d[i] * self[i]`.
+    pub fn pointwise_scale(&mut self, d: &Self) -> Result<()> {
+        self.check_like("d", d)?;
+        self.scale_rows(d)
+    }
+
+    /// The dot product.
+    pub fn dot(&self, other: &Self) -> Result<f64> {
+        self.check_like("the other vector", other)?;
+        self.reduce(Reduction::Dot(&other.buffer))
+    }
+
+    /// Enqueues the dot product into a vector of length 1, where it stays on the device.
+    pub fn dot_into(&self, other: &Self, dot: &mut Vector<f64>) -> Result<()> {
+        self.check_like("the other vector", other)?;
+        dot.check("the dot product's vector", &self.handle, 1)?;
+        kernels::reduce_into(&self.handle, &self.buffer, Reduction::Dot(&other.buffer), &mut dot.buffer)
+    }
+
+    /// The sum of the magnitudes.
+    pub fn norm1(&self) -> Result<f64> {
+        self.reduce(Reduction::Magnitudes)
+    }
+
+    /// The Euclidean norm, also where the squares overflow or underflow.
+    pub fn norm2(&self) -> Result<f64> {
+        let squares = self.reduce(Reduction::Squares(1.0))?;
+        if (1e-280..1e280).contains(&squares) {
+            return Ok(squares.sqrt());
+        }
+        let largest = self.norm_max()?;
+        if largest == 0.0 || !largest.is_finite() {
+            return Ok(largest);
+        }
+        let scale = reciprocal_power_of_two::<f64>(largest);
+        Ok(self.reduce(Reduction::Squares(scale))?.sqrt() / scale)
+    }
+
+    /// The largest magnitude, or NaN if any entry is.
+    pub fn norm_max(&self) -> Result<f64> {
+        self.reduce(Reduction::Largest)
+    }
+
+    /// The mean of the entries, or 0 if there are none.
+    pub fn mean(&self) -> Result<f64> {
+        Ok(self.reduce(Reduction::Sum)? / self.len().max(1) as f64)
+    }
+
+    /// The largest `|self[i] / d[i]|`.
+    pub(crate) fn largest_ratio(&self, d: &Self) -> Result<f64> {
+        self.check_like("d", d)?;
+        self.reduce(Reduction::LargestRatio(&d.buffer))
+    }
+
+    /// `self = a * diag(d) x + b * self`, for columns of `d`'s length stored one after another.
+    pub(crate) fn add_scaled_rows(&mut self, a: T, d: &Self, x: &Self, b: T) -> Result<()> {
+        self.check_like("x", x)?;
+        self.update(Update { a, d: Some(self.rows_of(d)?), x: Some(&x.buffer), b })
+    }
+
+    /// `self = diag(d) self`, for columns of `d`'s length stored one after another.
+    pub(crate) fn scale_rows(&mut self, d: &Self) -> Result<()> {
+        let d = self.rows_of(d)?;
+        kernels::scale_rows(&self.handle, &mut self.buffer, d)
+    }
+
+    pub(crate) fn copy_window<U: Real>(&mut self, x: &Vector<U>, window: Window) -> Result<()> {
+        self.handle.check_same("x", &x.handle)?;
+        kernels::copy(&self.handle, &mut self.buffer, &x.buffer, window)
+    }
+
+    fn rows_of<'d>(&self, d: &'d Self) -> Result<&'d Buffer<T>> {
+        self.handle.check_same("d", &d.handle)?;
+        assert!(self.len().is_multiple_of(d.len()), "whole columns");
+        Ok(&d.buffer)
+    }
+
+    fn update(&mut self, update: Update<T>) -> Result<()> {
+        kernels::update(&self.handle, &mut self.buffer, update)
+    }
+
+    fn reduce(&self, reduction: Reduction<T>) -> Result<f64> {
+        kernels::reduce(&self.handle, &self.buffer, reduction)
+    }
+}

@@ -1,0 +1,47 @@
+use super::{Reduction, Update, Window};
+use crate::backend::{Buffer, cpu};
+use crate::real::{Real, max_or_nan};
+
+pub(super) fn update<T: Real>(y: &mut [T], Update { a, d, x, b }: Update<T>) {
+    let add = |term: T, old: T| if b == T::zero() { term } else { term + b * old };
+    match (d.map(Buffer::host), x.map(Buffer::host)) {
+        (Some(d), Some(x)) => cpu::map(y, 1, |i, old| add(a * repeated(d, i) * x[i], old)),
+        (Some(d), None) => cpu::map(y, 1, |i, old| add(a * repeated(d, i), old)),
+        (None, Some(x)) => cpu::map(y, 1, |i, old| add(a * x[i], old)),
+        (None, None) => cpu::map(y, 1, |_, old| add(a, old)),
+    }
+}
+
+pub(super) fn scale_rows<T: Real>(y: &mut [T], d: &[T]) {
+    cpu::map(y, 1, |i, old| repeated(d, i) * old);
+}
+
+fn repeated<T: Real>(d: &[T], i: usize) -> T {
+    if i < d.len() { d[i] } else { d[i % d.len()] }
+}
+
+pub(super) fn copy<T: Real, U: Real>(y: &mut [T], x: &[U], Window { to, from, len, order }: Window) {
+    let (y, x) = (&mut y[to..][..len], &x[from..][..len]);
+    match order.map(Buffer::host) {
+        Some(order) => cpu::map(y, 1, |i, _| T::of(x[order[i] as usize].widen())),
+        None => cpu::map(y, 1, |i, _| T::of(x[i].widen())),
+    }
+}
+
+pub(super) fn reduce<T: Real>(x: &[T], reduction: Reduction<T>) -> f64 {
+    let (all, at, add) = (0..x.len(), |i: usize| x[i].widen(), |a: f64, b: f64| a + b);
+    match reduction {
+        Reduction::Sum => cpu::reduce(all, &at, add),
+        Reduction::Magnitudes => cpu::reduce(all, &|i| at(i).abs(), add),
+        Reduction::Squares(scale) => cpu::reduce(all, &|i| (scale * at(i)).powi(2), add),
+        Reduction::Dot(y) => {
+            let y = y.host();
+            cpu::reduce(all, &|i| at(i) * y[i].widen(), add)
+        }
+        Reduction::Largest => cpu::reduce(all, &|i| at(i).abs(), max_or_nan),
+        Reduction::LargestRatio(d) => {
+            let d = d.host();
+            cpu::reduce(all, &|i| (at(i) / d[i].widen()).abs(), max_or_nan)
+        }
+    }
+}

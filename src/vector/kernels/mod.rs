@@ -1,0 +1,85 @@
+//! Vector kernels. Callers have compared handles and lengths.
+
+mod cpu;
+mod cuda;
+
+use crate::backend::{Buffer, Target, refuse_in_graph};
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::real::Real;
+
+/// `y = a * d * x + b * y`. An absent vector counts as ones, `d` repeats, and `b = 0` ignores `y`.
+pub(super) struct Update<'a, T: Real> {
+    pub(super) a: T,
+    pub(super) d: Option<&'a Buffer<T>>,
+    pub(super) x: Option<&'a Buffer<T>>,
+    pub(super) b: T,
+}
+
+/// `y[to + i] = x[from + order[i]]` for `i < len`; without an order, `x[from + i]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Window<'a> {
+    pub(crate) to: usize,
+    pub(crate) from: usize,
+    pub(crate) len: usize,
+    /// A permutation of `0..len`.
+    pub(crate) order: Option<&'a Buffer<u32>>,
+}
+
+impl Window<'_> {
+    pub(crate) fn whole(len: usize) -> Self {
+        Self { to: 0, from: 0, len, order: None }
+    }
+}
+
+pub(super) enum Reduction<'a, T: Real> {
+    Sum,
+    Magnitudes,
+    /// The squares of the entries times this factor.
+    Squares(f64),
+    Dot(&'a Buffer<T>),
+    Largest,
+    LargestRatio(&'a Buffer<T>),
+}
+
+pub(super) fn update<T: Real>(handle: &Handle, y: &mut Buffer<T>, update: Update<T>) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::update(y.host_mut(), update),
+        Target::Cuda(call) => cuda::update(&call, y, update)?,
+    }
+    Ok(())
+}
+
+pub(super) fn scale_rows<T: Real>(handle: &Handle, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::scale_rows(y.host_mut(), d.host()),
+        Target::Cuda(call) => cuda::scale_rows(&call, y, d)?,
+    }
+    Ok(())
+}
+
+pub(super) fn copy<T: Real, U: Real>(handle: &Handle, y: &mut Buffer<T>, x: &Buffer<U>, window: Window) -> Result<()> {
+    assert!(window.to + window.len <= y.len() && window.from + window.len <= x.len());
+    assert!(window.order.is_none_or(|order| order.len() == window.len));
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::copy(y.host_mut(), x.host(), window),
+        Target::Cuda(call) => cuda::copy(&call, y, x, window)?,
+    }
+    Ok(())
+}
+
+pub(super) fn reduce<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reduction<T>) -> Result<f64> {
+    refuse_in_graph("reading back to the host")?;
+    match handle.enter()? {
+        Target::Cpu(_) => Ok(cpu::reduce(x.host(), reduction)),
+        Target::Cuda(call) => call.fetch(|result| cuda::reduce(&call, x, reduction, result)),
+    }
+}
+
+pub(super) fn reduce_into<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reduction<T>, result: &mut Buffer<f64>) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => result.host_mut()[0] = cpu::reduce(x.host(), reduction),
+        Target::Cuda(call) => cuda::reduce(&call, x, reduction, call.write(result))?,
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+// The division is slow, and a single column does not need it.
+__device__ real repeated(const real* d, usize period, usize i) { return d[i < period ? i : i % period]; }
+
+KERNEL update(usize n, real* y, real a, const real* __restrict__ d, usize period,
+              const real* __restrict__ x, real b) {
+    FOR_EACH(i, n) {
+        real term = a;
+        if (d) term *= repeated(d, period, i);
+        if (x) term *= x[i];
+        y[i] = b == 0 ? term : term + b * y[i];
+    }
+}
+
+KERNEL scale_rows(usize n, real* y, const real* __restrict__ d, usize period) {
+    FOR_EACH(i, n) y[i] *= repeated(d, period, i);
+}
+
+#define COPY(name, type)                                                                         \
+    KERNEL name(usize n, real* y, usize to, const type* __restrict__ x, usize from,              \
+                const unsigned* __restrict__ order) {                                            \
+        FOR_EACH(i, n) y[to + i] = (real)x[from + (order ? order[i] : i)];                       \
+    }
+
+COPY(copy_floats, float)
+COPY(copy_doubles, double)
+
+#define REDUCTION(name, Join, term)                                                              \
+    KERNEL name(usize n, const real* __restrict__ x, const real* __restrict__ y, double scale,   \
+                double* partials, double* result) {                                              \
+        double value = 0.0;                                                                      \
+        _Pragma("unroll 4") FOR_EACH(i, n) value = Join()(value, (double)(term));                \
+        if (grid_reduce(value, partials, Join())) *result = value;                               \
+    }
+
+REDUCTION(sum, Sum, x[i])
+REDUCTION(magnitudes, Sum, fabs(x[i]))
+REDUCTION(squares, Sum, (scale * x[i]) * (scale * x[i]))
+REDUCTION(dot, Sum, (double)x[i] * y[i])
+REDUCTION(largest, Max, fabs(x[i]))
+REDUCTION(largest_ratio, Max, fabs((double)x[i] / y[i]))

@@ -1,0 +1,129 @@
+//! Dense vectors: their storage, and the ways in and out of it.
+
+mod algebra;
+mod kernels;
+mod multi;
+
+use std::fmt;
+
+use cudarc::driver::{CudaView, CudaViewMut};
+
+pub(crate) use kernels::Window;
+pub use multi::MultiVector;
+
+use crate::backend::Buffer;
+use crate::error::{Error, Result, check_len};
+use crate::handle::Handle;
+use crate::real::Real;
+
+/// A vector in the memory of a [`Handle`]'s device.
+///
+/// Methods that return numbers to the host wait for the device; the others only enqueue.
+///
+/// ```
+/// # use cudirect::{Handle, Vector};
+/// let handle = Handle::auto()?;
+/// let x = Vector::from_slice(&handle, &[3.0, 4.0])?;
+/// let mut y = Vector::zeros(&handle, 2)?;
+/// y.axpy(2.0, &x)?;
+/// assert_eq!(y.norm2()?, 10.0);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+pub struct Vector<T: Real = f64> {
+    pub(crate) buffer: Buffer<T>,
+    handle: Handle,
+}
+
+impl<T: Real> Vector<T> {
+    /// A vector of `len` zeros.
+    pub fn zeros(handle: &Handle, len: usize) -> Result<Self> {
+        Ok(Self { buffer: Buffer::zeros(handle.context(), len)?, handle: handle.clone() })
+    }
+
+    /// A copy of `values`.
+    pub fn from_slice(handle: &Handle, values: &[T]) -> Result<Self> {
+        Ok(Self { buffer: Buffer::from_slice(handle.context(), values)?, handle: handle.clone() })
+    }
+
+    /// A copy on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut copy = Self::zeros(&self.handle, self.len())?;
+        copy.copy_from(self)?;
+        Ok(copy)
+    }
+
+    /// The handle that it lives on.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Whether it has no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Takes its entries from the host.
+    pub fn copy_from_slice(&mut self, values: &[T]) -> Result<()> {
+        self.buffer.upload(values)
+    }
+
+    /// Copies its entries to the host.
+    pub fn copy_to_slice(&self, values: &mut [T]) -> Result<()> {
+        self.buffer.download(values)
+    }
+
+    /// Its entries, on the host.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.buffer.to_vec()
+    }
+
+    /// The entries themselves on the CPU backend; `None` on a GPU.
+    pub fn as_slice(&self) -> Option<&[T]> {
+        self.buffer.on_cpu()
+    }
+
+    /// [`as_slice`](Self::as_slice), for writing.
+    pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
+        self.buffer.on_cpu_mut()
+    }
+
+    /// The device memory itself, for kernels on [`Handle::stream`]; `None` on the CPU backend.
+    pub fn cuda_view(&self) -> Option<CudaView<'_, T>> {
+        self.buffer.on_gpu().map(|array| array.view())
+    }
+
+    /// [`cuda_view`](Self::cuda_view), for writing.
+    pub fn cuda_view_mut(&mut self) -> Option<CudaViewMut<'_, T>> {
+        self.buffer.on_gpu_mut().map(|array| array.view_mut())
+    }
+
+    /// Fails unless this vector, called `what`, is on `handle` and has `len` entries.
+    pub(crate) fn check(&self, what: &'static str, handle: &Handle, len: usize) -> Result<()> {
+        handle.check_same(what, &self.handle)?;
+        check_len(what, len, self.len())
+    }
+
+    /// Fails unless `other`, called `what`, has this vector's handle and length.
+    pub(crate) fn check_like<U: Real>(&self, what: &'static str, other: &Vector<U>) -> Result<()> {
+        other.check(what, &self.handle, self.len())
+    }
+
+    /// Fails with the first row that holds a NaN or an infinity.
+    pub(crate) fn check_finite(&self, what: &'static str) -> Result<()> {
+        if self.norm_max()?.is_finite() {
+            return Ok(());
+        }
+        Err(Error::NotFinite { what, row: self.to_vec()?.iter().position(|value| !value.is_finite()) })
+    }
+}
+
+impl<T: Real> fmt::Debug for Vector<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Vector<{}>({} on {})", T::NAME, self.len(), self.handle)
+    }
+}

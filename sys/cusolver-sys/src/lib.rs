@@ -1,0 +1,59 @@
+//! The cuSOLVER calls that `cudirect` makes.
+//!
+//! The library is loaded at run time, so building needs no CUDA toolkit. Creating a handle checks
+//! that the library and every symbol in use are present, and each call turns its status into an
+//! [`Error`]. Device memory is passed as plain addresses.
+
+/// Calls the `f32` or the `f64` twin of a routine and checks its status.
+macro_rules! by_precision {
+    ($precision:expr, $single:ident | $double:ident, $($argument:expr),*) => {
+        match $precision {
+            Precision::Single => crate::check(stringify!($single), raw::$single($($argument),*)),
+            Precision::Double => crate::check(stringify!($double), raw::$double($($argument),*)),
+        }
+    };
+}
+
+pub mod dense;
+pub mod sparse;
+
+use std::sync::OnceLock;
+
+pub use cudarc::cusolver::sys as raw;
+use cusparse_sys::loader::{self, Library, LoadError};
+
+/// A missing library or a failed call.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The library or one of its symbols is absent.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// The sparse calls need cuSPARSE, which failed.
+    #[error(transparent)]
+    Cusparse(#[from] cusparse_sys::Error),
+    /// The named call returned this status.
+    #[error("{0} failed with {1:?}")]
+    Status(&'static str, raw::cusolverStatus_t),
+}
+
+/// The library as one group of calls needs it: a missing symbol stops only its own group.
+struct Group {
+    symbols: &'static [&'static str],
+    library: OnceLock<Result<Library, LoadError>>,
+}
+
+impl Group {
+    const fn new(symbols: &'static [&'static str]) -> Self {
+        Self { symbols, library: OnceLock::new() }
+    }
+
+    fn load(&self) -> Result<&Library, Error> {
+        let library = self.library.get_or_init(|| loader::load(&["cusolver"], self.symbols));
+        library.as_ref().map_err(|error| error.clone().into())
+    }
+}
+
+fn check(call: &'static str, status: raw::cusolverStatus_t) -> Result<(), Error> {
+    status.result().map_err(|_| Error::Status(call, status))
+}
