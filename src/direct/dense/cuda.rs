@@ -1,0 +1,122 @@
+use cusolver_sys::dense::Square;
+use cusparse_sys::Precision;
+
+use crate::backend::Buffer;
+use crate::backend::cuda::{Call, Pointer};
+use crate::csr::{CsrMatrix, describe};
+use crate::direct::engine::{Engine, Pivots};
+use crate::error::{Error, Result, check_index};
+use crate::handle::Handle;
+use crate::host::HostMatrix;
+use crate::real::Real;
+use crate::vector::Vector;
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Lu,
+    Cholesky,
+}
+
+pub(super) struct Dense<T: Real> {
+    handle: Handle,
+    kind: Kind,
+    order: usize,
+    factors: Buffer<T>,
+    /// The row that each step of LU swapped with, counted from 1.
+    swaps: Buffer<i32>,
+    info: Buffer<i32>,
+}
+
+impl<T: Real> Dense<T> {
+    pub(super) fn new(handle: &Handle, kind: Kind, order: usize) -> Result<Self> {
+        let context = handle.context();
+        let (factors, swaps, info) = (Buffer::zeros(context, order * order)?, Buffer::zeros(context, order)?, Buffer::zeros(context, 1)?);
+        Ok(Self { handle: handle.clone(), kind, order, factors, swaps, info })
+    }
+
+    fn expand(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<()> {
+        let (library, (csr, _in_use), dense) = (call.cusparse()?, describe(call, a), call.write(&mut self.factors));
+        // SAFETY: the matrix is valid, and `factors` holds a dense matrix of its order.
+        let bytes = unsafe { library.to_dense_workspace(csr, dense.address) }?;
+        let mut workspace = Buffer::<u8>::zeros(self.handle.context(), bytes)?;
+        // SAFETY: as above, with the workspace that the library asked for.
+        Ok(unsafe { library.to_dense(csr, dense.address, call.write(&mut workspace).address) }?)
+    }
+
+    fn factor_in_place(&mut self, call: &Call) -> Result<()> {
+        let library = call.cusolver_dense()?;
+        let (factors, swaps, info) = (call.write(&mut self.factors), call.write(&mut self.swaps), call.write(&mut self.info));
+        let a = square::<T>(self.order, &factors);
+        // SAFETY: `factors` holds a dense matrix of this order.
+        let len = unsafe {
+            match self.kind {
+                Kind::Lu => library.getrf_workspace(a),
+                Kind::Cholesky => library.potrf_workspace(a),
+            }
+        }?;
+        let mut workspace = Buffer::<T>::zeros(self.handle.context(), len)?;
+        let workspace = call.write(&mut workspace);
+        // SAFETY: as above, with the workspace that the library asked for and one swap for each row.
+        unsafe {
+            match self.kind {
+                Kind::Lu => library.getrf(a, workspace.address, swaps.address, info.address),
+                Kind::Cholesky => library.potrf(a, workspace.address, len as i32, info.address),
+            }
+        }?;
+        Ok(())
+    }
+
+    /// The caller's row that stood at `step` when it was the pivot row.
+    fn row_at(&self, step: usize) -> Result<usize> {
+        let mut rows: Vec<usize> = (0..self.order).collect();
+        if let Kind::Lu = self.kind {
+            for (k, swap) in self.swaps.to_vec()?.into_iter().enumerate().take(step + 1) {
+                rows.swap(k, (swap as usize).clamp(1, self.order) - 1);
+            }
+        }
+        Ok(rows[step])
+    }
+}
+
+impl<T: Real> Engine<T> for Dense<T> {
+    fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
+        let a = CsrMatrix::from_host(&self.handle, a)?;
+        let call = a.handle().enter()?.expect_cuda();
+        self.expand(&call, &a)?;
+        self.factor_in_place(&call)?;
+        match self.info.to_vec()?[0] {
+            0 => Ok(Pivots::Good),
+            step @ 1.. => Ok(Pivots::Bad(Some(self.row_at(step as usize - 1)?))),
+            argument => Err(Error::Library(format!("cuSOLVER refused argument {} of a factorisation", -argument))),
+        }
+    }
+
+    fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()> {
+        let columns = (check_index("the number of right-hand side entries", x.len() as u128)? / self.order) as i32;
+        let call = self.handle.enter()?.expect_cuda();
+        let library = call.cusolver_dense()?;
+        let (factors, swaps, info, x) = (call.read(&self.factors), call.read(&self.swaps), call.write(&mut self.info), call.write(&mut x.buffer));
+        let a = square::<T>(self.order, &factors);
+        // SAFETY: the factors and swaps come from a factorisation without a bad pivot, and `x` holds `columns` columns.
+        unsafe {
+            match self.kind {
+                Kind::Lu => library.getrs(a, swaps.address, transposed, x.address, columns, info.address),
+                Kind::Cholesky => library.potrs(a, x.address, columns, info.address),
+            }
+        }?;
+        Ok(())
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+
+    /// Beyond this, making the inverse takes seconds and gigabytes.
+    fn inverse_pays_up_to(&self) -> usize {
+        16_384
+    }
+}
+
+fn square<T: Real>(order: usize, values: &Pointer) -> Square {
+    Square { order: order as i32, values: values.address, precision: Precision::of::<T>() }
+}
