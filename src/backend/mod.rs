@@ -28,6 +28,16 @@ pub(crate) enum Target<'a> {
     Cuda(cuda::Call<'a>),
 }
 
+impl<'a> Target<'a> {
+    /// For objects that only a CUDA handle can have made.
+    pub(crate) fn expect_cuda(self) -> cuda::Call<'a> {
+        match self {
+            Self::Cuda(call) => call,
+            Self::Cpu(_) => unreachable!("a CUDA object keeps its CUDA handle"),
+        }
+    }
+}
+
 impl Context {
     pub(crate) fn new(gpu: Option<cuda::Gpu>) -> Self {
         Self { gpu: gpu.map(Arc::new), ledger: Arc::default() }

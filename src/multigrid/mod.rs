@@ -1,0 +1,101 @@
+//! The V-cycle.
+
+mod level;
+
+use std::fmt;
+
+pub use level::Level;
+pub(crate) use level::Steps;
+
+use crate::csr::CsrMatrix;
+use crate::direct::SolverDirect;
+use crate::error::{Result, check_len};
+use crate::handle::Handle;
+use crate::operator::Preconditioner;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// One V-cycle from a zero start, as a preconditioner. Level 0 is the finest.
+///
+/// It suits CG if the smoothers and the coarse solver are symmetric and each restriction is the
+/// transpose of its prolongation. Errors say which level they come from.
+pub struct Multigrid<'a, T: Real = f64> {
+    stages: Vec<Stage<'a, T>>,
+    coarse: Box<dyn Preconditioner<T> + Send + 'a>,
+}
+
+/// A level with the vectors of the one below it.
+struct Stage<'a, T: Real> {
+    level: Level<'a, T>,
+    coarse_x: Vector<T>,
+    coarse_b: Vector<T>,
+}
+
+impl<'a, T: Real> Multigrid<'a, T> {
+    /// A cycle over `levels`, finest first, with any solver below the last.
+    pub fn new(handle: &Handle, levels: Vec<Level<'a, T>>, coarse: impl Preconditioner<T> + Send + 'a) -> Result<Self> {
+        let mut stages: Vec<Stage<T>> = Vec::new();
+        for (index, level) in levels.into_iter().enumerate() {
+            let stage = Stage::new(handle, level, stages.last());
+            stages.push(stage.map_err(|error| error.on_level(index))?);
+        }
+        let (mut coarse, bottom) = (Box::new(coarse), stages.len());
+        // A preconditioner has no size to ask for, so a trial shows whether it fits.
+        if let Some(Stage { coarse_x, coarse_b, .. }) = stages.last_mut() {
+            coarse.apply(coarse_x, coarse_b).map_err(|error| error.on_level(bottom))?;
+        }
+        Ok(Self { stages, coarse })
+    }
+
+    /// The same with the factors of `coarse_matrix` below the last level.
+    pub fn with_direct_solver(levels: Vec<Level<'a, T>>, solver: &SolverDirect, coarse_matrix: &CsrMatrix<T>) -> Result<Self> {
+        let factors = solver.factor(coarse_matrix).map_err(|error| error.on_level(levels.len()))?;
+        Self::new(coarse_matrix.handle(), levels, factors)
+    }
+
+    /// The number of levels, the coarsest included.
+    pub fn levels(&self) -> usize {
+        self.stages.len() + 1
+    }
+}
+
+impl<'a, T: Real> Stage<'a, T> {
+    fn new(handle: &Handle, level: Level<'a, T>, above: Option<&Self>) -> Result<Self> {
+        handle.check_same("the level", &level.handle)?;
+        if let Some(above) = above {
+            check_len("the operator", above.level.coarse_order, level.order)?;
+        }
+        let (coarse_x, coarse_b) = (Vector::zeros(handle, level.coarse_order)?, Vector::zeros(handle, level.coarse_order)?);
+        Ok(Self { level, coarse_x, coarse_b })
+    }
+}
+
+impl<T: Real> Preconditioner<T> for Multigrid<'_, T> {
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
+        if let Some(Stage { level, .. }) = self.stages.first() {
+            z.check("z", &level.handle, level.order)?;
+            r.check("r", &level.handle, level.order)?;
+        }
+        cycle(&mut self.stages, &mut *self.coarse, 0, z, r)
+    }
+
+    fn capturable(&self) -> bool {
+        self.coarse.capturable() && self.stages.iter().all(|stage| stage.level.steps.capturable())
+    }
+}
+
+impl<T: Real> fmt::Debug for Multigrid<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Multigrid").field("levels", &self.levels()).finish_non_exhaustive()
+    }
+}
+
+fn cycle<T: Real>(stages: &mut [Stage<T>], coarse: &mut dyn Preconditioner<T>, index: usize, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
+    let here = |result: Result<()>| result.map_err(|error| error.on_level(index));
+    let Some((Stage { level, coarse_x, coarse_b }, below)) = stages.split_first_mut() else {
+        return here(coarse.apply(x, b));
+    };
+    here(level.steps.descend(x, b, coarse_b))?;
+    cycle(below, coarse, index + 1, coarse_x, coarse_b)?;
+    here(level.steps.ascend(x, b, coarse_x))
+}

@@ -1,0 +1,71 @@
+//! Chebyshev polynomials of the fourth kind (Lottes, 2023), which need no smallest eigenvalue.
+
+use super::{jacobi, lanczos};
+use crate::error::{Error, Result, check_len, check_square};
+use crate::operator::{Operator, Preconditioner};
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// Lanczos approaches the largest eigenvalue from below.
+const MARGIN: f64 = 1.1;
+
+/// A polynomial in `D⁻¹A`, for a symmetric positive definite `A` with diagonal `D`.
+#[derive(Debug)]
+pub struct Chebyshev<T: Real, A> {
+    operator: A,
+    degree: usize,
+    bound: f64,
+    reciprocals: Vector<T>,
+    residual: Vector<T>,
+    step: Vector<T>,
+}
+
+impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
+    /// Estimates the largest eigenvalue of `D⁻¹A`. One application costs `degree - 1` products.
+    pub fn new(operator: A, diagonal: &Vector<T>, degree: usize) -> Result<Self> {
+        let mut smoother = Self::with_bound(operator, diagonal, degree, 1.0)?;
+        smoother.bound = MARGIN * lanczos::largest_eigenvalue(&smoother.operator, &smoother.reciprocals)?;
+        Ok(smoother)
+    }
+
+    /// Takes an upper bound on the eigenvalues of `D⁻¹A` in place of the estimate.
+    pub fn with_bound(operator: A, diagonal: &Vector<T>, degree: usize, bound: f64) -> Result<Self> {
+        let (handle, order) = (diagonal.handle(), check_square(operator.shape())?);
+        check_len("the diagonal", order, diagonal.len())?;
+        if degree == 0 || !(bound.is_finite() && bound > 0.0) {
+            return Err(Error::InvalidArgument(format!("Chebyshev needs a positive degree and bound, not {degree} and {bound}")));
+        }
+        let reciprocals = jacobi::reciprocals(diagonal)?;
+        if let Some(row) = reciprocals.to_vec()?.iter().position(|value| *value < T::zero()) {
+            return Err(Error::NotPositiveDefinite { what: "the operator", row: Some(row) });
+        }
+        let (residual, step) = (Vector::zeros(handle, order)?, Vector::zeros(handle, order)?);
+        Ok(Self { operator, degree, bound, reciprocals, residual, step })
+    }
+
+    /// The upper bound in use on the eigenvalues of `D⁻¹A`.
+    pub fn bound(&self) -> f64 {
+        self.bound
+    }
+}
+
+impl<T: Real, A: Operator<T>> Preconditioner<T> for Chebyshev<T, A> {
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
+        self.step.check_like("z", z)?;
+        self.step.check_like("r", r)?;
+        self.step.add_scaled_rows(T::of(4.0 / (3.0 * self.bound)), &self.reciprocals, r, T::zero())?;
+        z.copy_from(&self.step)?;
+        for k in (1..self.degree).map(|k| k as f64) {
+            let fresh = (8.0 * k + 4.0) / ((2.0 * k + 3.0) * self.bound);
+            let kept = (2.0 * k - 1.0) / (2.0 * k + 3.0);
+            self.operator.residual(&mut self.residual, z, r)?;
+            self.step.add_scaled_rows(T::of(fresh), &self.reciprocals, &self.residual, T::of(kept))?;
+            z.axpy(T::one(), &self.step)?;
+        }
+        Ok(())
+    }
+
+    fn capturable(&self) -> bool {
+        self.operator.capturable()
+    }
+}

@@ -1,0 +1,57 @@
+//! Division by the diagonal.
+
+use crate::csr::CsrMatrix;
+use crate::error::{Error, Result, check_square};
+use crate::operator::Preconditioner;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// `z = damping * r / diagonal`. As a smoother for Laplacians, damp it by about 2/3.
+#[derive(Debug)]
+pub struct Jacobi<T: Real = f64> {
+    reciprocals: Vector<T>,
+    damping: T,
+}
+
+impl<T: Real> Jacobi<T> {
+    /// From a matrix, undamped.
+    pub fn new(a: &CsrMatrix<T>) -> Result<Self> {
+        check_square(a.shape())?;
+        Self::from_diagonal(&a.diagonal()?)
+    }
+
+    /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
+    pub fn from_diagonal(diagonal: &Vector<T>) -> Result<Self> {
+        Ok(Self { reciprocals: reciprocals(diagonal)?, damping: T::one() })
+    }
+
+    /// Multiplies the result by `damping`.
+    #[must_use]
+    pub fn with_damping(self, damping: T) -> Self {
+        Self { damping, ..self }
+    }
+}
+
+impl<T: Real> Preconditioner<T> for Jacobi<T> {
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
+        self.reciprocals.check_like("z", z)?;
+        self.reciprocals.check_like("r", r)?;
+        z.add_scaled_rows(self.damping, &self.reciprocals, r, T::zero())
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+}
+
+pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
+    diagonal.check_finite("the diagonal")?;
+    let mut values = diagonal.to_vec()?;
+    for (row, value) in values.iter_mut().enumerate() {
+        *value = T::one() / *value;
+        if !value.is_finite() {
+            return Err(Error::Singular { row: Some(row) });
+        }
+    }
+    Vector::from_slice(diagonal.handle(), &values)
+}

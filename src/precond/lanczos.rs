@@ -1,0 +1,51 @@
+//! An estimate of the largest eigenvalue.
+
+use faer::{Mat, Side};
+
+use crate::error::{Error, Result};
+use crate::host::probe;
+use crate::operator::Operator;
+use crate::real::Real;
+use crate::vector::Vector;
+
+const STEPS: usize = 20;
+
+/// Of `D⁻¹A`, from below. Works on the symmetric `S A S`, where `S² = D⁻¹`.
+pub(super) fn largest_eigenvalue<T: Real>(a: &impl Operator<T>, reciprocals: &Vector<T>) -> Result<f64> {
+    let (handle, order) = (reciprocals.handle(), reciprocals.len());
+    if order == 0 {
+        return Ok(1.0);
+    }
+    let roots: Vec<T> = reciprocals.to_vec()?.into_iter().map(T::sqrt).collect();
+    let roots = Vector::from_slice(handle, &roots)?;
+    let mut current = Vector::from_slice(handle, &probe::<T>(order))?;
+    let mut previous = Vector::zeros(handle, order)?;
+    let (mut scaled, mut next) = (previous.try_clone()?, previous.try_clone()?);
+
+    let mut tridiagonal = Mat::<f64>::zeros(STEPS + 1, STEPS + 1);
+    let mut beta = current.norm2()?;
+    for step in 0..STEPS.min(order) {
+        current.scale(T::of(beta.recip()))?;
+        scaled.pointwise_product(&roots, &current)?;
+        a.apply(&mut next, &scaled)?;
+        previous.add_scaled_rows(T::one(), &roots, &next, T::of(-beta))?;
+        let alpha = previous.dot(&current)?;
+        if !alpha.is_finite() {
+            return Err(Error::NotFinite { what: "the operator's product", row: None });
+        } else if step == 0 && alpha <= 0.0 {
+            return Err(Error::NotPositiveDefinite { what: "the operator", row: None });
+        }
+        tridiagonal[(step, step)] = alpha;
+        if step > 0 {
+            tridiagonal[(step, step - 1)] = beta;
+        }
+        previous.axpy(T::of(-alpha), &current)?;
+        std::mem::swap(&mut previous, &mut current);
+        beta = current.norm2()?;
+        if beta <= T::EPSILON.sqrt() * alpha.abs() {
+            break;
+        }
+    }
+    let eigenvalues = tridiagonal.self_adjoint_eigenvalues(Side::Lower).map_err(|_| Error::NotFinite { what: "the eigenvalue estimate", row: None })?;
+    Ok(eigenvalues.into_iter().fold(0.0, f64::max))
+}
