@@ -1,0 +1,64 @@
+//! Builds the hierarchy for a stencil.
+
+use super::axis::Axis;
+use super::operator::StencilOperator;
+use super::{galerkin, level};
+use crate::csr::CsrMatrix;
+use crate::direct::SolverDirect;
+use crate::error::Result;
+use crate::multigrid::Multigrid;
+use crate::operator::Preconditioner;
+use crate::real::Real;
+
+/// Builds a V-cycle for a positive definite stencil on a box of any size.
+///
+/// Each level halves every axis, with trilinear transfers, Galerkin operators and two Chebyshev
+/// steps on the way down and up. Only the coarsest level is assembled. Strongly anisotropic
+/// stencils converge, but in more steps.
+#[derive(Debug, Clone)]
+pub struct GeometricMultigrid {
+    coarse_size: usize,
+}
+
+impl Default for GeometricMultigrid {
+    fn default() -> Self {
+        Self { coarse_size: 1000 }
+    }
+}
+
+impl GeometricMultigrid {
+    /// Coarsens down to at most 1,000 points.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Coarsens down to at most this many points, or to one.
+    #[must_use]
+    pub fn with_coarse_size(mut self, points: usize) -> Self {
+        self.coarse_size = points.max(1);
+        self
+    }
+
+    /// The cycle with a direct solve at the bottom.
+    pub fn build<T: Real>(&self, a: &StencilOperator<T>, coarse: &SolverDirect) -> Result<Multigrid<'static, T>> {
+        self.build_with(a, |matrix| coarse.factor(&matrix))
+    }
+
+    /// The cycle with any solver at the bottom, which `coarse` makes from the coarsest matrix.
+    pub fn build_with<'a, T: Real, P: Preconditioner<T> + Send + 'a>(
+        &self,
+        a: &StencilOperator<T>,
+        coarse: impl FnOnce(CsrMatrix<T>) -> Result<P>,
+    ) -> Result<Multigrid<'a, T>> {
+        let _span = tracing::debug_span!("build multigrid", size = ?a.size()).entered();
+        let (mut weights, mut axes) = (a.weights.clone(), a.size().map(Axis::finest));
+        let mut levels = Vec::new();
+        while weights.points() > self.coarse_size {
+            let level = level::new(a.handle(), &weights, axes).map_err(|error| error.on_level(levels.len()))?;
+            levels.push(level);
+            (weights, axes) = (galerkin::coarsen(&weights, axes), axes.map(Axis::coarsened));
+        }
+        let solver = weights.to_csr(a.handle()).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
+        Multigrid::new(a.handle(), levels, solver)
+    }
+}

@@ -1,0 +1,32 @@
+//! Matrix-free stencils on a box, and geometric multigrid for them.
+//!
+//! ```
+//! use cudirect::grid::{GeometricMultigrid, Stencil, StencilOperator};
+//! use cudirect::{Handle, SolverCg, SolverControl, SolverDirect, Vector};
+//!
+//! let handle = Handle::auto()?;
+//! let control = SolverControl::default();
+//! let a = StencilOperator::<f64>::new(&handle, [20, 15, 12], Stencil::seven_point())?;
+//! let cycle = GeometricMultigrid::new().build(&a, &SolverDirect::new(&handle, control, "Cholesky"))?;
+//!
+//! let b = Vector::from_slice(&handle, &[1.0; 20 * 15 * 12])?;
+//! let mut x = Vector::zeros(&handle, b.len())?;
+//! let report = SolverCg::new(&handle, control).solve(&a, &mut x, &b, cycle)?;
+//! assert!(report.steps <= 12);
+//! # Ok::<(), cudirect::Error>(())
+//! ```
+
+mod axis;
+mod builder;
+mod galerkin;
+mod level;
+mod operator;
+mod smoother;
+mod stencil;
+mod sweep;
+mod transfer;
+mod weights;
+
+pub use builder::GeometricMultigrid;
+pub use operator::StencilOperator;
+pub use stencil::Stencil;
