@@ -70,7 +70,7 @@ fn require(what: &'static str, needed: u128, available: impl FnOnce() -> Result<
     if needed <= available { Ok(()) } else { Err(Error::OutOfMemory { what, needed, available }) }
 }
 
-fn available_host_memory() -> u128 {
+pub(crate) fn available_host_memory() -> u128 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     // A container's own "free" figure counts the page cache as taken.

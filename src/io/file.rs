@@ -1,0 +1,64 @@
+//! Whole files.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use crate::backend::available_host_memory;
+use crate::error::{Error, Result};
+
+/// A quarter of the free memory is the limit, which leaves room for what is made from the text.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let failed = |cause| Error::Io { path: path.into(), cause };
+    let limit = available_host_memory() / 4;
+    let within_limit = |size: u64| match u128::from(size) {
+        needed if needed > limit => Err(Error::OutOfMemory { what: "the file's text", needed, available: limit }),
+        _ => Ok(()),
+    };
+    let file = File::open(path).map_err(failed)?;
+    within_limit(file.metadata().map_err(failed)?.len())?;
+    let source: Box<dyn Read> = if is_compressed(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
+    within_limit(bytes.len() as u64)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub(super) fn write_whole(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let fill = |file: &File| {
+        if is_compressed(path) {
+            let mut out = BufWriter::new(GzEncoder::new(file, flate2::Compression::fast()));
+            content(&mut out)?;
+            out.into_inner()?.try_finish()
+        } else {
+            let mut out = BufWriter::new(file);
+            content(&mut out)?;
+            out.flush()
+        }
+    };
+    replace(path, fill).map_err(|cause| Error::Io { path: path.into(), cause })
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    let (target, permissions) = match fs::metadata(path) {
+        // A rename would put a plain file in the place of a pipe or a device.
+        Ok(old) if !old.is_file() => return fill(&File::create(path)?),
+        Ok(old) => (path.canonicalize()?, Some(old.permissions())),
+        Err(_) => (std::path::absolute(path)?, None),
+    };
+    // Opened by hand, because temporary files are otherwise private to their owner.
+    let draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |name| File::create_new(name))?;
+    fill(draft.as_file())?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    draft.persist(target)?;
+    Ok(())
+}
+
+fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}

@@ -1,0 +1,13 @@
+//! Matrix Market files in and out, and VTK out.
+//!
+//! Paths that end in `.gz` are compressed. A file is written whole or not at all.
+
+mod banner;
+mod file;
+mod lines;
+mod market;
+mod read;
+mod write;
+
+pub use read::{Columns, Triplets, read_matrix, read_right_hand_sides};
+pub use write::{write_array, write_vtk};
