@@ -56,7 +56,9 @@ impl SolverControl {
     pub(crate) fn validate(&self) -> Result<()> {
         for (name, value) in [("tolerance", self.tolerance), ("reduction", self.reduction)] {
             if !(value.is_finite() && value >= 0.0) {
-                return Err(Error::InvalidArgument(format!("the {name} must be finite and not negative, but is {value}")));
+                return Err(Error::InvalidArgument(format!(
+                    "the {name} must be finite and not negative, but is {value}"
+                )));
             }
         }
         Ok(())

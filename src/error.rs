@@ -35,7 +35,9 @@ pub enum Error {
     #[error("the matrix has another pattern than the one that was analysed; factor it anew")]
     PatternMismatch,
     /// Cholesky was given an unsymmetric matrix.
-    #[error("the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method")]
+    #[error(
+        "the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method"
+    )]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
     /// The method needs a positive definite matrix.
     #[error("{what} is not positive definite{}", at_row(row))]
@@ -43,13 +45,18 @@ pub enum Error {
     /// The matrix is singular to working precision, even after scaling.
     #[error("the matrix is singular to working precision{}", at_row(row))]
     Singular { row: Option<usize> },
+    /// A smoother cannot divide by the diagonal.
+    #[error("the diagonal is zero at row {row}, so the matrix is singular or not positive definite")]
+    ZeroDiagonal { row: usize },
     /// The last `refactor` failed.
     #[error("there are no factors, because the last refactor failed")]
     NotFactored,
     /// The tolerance was not reached.
-    #[error("not converged: {reason} after {steps} steps, with residual {residual_norm:.3e} where {tolerance:.3e} is asked")]
+    #[error(
+        "not converged: {reason} after {steps} steps, with residual {residual_norm:.3e} where {tolerance:.3e} is asked"
+    )]
     NotConverged { reason: &'static str, steps: usize, residual_norm: f64, tolerance: f64 },
-    /// A multigrid level could not be set up. Level 0 is the finest.
+    /// A multigrid level failed. Level 0 is the finest.
     #[error("on multigrid level {level}: {cause}")]
     Level { level: usize, cause: Box<Error> },
     /// A size is past a fixed limit.
@@ -95,9 +102,15 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Level { cause, .. } => cause.kind(),
-            Self::NotSymmetric { .. } | Self::NotPositiveDefinite { .. } | Self::Singular { .. }
-            | Self::NotFactored | Self::NotConverged { .. } => ErrorKind::NoSolution,
-            Self::OutOfMemory { .. } | Self::NoGpu(_) | Self::Library(_) | Self::Device(_) => ErrorKind::Device,
+            Self::NotSymmetric { .. }
+            | Self::NotPositiveDefinite { .. }
+            | Self::Singular { .. }
+            | Self::ZeroDiagonal { .. }
+            | Self::NotFactored
+            | Self::NotConverged { .. } => ErrorKind::NoSolution,
+            Self::OutOfMemory { .. } | Self::NoGpu(_) | Self::Library(_) | Self::Device(_) => {
+                ErrorKind::Device
+            }
             _ => ErrorKind::Input,
         }
     }

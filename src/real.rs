@@ -12,8 +12,18 @@ mod sealed {
 
 /// `f32` or `f64`.
 pub trait Real:
-    sealed::Sealed + num_traits::Float + num_traits::NumAssign + DeviceRepr + ValidAsZeroBits
-    + Default + Debug + Display + LowerExp + Send + Sync + 'static
+    sealed::Sealed
+    + num_traits::Float
+    + num_traits::NumAssign
+    + DeviceRepr
+    + ValidAsZeroBits
+    + Default
+    + Debug
+    + Display
+    + LowerExp
+    + Send
+    + Sync
+    + 'static
 {
     /// `"f32"` or `"f64"`.
     const NAME: &'static str;

@@ -8,7 +8,10 @@ use super::{Context, refuse_in_graph};
 use crate::error::{Error, Result, check_len};
 
 /// What a buffer can hold.
-pub(crate) trait Element: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static {}
+pub(crate) trait Element:
+    DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static
+{
+}
 
 impl<T: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static> Element for T {}
 

@@ -26,12 +26,19 @@ pub(crate) fn map<T: Copy + Send>(out: &mut [T], cost: usize, value: impl Fn(usi
 }
 
 /// Joins `term(i)` over `range` as a balanced tree of pieces, starting from 0.
-pub(crate) fn reduce(range: Range<usize>, term: &(impl Fn(usize) -> f64 + Sync), join: impl Fn(f64, f64) -> f64 + Copy + Send) -> f64 {
+pub(crate) fn reduce(
+    range: Range<usize>,
+    term: &(impl Fn(usize) -> f64 + Sync),
+    join: impl Fn(f64, f64) -> f64 + Copy + Send,
+) -> f64 {
     if range.len() <= PIECE {
         return range.map(term).fold(0.0, join);
     }
     let middle = range.start + range.len() / 2;
-    let (left, right) = rayon::join(move || reduce(range.start..middle, term, join), move || reduce(middle..range.end, term, join));
+    let (left, right) = rayon::join(
+        move || reduce(range.start..middle, term, join),
+        move || reduce(middle..range.end, term, join),
+    );
     join(left, right)
 }
 

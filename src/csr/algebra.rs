@@ -73,7 +73,6 @@ impl<T: Real> CsrMatrix<T> {
         y.check("y", self.handle(), self.shape().0)?;
         if self.nnz() == 0 { y.scale(beta) } else { kernels::multiply(self, y, alpha, x, beta) }
     }
-
 }
 
 impl<T: Real> Operator<T> for CsrMatrix<T> {

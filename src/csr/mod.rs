@@ -46,14 +46,24 @@ pub struct CsrMatrix<T: Real = f64> {
 
 impl<T: Real> CsrMatrix<T> {
     /// From `(row, column, value)` in any order. Repeats are summed.
-    pub fn from_triplets(handle: &Handle, shape: (usize, usize), triplets: &[(usize, usize, T)]) -> Result<Self> {
+    pub fn from_triplets(
+        handle: &Handle,
+        shape: (usize, usize),
+        triplets: &[(usize, usize, T)],
+    ) -> Result<Self> {
         validate::check_shape(shape)?;
         require_host_memory("the row offsets", 8 * shape.0 as u128)?;
         Self::from_host(handle, &validate::from_triplets(shape, triplets)?)
     }
 
     /// From CSR arrays that count from 0, with the columns of each row strictly increasing.
-    pub fn from_raw_parts<I: SpIndex>(handle: &Handle, shape: (usize, usize), offsets: &[I], indices: &[I], values: &[T]) -> Result<Self> {
+    pub fn from_raw_parts<I: SpIndex>(
+        handle: &Handle,
+        shape: (usize, usize),
+        offsets: &[I],
+        indices: &[I],
+        values: &[T],
+    ) -> Result<Self> {
         Self::from_host(handle, &validate::from_parts(shape, offsets, indices, values)?)
     }
 
@@ -95,7 +105,8 @@ impl<T: Real> CsrMatrix<T> {
 
     /// The row offsets, column indices and values.
     pub fn to_raw_parts(&self) -> Result<(Vec<usize>, Vec<usize>, Vec<T>)> {
-        let wide = |indices: &Buffer<u32>| indices.to_vec().map(|all| all.into_iter().map(|i| i as usize).collect());
+        let wide =
+            |indices: &Buffer<u32>| indices.to_vec().map(|all| all.into_iter().map(|i| i as usize).collect());
         Ok((wide(&self.pattern.offsets)?, wide(&self.pattern.indices)?, self.values.to_vec()?))
     }
 

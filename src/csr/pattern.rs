@@ -43,7 +43,10 @@ impl Pattern {
         }
         require_host_memory("the transpose", 8 * self.shape.1 as u128 + 16 * self.indices.len() as u128)?;
         let sources = host::transpose(&self.download((0..self.indices.len() as u32).collect())?);
-        let transpose = (Arc::new(Self::upload(handle, &sources)?), Buffer::from_slice(handle.context(), sources.data())?);
+        let transpose = (
+            Arc::new(Self::upload(handle, &sources)?),
+            Buffer::from_slice(handle.context(), sources.data())?,
+        );
         Ok(self.transpose.get_or_init(|| transpose))
     }
 }

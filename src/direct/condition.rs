@@ -11,7 +11,11 @@ use crate::vector::Vector;
 const SINGULAR: Error = Error::Singular { row: None };
 
 /// A lower bound on the 1-norm condition number of `a`, which `engine` has factored.
-pub(super) fn estimate<T: Real>(handle: &Handle, engine: &mut dyn Engine<T>, a: &HostMatrix<T>) -> Result<f64> {
+pub(super) fn estimate<T: Real>(
+    handle: &Handle,
+    engine: &mut dyn Engine<T>,
+    a: &HostMatrix<T>,
+) -> Result<f64> {
     if a.rows() == 0 {
         return Ok(1.0);
     }

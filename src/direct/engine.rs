@@ -80,7 +80,9 @@ impl Budget<'_> {
 
     fn check_limit(self, what: &'static str, needed: u128) -> Result<()> {
         match self.limit {
-            Some(limit) if !self.allows(needed) => Err(Error::OutOfMemory { what, needed, available: limit as u128 }),
+            Some(limit) if !self.allows(needed) => {
+                Err(Error::OutOfMemory { what, needed, available: limit as u128 })
+            }
             _ => Ok(()),
         }
     }

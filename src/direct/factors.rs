@@ -39,7 +39,8 @@ impl<T: Real> Factors<T> {
         solver.handle.check_same("the matrix", a.handle())?;
         check_square(a.shape())?;
         let scaled = ScaledFactors::new(budget(&solver), method, &finite_on_host(a)?)?;
-        let mut factors = Self { solver, method, scaled, inverse: None, refiner: Refiner::new(a)?, valid: true };
+        let mut factors =
+            Self { solver, method, scaled, inverse: None, refiner: Refiner::new(a)?, valid: true };
         factors.inverse = factors.accurate_inverse()?;
         Ok(factors)
     }
@@ -119,7 +120,10 @@ impl<T: Real> Factors<T> {
     fn accurate_inverse(&mut self) -> Result<Option<Inverse<T>>> {
         let order = self.order();
         let pays = (1..=self.scaled.engine.inverse_pays_up_to()).contains(&order);
-        if !(self.solver.explicit_inverse && pays && budget(&self.solver).allows(2 * dense::bytes::<T>(order))) {
+        if !(self.solver.explicit_inverse
+            && pays
+            && budget(&self.solver).allows(2 * dense::bytes::<T>(order)))
+        {
             return Ok(None);
         }
         let inverse = match Inverse::new(&mut self.scaled) {
@@ -133,7 +137,8 @@ impl<T: Real> Factors<T> {
     fn refine(&mut self, b: &Vector<T>) -> Result<Report> {
         let _span = tracing::info_span!("direct solve").entered();
         b.check_finite("b")?;
-        let rounded = |report: &Report| report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON);
+        let rounded =
+            |report: &Report| report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON);
         let mut report = self.refiner.run(&mut self.scaled, self.inverse.as_ref(), b)?;
         if !rounded(&report) && self.inverse.is_some() {
             report = self.refiner.run(&mut self.scaled, None, b)?;
@@ -143,7 +148,12 @@ impl<T: Real> Factors<T> {
             return Err(Error::NotFinite { what: "the solution", row: None });
         }
         if !(rounded(&report) || report.residual_norm <= tolerance) {
-            return Err(Error::NotConverged { reason: "refinement stalled", steps: report.steps, residual_norm: report.residual_norm, tolerance });
+            return Err(Error::NotConverged {
+                reason: "refinement stalled",
+                steps: report.steps,
+                residual_norm: report.residual_norm,
+                tolerance,
+            });
         }
         if !self.solver.control.history() {
             report.history.clear();
@@ -186,7 +196,10 @@ impl<T: Real> Preconditioner<T> for Factors<T> {
 
 impl<T: Real> fmt::Debug for Factors<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Factors").field("method", &self.method).field("order", &self.order()).finish_non_exhaustive()
+        f.debug_struct("Factors")
+            .field("method", &self.method)
+            .field("order", &self.order())
+            .finish_non_exhaustive()
     }
 }
 

@@ -27,10 +27,13 @@ impl<T: Real> HostLu<T> {
             // Supernodes follow the pattern of AᵀA, which one dense row fills.
             parameters.supernodal_flop_ratio_threshold = SupernodalThreshold::FORCE_SIMPLICIAL;
         }
-        let symbolic = factorize_symbolic_lu(faer_transpose(&transpose(a)).symbolic(), parameters).map_err(faer_error)?;
+        let symbolic = factorize_symbolic_lu(faer_transpose(&transpose(a)).symbolic(), parameters)
+            .map_err(faer_error)?;
         let entries = entries_bound(thinned.as_ref().unwrap_or(a), &symbolic)?;
         budget.require_on_host("the sparse LU factors", entries * size_of::<T>() as u128)?;
-        let request = symbolic.solve_in_place_scratch::<T>(BATCH, Par::Seq).or(symbolic.solve_transpose_in_place_scratch::<T>(BATCH, Par::Seq));
+        let request = symbolic
+            .solve_in_place_scratch::<T>(BATCH, Par::Seq)
+            .or(symbolic.solve_transpose_in_place_scratch::<T>(BATCH, Par::Seq));
         Ok(Self { symbolic, numeric: NumericLu::new(), scratch: scratch(request)?, staging: Vec::new() })
     }
 
@@ -50,9 +53,16 @@ impl<T: Real> HostLu<T> {
 impl<T: Real> Engine<T> for HostLu<T> {
     fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
         let (by_columns, threads) = (transpose(a), parallelism(a.rows()));
-        let mut scratch = scratch(self.symbolic.factorize_numeric_lu_scratch::<T>(threads, Default::default()))?;
+        let mut scratch =
+            scratch(self.symbolic.factorize_numeric_lu_scratch::<T>(threads, Default::default()))?;
         let stack = MemStack::new(&mut scratch);
-        match self.symbolic.factorize_numeric_lu(&mut self.numeric, faer_transpose(&by_columns), threads, stack, Default::default()) {
+        match self.symbolic.factorize_numeric_lu(
+            &mut self.numeric,
+            faer_transpose(&by_columns),
+            threads,
+            stack,
+            Default::default(),
+        ) {
             // A pivot of zero passes here, and shows in the condition estimate.
             Ok(_) => Ok(Pivots::Good),
             Err(LuError::SymbolicSingular { .. }) => Ok(Pivots::Bad(None)),
@@ -84,11 +94,23 @@ fn without_dense_rows<T: Real>(a: &HostMatrix<T>) -> Result<Option<HostMatrix<T>
 /// Whatever the pivots, L and U each fit in the pattern of the Cholesky factor of AᵀA (George and Ng).
 fn entries_bound<T: Real>(a: &HostMatrix<T>, symbolic: &SymbolicLu<u32>) -> Result<u128> {
     let (n, order) = (a.rows(), Some(symbolic.col_perm()));
-    let mut scratch = scratch(StackReq::any_of(&[qr::col_etree_scratch::<u32>(n, n), qr::postorder_scratch::<u32>(n), qr::column_counts_aat_scratch::<u32>(n, n)]))?;
+    let mut scratch = scratch(StackReq::any_of(&[
+        qr::col_etree_scratch::<u32>(n, n),
+        qr::postorder_scratch::<u32>(n),
+        qr::column_counts_aat_scratch::<u32>(n, n),
+    ]))?;
     let stack = MemStack::new(&mut scratch);
     let [mut parents, mut postorder, mut counts, mut first_columns] = std::array::from_fn(|_| vec![0; n]);
     let tree = qr::col_etree(faer_transpose(&transpose(a)).symbolic(), order, &mut parents, stack);
     qr::postorder(&mut postorder, tree, stack);
-    qr::column_counts_ata(&mut counts, &mut first_columns, faer_transpose(a).symbolic(), order, tree, &postorder, stack);
+    qr::column_counts_ata(
+        &mut counts,
+        &mut first_columns,
+        faer_transpose(a).symbolic(),
+        order,
+        tree,
+        &postorder,
+        stack,
+    );
     Ok(2 * counts.into_iter().map(u128::from).sum::<u128>())
 }

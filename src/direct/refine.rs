@@ -28,9 +28,20 @@ impl<T: Real> Refiner<T> {
 
     /// Refines from zero until the backward error is one rounding or stops halving. The report
     /// describes `best`, and has no backward error if even the first solve was not finite.
-    pub(super) fn run(&mut self, factors: &mut ScaledFactors<T>, inverse: Option<&Inverse<T>>, b: &Vector<T>) -> Result<Report> {
+    pub(super) fn run(
+        &mut self,
+        factors: &mut ScaledFactors<T>,
+        inverse: Option<&Inverse<T>>,
+        b: &Vector<T>,
+    ) -> Result<Report> {
         let norm = b.norm2()?;
-        let mut report = Report { initial_residual_norm: norm, residual_norm: norm, condition: Some(factors.condition), history: vec![norm], ..Report::default() };
+        let mut report = Report {
+            initial_residual_norm: norm,
+            residual_norm: norm,
+            condition: Some(factors.condition),
+            history: vec![norm],
+            ..Report::default()
+        };
         self.best.fill(T::zero())?;
         self.residual.copy_from(b)?;
         let mut previous = f64::INFINITY;
@@ -69,6 +80,9 @@ impl<T: Real> Refiner<T> {
     }
 
     fn judge(&mut self, factors: &ScaledFactors<T>, b: &Vector<T>) -> Result<f64> {
-        backward_error(&mut self.residual, &Trial { a: &self.a, x: &self.next, b, rows: &factors.rows, columns: &factors.columns })
+        backward_error(
+            &mut self.residual,
+            &Trial { a: &self.a, x: &self.next, b, rows: &factors.rows, columns: &factors.columns },
+        )
     }
 }

@@ -50,8 +50,13 @@ impl<T: Real> ScaledFactors<T> {
 
     fn factor(&mut self, scaled: Scaled<T>) -> Result<()> {
         if let Pivots::Bad(row) = self.engine.factor(&scaled.matrix)? {
-            let indefinite = self.method == DirectMethod::Cholesky && self.engine.factor(&nudged(scaled.matrix))? != Pivots::Good;
-            return Err(if indefinite { Error::NotPositiveDefinite { what: "the matrix", row } } else { Error::Singular { row } });
+            let indefinite = self.method == DirectMethod::Cholesky
+                && self.engine.factor(&nudged(scaled.matrix))? != Pivots::Good;
+            return Err(if indefinite {
+                Error::NotPositiveDefinite { what: "the matrix", row }
+            } else {
+                Error::Singular { row }
+            });
         }
         self.condition = condition::estimate(self.rows.handle(), &mut *self.engine, &scaled.matrix)?;
         self.rows.copy_from_slice(&scaled.rows)?;

@@ -37,7 +37,9 @@ impl Axis {
     pub(super) fn children(self, coarse: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let centre = if self.len == 1 { 0 } else { 2 * coarse + 1 };
         let after = if centre + 2 == self.len { self.last_weight() } else { 0.5 };
-        [(centre.wrapping_sub(1), 0.5), (centre, 1.0), (centre + 1, after)].into_iter().filter(move |&(fine, _)| fine < self.len)
+        [(centre.wrapping_sub(1), 0.5), (centre, 1.0), (centre + 1, after)]
+            .into_iter()
+            .filter(move |&(fine, _)| fine < self.len)
     }
 
     /// The coarse points that feed a fine one, with the weights: a row of the prolongation.

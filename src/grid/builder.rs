@@ -40,7 +40,11 @@ impl GeometricMultigrid {
     }
 
     /// The cycle with a direct solve at the bottom.
-    pub fn build<T: Real>(&self, a: &StencilOperator<T>, coarse: &SolverDirect) -> Result<Multigrid<'static, T>> {
+    pub fn build<T: Real>(
+        &self,
+        a: &StencilOperator<T>,
+        coarse: &SolverDirect,
+    ) -> Result<Multigrid<'static, T>> {
         self.build_with(a, |matrix| coarse.factor(&matrix))
     }
 
@@ -54,11 +58,13 @@ impl GeometricMultigrid {
         let (mut weights, mut axes) = (a.weights.clone(), a.size().map(Axis::finest));
         let mut levels = Vec::new();
         while weights.points() > self.coarse_size {
-            let level = level::new(a.handle(), &weights, axes).map_err(|error| error.on_level(levels.len()))?;
+            let level =
+                level::new(a.handle(), &weights, axes).map_err(|error| error.on_level(levels.len()))?;
             levels.push(level);
             (weights, axes) = (galerkin::coarsen(&weights, axes), axes.map(Axis::coarsened));
         }
-        let solver = weights.to_csr(a.handle()).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
+        let solver =
+            weights.to_csr(a.handle()).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
         Multigrid::new(a.handle(), levels, solver)
     }
 }

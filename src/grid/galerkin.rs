@@ -11,8 +11,13 @@ pub(super) fn coarsen(fine: &Weights, axes: [Axis; 3]) -> Weights {
     let shares = axes.map(shares);
     let slots = |class: usize, k: usize| [0, 1, 2].map(|axis| slot(class >> axis & 1 == 1, offset(k)[axis]));
     let weight = |to: [usize; 3]| -> f64 {
-        let terms = (0..CLASSES).flat_map(|class| (0..27).map(move |k| (slots(class, k), fine.classes[class][k])));
-        terms.map(|(from, weight)| (0..3).map(|axis| shares[axis][to[axis]][from[axis]]).product::<f64>() * weight).sum()
+        let terms =
+            (0..CLASSES).flat_map(|class| (0..27).map(move |k| (slots(class, k), fine.classes[class][k])));
+        terms
+            .map(|(from, weight)| {
+                (0..3).map(|axis| shares[axis][to[axis]][from[axis]]).product::<f64>() * weight
+            })
+            .sum()
     };
     let classes = std::array::from_fn(|class| std::array::from_fn(|k| weight(slots(class, k))));
     Weights::new(axes.map(|axis| axis.coarsened().len), classes)

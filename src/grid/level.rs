@@ -27,7 +27,13 @@ pub(super) fn new<T: Real>(handle: &Handle, weights: &Weights, axes: [Axis; 3]) 
     let level = GridLevel {
         axes,
         residual: Sweep::residual(handle, weights),
-        smoothing: lengths.map(|length| Sweep::new(handle, weights, |class| Terms { product: -length[class], kept: 1.0, source: length[class] })),
+        smoothing: lengths.map(|length| {
+            Sweep::new(handle, weights, |class| Terms {
+                product: -length[class],
+                kept: 1.0,
+                source: length[class],
+            })
+        }),
         from_zero: weights.is_uniform().then(|| Sweep::new(handle, weights, both)),
         work: Vector::zeros(handle, weights.points())?,
     };

@@ -26,11 +26,19 @@ impl<T: Real> StencilOperator<T> {
     /// The operator on `[nx, ny, nz]` points: at least one along each axis, and fewer than 2³¹ - 1 in all.
     pub fn new(handle: &Handle, size: [usize; 3], stencil: Stencil) -> Result<Self> {
         if size.contains(&0) {
-            return Err(Error::InvalidArgument(format!("a box needs a point along each axis, but the size is {size:?}")));
+            return Err(Error::InvalidArgument(format!(
+                "a box needs a point along each axis, but the size is {size:?}"
+            )));
         }
-        check_index("the number of points", size.iter().fold(1_u128, |points, &len| points.saturating_mul(len as u128)))?;
+        check_index(
+            "the number of points",
+            size.iter().fold(1_u128, |points, &len| points.saturating_mul(len as u128)),
+        )?;
         if !stencil.weights().iter().all(|&weight| T::of(weight).is_finite()) {
-            return Err(Error::NotFinite { what: "the stencil, rounded to the working precision,", row: None });
+            return Err(Error::NotFinite {
+                what: "the stencil, rounded to the working precision,",
+                row: None,
+            });
         }
         let weights = Weights::constant(size, stencil);
         let product = Sweep::new(handle, &weights, |_| Terms { product: 1.0, kept: 0.0, source: 0.0 });

@@ -24,13 +24,15 @@ pub(super) fn step_lengths(weights: &Weights) -> Result<[[f64; CLASSES]; 2]> {
 
 /// The symbol's least value over the waves that the coarse grid cannot hold, and its largest.
 fn symbol_range(weights: &Weights) -> (f64, f64) {
-    let cosines: [f64; SAMPLES as usize] = std::array::from_fn(|i| (2.0 * PI * i as f64 / SAMPLES as f64).cos());
+    let cosines: [f64; SAMPLES as usize] =
+        std::array::from_fn(|i| (2.0 * PI * i as f64 / SAMPLES as f64).cos());
     let waves = |axis: usize| if weights.size[axis] == 1 { 0..1 } else { -SAMPLES / 2..SAMPLES / 2 };
     let offsets: [_; CENTRE] = std::array::from_fn(offset);
     let (mut least_rough, mut largest) = (f64::INFINITY, 0.0_f64);
     for [x, y, z] in waves(0).flat_map(|x| waves(1).flat_map(move |y| waves(2).map(move |z| [x, y, z]))) {
         let phases = offsets.iter().map(|[dx, dy, dz]| (x * dx + y * dy + z * dz).rem_euclid(SAMPLES));
-        let pairs: f64 = phases.zip(weights.classes[0]).map(|(phase, weight)| weight * cosines[phase as usize]).sum();
+        let pairs: f64 =
+            phases.zip(weights.classes[0]).map(|(phase, weight)| weight * cosines[phase as usize]).sum();
         let symbol = weights.classes[0][CENTRE] + 2.0 * pairs;
         largest = largest.max(symbol);
         if [x, y, z].iter().any(|wave| wave.abs() >= SAMPLES / 4) {

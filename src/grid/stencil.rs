@@ -22,7 +22,9 @@ impl Stencil {
         match (0..CENTRE).find(|&k| weights[k] != weights[26 - k]) {
             Some(k) => Err(Error::InvalidArgument(format!(
                 "the stencil is not symmetric: it has {} at offset {:?} but {} opposite",
-                weights[k], offset(k), weights[26 - k]
+                weights[k],
+                offset(k),
+                weights[26 - k]
             ))),
             None => Ok(Self(weights)),
         }

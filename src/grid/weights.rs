@@ -52,13 +52,21 @@ impl Weights {
     /// The same operator as a matrix, without its zero weights.
     pub(super) fn to_csr<T: Real>(&self, handle: &Handle) -> Result<CsrMatrix<T>> {
         let points = self.points();
-        let used: Vec<usize> = (0..27).filter(|&k| self.classes.iter().any(|class| class[k] != 0.0)).collect();
-        let reach = |k: usize| (0..3).map(move |axis| self.size[axis].saturating_sub(offset(k)[axis].unsigned_abs()) as u128);
-        let entries = check_index("the number of entries", used.iter().map(|&k| reach(k).product::<u128>()).sum())?;
+        let used: Vec<usize> =
+            (0..27).filter(|&k| self.classes.iter().any(|class| class[k] != 0.0)).collect();
+        let reach = |k: usize| {
+            (0..3).map(move |axis| self.size[axis].saturating_sub(offset(k)[axis].unsigned_abs()) as u128)
+        };
+        let entries =
+            check_index("the number of entries", used.iter().map(|&k| reach(k).product::<u128>()).sum())?;
         // These arrays, their validated copy and, on the CPU, the matrix itself.
-        require_host_memory("the assembled stencil", 3 * (entries + points) as u128 * (4 + size_of::<T>()) as u128)?;
+        require_host_memory(
+            "the assembled stencil",
+            3 * (entries + points) as u128 * (4 + size_of::<T>()) as u128,
+        )?;
 
-        let (mut offsets, mut indices, mut values) = (vec![0], Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let (mut offsets, mut indices, mut values) =
+            (vec![0], Vec::with_capacity(entries), Vec::with_capacity(entries));
         for row in 0..points {
             let point = position(self.size, row);
             for &k in &used {

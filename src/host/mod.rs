@@ -31,11 +31,16 @@ pub(crate) fn transpose<T: Clone + Default>(a: &HostMatrix<T>) -> HostMatrix<T> 
 /// The same arrays as faer reads them: by columns, and so as the transpose of `a`.
 pub(crate) fn faer_transpose<T>(a: &HostMatrix<T>) -> SparseColMatRef<'_, u32, T> {
     let offsets = a.indptr().into_raw_storage();
-    SparseColMatRef::new(SymbolicSparseColMatRef::new_checked(a.cols(), a.rows(), offsets, None, a.indices()), a.data())
+    SparseColMatRef::new(
+        SymbolicSparseColMatRef::new_checked(a.cols(), a.rows(), offsets, None, a.indices()),
+        a.data(),
+    )
 }
 
 /// Fixed numbers in (-1, 1) with no structure that a matrix is likely to share.
 pub(crate) fn probe<T: Real>(len: usize) -> Vec<T> {
     let golden = |i: u64| i.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    (1..=len as u64).map(|i| T::of(golden(golden(i) ^ (golden(i) >> 29)) as i64 as f64 / i64::MAX as f64)).collect()
+    (1..=len as u64)
+        .map(|i| T::of(golden(golden(i) ^ (golden(i) >> 29)) as i64 as f64 / i64::MAX as f64))
+        .collect()
 }

@@ -42,10 +42,20 @@ pub(crate) fn nested_dissection<T: Real>(a: &HostMatrix<T>) -> Result<Permutatio
         // SAFETY: the graph is symmetric, without loops and within 32 bits; both outputs have
         // `order` entries; null asks for unit weights and default options.
         let status = unsafe {
-            metis_sys::METIS_NodeND(&mut order, offsets.as_mut_ptr(), neighbours.as_mut_ptr(), null_mut(), null_mut(), old.as_mut_ptr(), new.as_mut_ptr())
+            metis_sys::METIS_NodeND(
+                &mut order,
+                offsets.as_mut_ptr(),
+                neighbours.as_mut_ptr(),
+                null_mut(),
+                null_mut(),
+                old.as_mut_ptr(),
+                new.as_mut_ptr(),
+            )
         };
         if status != metis_sys::rstatus_et_METIS_OK {
-            return Err(Error::Library(format!("METIS could not order the matrix (status {status}); the host may be out of memory")));
+            return Err(Error::Library(format!(
+                "METIS could not order the matrix (status {status}); the host may be out of memory"
+            )));
         }
     }
     let unsigned = |indices: Vec<i32>| indices.into_iter().map(i32::cast_unsigned).collect();

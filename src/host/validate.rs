@@ -18,7 +18,12 @@ pub(crate) fn check_finite<T: Real>(a: &HostMatrix<T>) -> Result<()> {
     }
 }
 
-pub(crate) fn from_parts<T: Real, O: SpIndex, I: SpIndex>(shape: (usize, usize), offsets: &[O], indices: &[I], values: &[T]) -> Result<HostMatrix<T>> {
+pub(crate) fn from_parts<T: Real, O: SpIndex, I: SpIndex>(
+    shape: (usize, usize),
+    offsets: &[O],
+    indices: &[I],
+    values: &[T],
+) -> Result<HostMatrix<T>> {
     let invalid = |cause: String| Err(Error::InvalidMatrix(cause));
     let (rows, columns) = shape;
     check_shape(shape)?;
@@ -27,19 +32,26 @@ pub(crate) fn from_parts<T: Real, O: SpIndex, I: SpIndex>(shape: (usize, usize),
     check_len("the array of values", indices.len(), values.len())?;
     if offsets[0].try_index() != Some(0) || offsets[rows].try_index() != Some(indices.len()) {
         let (first, last, count) = (offsets[0], offsets[rows], indices.len());
-        return invalid(format!("the row offsets run from {first:?} to {last:?}, and not from 0 to the {count} entries"));
+        return invalid(format!(
+            "the row offsets run from {first:?} to {last:?}, and not from 0 to the {count} entries"
+        ));
     }
     if let Some(row) = offsets.windows(2).position(|pair| pair[0] > pair[1]) {
         return invalid(format!("row {row} ends before it starts"));
     }
     for (row, pair) in offsets.windows(2).enumerate() {
         let part = &indices[pair[0].index()..pair[1].index()];
-        if let Some(column) = part.iter().find(|column| column.try_index().is_none_or(|column| column >= columns)) {
+        if let Some(column) =
+            part.iter().find(|column| column.try_index().is_none_or(|column| column >= columns))
+        {
             return invalid(format!("row {row} has column {column:?}, outside 0..{columns}"));
         }
         if let Some(pair) = part.windows(2).find(|pair| pair[0] >= pair[1]) {
             let fault = if pair[0] == pair[1] { "repeated" } else { "out of order" };
-            return invalid(format!("row {row} has column {:?} {fault}; from_triplets sorts and sums", pair[1]));
+            return invalid(format!(
+                "row {row} has column {:?} {fault}; from_triplets sorts and sums",
+                pair[1]
+            ));
         }
     }
     let a = HostMatrix::new(shape, narrow(offsets), narrow(indices), values.to_vec());
@@ -52,14 +64,20 @@ fn narrow<I: SpIndex>(indices: &[I]) -> Vec<u32> {
 }
 
 /// Sorts the entries and sums repeats in the order given. Zeros stay stored.
-pub(crate) fn from_triplets<T: Real>(shape: (usize, usize), triplets: &[(usize, usize, T)]) -> Result<HostMatrix<T>> {
+pub(crate) fn from_triplets<T: Real>(
+    shape: (usize, usize),
+    triplets: &[(usize, usize, T)],
+) -> Result<HostMatrix<T>> {
     let (rows, columns) = shape;
     check_shape(shape)?;
     check_index("the number of entries", triplets.len() as u128)?;
-    if let Some((row, column, _)) = triplets.iter().find(|&&(row, column, _)| row >= rows || column >= columns) {
+    if let Some((row, column, _)) =
+        triplets.iter().find(|&&(row, column, _)| row >= rows || column >= columns)
+    {
         return Err(Error::InvalidMatrix(format!("entry ({row}, {column}) is outside {rows} x {columns}")));
     }
-    let mut sorted: Vec<_> = triplets.iter().map(|&(row, column, value)| ((row as u32, column as u32), value)).collect();
+    let mut sorted: Vec<_> =
+        triplets.iter().map(|&(row, column, value)| ((row as u32, column as u32), value)).collect();
     sorted.sort_by_key(|&(position, _)| position);
     let (mut offsets, mut indices, mut values) = (vec![0; rows + 1], Vec::new(), Vec::new());
     for repeats in sorted.chunk_by(|a, b| a.0 == b.0) {

@@ -30,9 +30,12 @@ impl Banner {
 
     pub(super) fn parse(line: &Line) -> Result<Self> {
         let text = after_mark(line).ok_or_else(|| line.error("no %%MatrixMarket banner"))?;
-        let unknown = |word: &str, known: &str| line.error(format!("the banner has {} where {known} belongs", quote(word)));
+        let unknown = |word: &str, known: &str| {
+            line.error(format!("the banner has {} where {known} belongs", quote(word)))
+        };
         let [object, format, field, symmetry] = text.split_whitespace().collect::<Vec<_>>()[..] else {
-            return Err(line.error("the banner needs four words, as in %%MatrixMarket matrix coordinate real general"));
+            return Err(line
+                .error("the banner needs four words, as in %%MatrixMarket matrix coordinate real general"));
         };
         if object != "matrix" {
             return Err(unknown(object, "matrix"));

@@ -15,12 +15,15 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     let failed = |cause| Error::Io { path: path.into(), cause };
     let limit = available_host_memory() / 4;
     let within_limit = |size: u64| match u128::from(size) {
-        needed if needed > limit => Err(Error::OutOfMemory { what: "the file's text", needed, available: limit }),
+        needed if needed > limit => {
+            Err(Error::OutOfMemory { what: "the file's text", needed, available: limit })
+        }
         _ => Ok(()),
     };
     let file = File::open(path).map_err(failed)?;
     within_limit(file.metadata().map_err(failed)?.len())?;
-    let source: Box<dyn Read> = if is_compressed(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let source: Box<dyn Read> =
+        if is_compressed(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
     within_limit(bytes.len() as u64)?;
@@ -50,7 +53,8 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
         Err(_) => (std::path::absolute(path)?, None),
     };
     // Opened by hand, because temporary files are otherwise private to their owner.
-    let draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |name| File::create_new(name))?;
+    let draft = tempfile::Builder::new()
+        .make_in(target.parent().unwrap_or(&target), |name| File::create_new(name))?;
     fill(draft.as_file())?;
     if let Some(permissions) = permissions {
         draft.as_file().set_permissions(permissions)?;

@@ -18,7 +18,10 @@ pub(super) struct Line<'a> {
 /// Takes LF, CRLF and a lone CR as line ends.
 pub(super) fn lines<'a>(path: &'a Path, text: &'a str) -> impl Iterator<Item = Line<'a>> + Clone {
     let all = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    (1..).zip(all).map(move |(number, text)| Line { path, number, text: text.trim() }).filter(|line| !line.text.is_empty())
+    (1..)
+        .zip(all)
+        .map(move |(number, text)| Line { path, number, text: text.trim() })
+        .filter(|line| !line.text.is_empty())
 }
 
 impl<'a> Line<'a> {
@@ -49,7 +52,13 @@ pub(super) struct Words<'a> {
 impl<'a> Words<'a> {
     pub(super) fn count(&mut self, what: &str) -> Result<usize> {
         let word = self.next(what)?;
-        word.parse().map_err(|_| self.line.error(format!("the {what} {} is not a whole number from 0 to {}", quote(word), usize::MAX)))
+        word.parse().map_err(|_| {
+            self.line.error(format!(
+                "the {what} {} is not a whole number from 0 to {}",
+                quote(word),
+                usize::MAX
+            ))
+        })
     }
 
     /// Reads an index from 1, and returns it from 0.
@@ -68,7 +77,9 @@ impl<'a> Words<'a> {
         let fault = match number {
             Ok(number) if T::of(number).is_finite() => return Ok(T::of(number)),
             Ok(_) => format!("is not finite in {}", T::NAME),
-            Err(_) if word.contains(',') => "is not a number; use a decimal point, and spaces between numbers".into(),
+            Err(_) if word.contains(',') => {
+                "is not a number; use a decimal point, and spaces between numbers".into()
+            }
             Err(_) => "is not a number".into(),
         };
         Err(self.line.error(format!("the value {} {fault}", quote(word))))
@@ -80,7 +91,9 @@ impl<'a> Words<'a> {
 
     /// Refuses leftovers, which would otherwise be lost in silence.
     pub(super) fn finish(mut self) -> Result<()> {
-        self.rest.next().map_or(Ok(()), |word| Err(self.line.error(format!("{} is one word too many", quote(word)))))
+        self.rest
+            .next()
+            .map_or(Ok(()), |word| Err(self.line.error(format!("{} is one word too many", quote(word)))))
     }
 
     fn next(&mut self, what: &str) -> Result<&'a str> {

@@ -9,14 +9,18 @@ use crate::error::Result;
 use crate::host::validate::check_shape;
 use crate::real::Real;
 
-pub(super) fn parse<'a, T: Real>(first: Line<'a>, rest: impl Iterator<Item = Line<'a>>) -> Result<Triplets<T>> {
+pub(super) fn parse<'a, T: Real>(
+    first: Line<'a>,
+    rest: impl Iterator<Item = Line<'a>>,
+) -> Result<Triplets<T>> {
     let Banner { layout, symmetry } = Banner::parse(&first)?;
     let mut data = rest.filter(Line::has_data);
     let mut last = data.next().ok_or_else(|| first.error("the size line is missing"))?;
     let (shape, declared) = size(last, layout, symmetry)?;
 
     let mut entries = Entries { symmetry, list: Vec::new(), lower: None, given: HashSet::new() };
-    let mut cells = (0..shape.1).flat_map(|column| (first_row(symmetry, column)..shape.0).map(move |row| (row, column)));
+    let mut cells =
+        (0..shape.1).flat_map(|column| (first_row(symmetry, column)..shape.0).map(move |row| (row, column)));
     let mut found = 0;
     for line in data {
         if found == declared {
@@ -46,7 +50,9 @@ fn size(line: Line, layout: Layout, symmetry: Symmetry) -> Result<((usize, usize
     let (rows, columns) = (words.count("number of rows")?, words.count("number of columns")?);
     check_shape((rows, columns)).map_err(|error| line.error(error))?;
     if symmetry != Symmetry::General && rows != columns {
-        return Err(line.error(format!("the banner declares a symmetry, but the matrix is not square: {rows} x {columns}")));
+        return Err(line.error(format!(
+            "the banner declares a symmetry, but the matrix is not square: {rows} x {columns}"
+        )));
     }
     let declared = match (layout, symmetry) {
         (Layout::Array, Symmetry::General) => rows * columns,
@@ -103,7 +109,8 @@ impl<T: Real> Entries<T> {
             if *self.lower.get_or_insert(row > column) == (row > column) {
                 return false;
             }
-            self.given.extend(self.list.iter().filter(|(i, j, _)| i != j).step_by(2).map(|&(i, j, _)| (i, j)));
+            self.given
+                .extend(self.list.iter().filter(|(i, j, _)| i != j).step_by(2).map(|&(i, j, _)| (i, j)));
         }
         self.given.insert((row, column));
         self.given.contains(&(column, row))

@@ -50,7 +50,10 @@ pub fn read_right_hand_sides<T: Real>(path: impl AsRef<Path>, rows: usize) -> Re
     let (path, text) = (path.as_ref(), file::read_text(path.as_ref())?);
     let check_rows = |found: usize| match found == rows {
         true => Ok(()),
-        false => Err(Error::InvalidArgument(format!("{}: the right-hand side has {found} rows, but the matrix has {rows}", path.display()))),
+        false => Err(Error::InvalidArgument(format!(
+            "{}: the right-hand side has {found} rows, but the matrix has {rows}",
+            path.display()
+        ))),
     };
     let mut rest = lines(path, &text);
     let Some(banner) = rest.next().filter(Banner::is_on) else {
@@ -77,7 +80,9 @@ fn plain_list<'a, T: Real>(lines: impl Iterator<Item = Line<'a>> + Clone) -> Res
         values.push(words.value()?);
         while !words.is_empty() {
             if !one_line {
-                return Err(line.error("a file without a %%MatrixMarket banner holds one number on each line"));
+                return Err(
+                    line.error("a file without a %%MatrixMarket banner holds one number on each line")
+                );
             }
             values.push(words.value()?);
         }

@@ -7,7 +7,11 @@ use crate::error::{Error, Result, check_len};
 use crate::real::Real;
 
 /// Writes columns, given one after another, as a Matrix Market array that reads back to the same bits.
-pub fn write_array<T: Real>(path: impl AsRef<Path>, (rows, columns): (usize, usize), values: &[T]) -> Result<()> {
+pub fn write_array<T: Real>(
+    path: impl AsRef<Path>,
+    (rows, columns): (usize, usize),
+    values: &[T],
+) -> Result<()> {
     check_len("the array", rows.saturating_mul(columns), values.len())?;
     if let Some(index) = values.iter().position(|value| !value.is_finite()) {
         return Err(Error::NotFinite { what: "the array", row: Some(index % rows) });
@@ -19,7 +23,12 @@ pub fn write_array<T: Real>(path: impl AsRef<Path>, (rows, columns): (usize, usi
 }
 
 /// Writes a field `u` on a box, x fastest, as binary legacy VTK for ParaView or VisIt.
-pub fn write_vtk<T: Real>(path: impl AsRef<Path>, [nx, ny, nz]: [usize; 3], [dx, dy, dz]: [f64; 3], values: &[T]) -> Result<()> {
+pub fn write_vtk<T: Real>(
+    path: impl AsRef<Path>,
+    [nx, ny, nz]: [usize; 3],
+    [dx, dy, dz]: [f64; 3],
+    values: &[T],
+) -> Result<()> {
     check_len("the field", nx.saturating_mul(ny).saturating_mul(nz), values.len())?;
     write_whole(path.as_ref(), |out| {
         writeln!(out, "# vtk DataFile Version 3.0\ncudirect\nBINARY\nDATASET STRUCTURED_POINTS")?;

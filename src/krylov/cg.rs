@@ -44,13 +44,23 @@ impl SolverCg {
     }
 
     /// Prepares and solves once. See [`Cg::solve`].
-    pub fn solve<T: Real>(&self, a: impl Operator<T>, x: &mut Vector<T>, b: &Vector<T>, preconditioner: impl Preconditioner<T>) -> Result<Report> {
+    pub fn solve<T: Real>(
+        &self,
+        a: impl Operator<T>,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        preconditioner: impl Preconditioner<T>,
+    ) -> Result<Report> {
         check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
         self.prepare(a, preconditioner)?.solve(x, b)
     }
 
     /// Allocates the vectors and records the graph, for any number of solves.
-    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(&self, a: A, preconditioner: P) -> Result<Cg<T, A, P>> {
+    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Cg<T, A, P>> {
         self.control.validate()?;
         let mut iteration = CgIteration::new(&self.handle, check_square(a.shape())?, a, preconditioner)?;
         let repeat = Some(iteration.record()?);

@@ -46,14 +46,22 @@ impl<'a, T: Real> Level<'a, T> {
         Ok(Self::from_steps(handle, order, coarse_order, parts))
     }
 
-    pub(crate) fn from_steps(handle: &Handle, order: usize, coarse_order: usize, steps: impl Steps<T> + 'a) -> Self {
+    pub(crate) fn from_steps(
+        handle: &Handle,
+        order: usize,
+        coarse_order: usize,
+        steps: impl Steps<T> + 'a,
+    ) -> Self {
         Self { handle: handle.clone(), order, coarse_order, steps: Box::new(steps) }
     }
 }
 
 impl<T: Real> fmt::Debug for Level<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Level").field("order", &self.order).field("coarse_order", &self.coarse_order).finish_non_exhaustive()
+        f.debug_struct("Level")
+            .field("order", &self.order)
+            .field("coarse_order", &self.coarse_order)
+            .finish_non_exhaustive()
     }
 }
 
@@ -89,6 +97,9 @@ where
     }
 
     fn capturable(&self) -> bool {
-        self.operator.capturable() && self.smoother.capturable() && self.prolongation.capturable() && self.restriction.capturable()
+        self.operator.capturable()
+            && self.smoother.capturable()
+            && self.prolongation.capturable()
+            && self.restriction.capturable()
     }
 }

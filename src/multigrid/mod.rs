@@ -33,7 +33,11 @@ struct Stage<'a, T: Real> {
 
 impl<'a, T: Real> Multigrid<'a, T> {
     /// A cycle over `levels`, finest first, with any solver below the last.
-    pub fn new(handle: &Handle, levels: Vec<Level<'a, T>>, coarse: impl Preconditioner<T> + Send + 'a) -> Result<Self> {
+    pub fn new(
+        handle: &Handle,
+        levels: Vec<Level<'a, T>>,
+        coarse: impl Preconditioner<T> + Send + 'a,
+    ) -> Result<Self> {
         let mut stages: Vec<Stage<T>> = Vec::new();
         for (index, level) in levels.into_iter().enumerate() {
             let stage = Stage::new(handle, level, stages.last());
@@ -48,7 +52,11 @@ impl<'a, T: Real> Multigrid<'a, T> {
     }
 
     /// The same with the factors of `coarse_matrix` below the last level.
-    pub fn with_direct_solver(levels: Vec<Level<'a, T>>, solver: &SolverDirect, coarse_matrix: &CsrMatrix<T>) -> Result<Self> {
+    pub fn with_direct_solver(
+        levels: Vec<Level<'a, T>>,
+        solver: &SolverDirect,
+        coarse_matrix: &CsrMatrix<T>,
+    ) -> Result<Self> {
         let factors = solver.factor(coarse_matrix).map_err(|error| error.on_level(levels.len()))?;
         Self::new(coarse_matrix.handle(), levels, factors)
     }
@@ -65,7 +73,8 @@ impl<'a, T: Real> Stage<'a, T> {
         if let Some(above) = above {
             check_len("the operator", above.level.coarse_order, level.order)?;
         }
-        let (coarse_x, coarse_b) = (Vector::zeros(handle, level.coarse_order)?, Vector::zeros(handle, level.coarse_order)?);
+        let (coarse_x, coarse_b) =
+            (Vector::zeros(handle, level.coarse_order)?, Vector::zeros(handle, level.coarse_order)?);
         Ok(Self { level, coarse_x, coarse_b })
     }
 }
@@ -90,7 +99,13 @@ impl<T: Real> fmt::Debug for Multigrid<'_, T> {
     }
 }
 
-fn cycle<T: Real>(stages: &mut [Stage<T>], coarse: &mut dyn Preconditioner<T>, index: usize, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
+fn cycle<T: Real>(
+    stages: &mut [Stage<T>],
+    coarse: &mut dyn Preconditioner<T>,
+    index: usize,
+    x: &mut Vector<T>,
+    b: &Vector<T>,
+) -> Result<()> {
     let here = |result: Result<()>| result.map_err(|error| error.on_level(index));
     let Some((Stage { level, coarse_x, coarse_b }, below)) = stages.split_first_mut() else {
         return here(coarse.apply(x, b));

@@ -33,7 +33,9 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
         let (handle, order) = (diagonal.handle(), check_square(operator.shape())?);
         check_len("the diagonal", order, diagonal.len())?;
         if degree == 0 || !(bound.is_finite() && bound > 0.0) {
-            return Err(Error::InvalidArgument(format!("Chebyshev needs a positive degree and bound, not {degree} and {bound}")));
+            return Err(Error::InvalidArgument(format!(
+                "Chebyshev needs a positive degree and bound, not {degree} and {bound}"
+            )));
         }
         let reciprocals = jacobi::reciprocals(diagonal)?;
         if let Some(row) = reciprocals.to_vec()?.iter().position(|value| *value < T::zero()) {

@@ -50,7 +50,7 @@ pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     for (row, value) in values.iter_mut().enumerate() {
         *value = T::one() / *value;
         if !value.is_finite() {
-            return Err(Error::Singular { row: Some(row) });
+            return Err(Error::ZeroDiagonal { row });
         }
     }
     Vector::from_slice(diagonal.handle(), &values)

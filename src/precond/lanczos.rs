@@ -46,6 +46,8 @@ pub(super) fn largest_eigenvalue<T: Real>(a: &impl Operator<T>, reciprocals: &Ve
             break;
         }
     }
-    let eigenvalues = tridiagonal.self_adjoint_eigenvalues(Side::Lower).map_err(|_| Error::NotFinite { what: "the eigenvalue estimate", row: None })?;
+    let eigenvalues = tridiagonal
+        .self_adjoint_eigenvalues(Side::Lower)
+        .map_err(|_| Error::NotFinite { what: "the eigenvalue estimate", row: None })?;
     Ok(eigenvalues.into_iter().fold(0.0, f64::max))
 }

@@ -20,10 +20,20 @@ impl<T: Real> MultiVector<T> {
     }
 
     /// A copy of host columns that start `leading_dimension` entries apart. Padding is not read.
-    pub fn from_slice(handle: &Handle, shape: (usize, usize), leading_dimension: usize, values: &[T]) -> Result<Self> {
+    pub fn from_slice(
+        handle: &Handle,
+        shape: (usize, usize),
+        leading_dimension: usize,
+        values: &[T],
+    ) -> Result<Self> {
         check_layout(shape, leading_dimension, values.len())?;
         let (rows, columns) = shape;
-        let packed: Vec<T> = values.chunks(leading_dimension.max(1)).take(columns).flat_map(|column| &column[..rows]).copied().collect();
+        let packed: Vec<T> = values
+            .chunks(leading_dimension.max(1))
+            .take(columns)
+            .flat_map(|column| &column[..rows])
+            .copied()
+            .collect();
         Ok(Self { values: Vector::from_slice(handle, &packed)?, rows, columns })
     }
 
@@ -72,7 +82,10 @@ impl<T: Real> MultiVector<T> {
     fn start_of(&self, column: usize, x: &Vector<T>) -> Result<usize> {
         x.check("x", self.values.handle(), self.rows)?;
         if column >= self.columns {
-            return Err(Error::InvalidArgument(format!("there is no column {column} among {}", self.columns)));
+            return Err(Error::InvalidArgument(format!(
+                "there is no column {column} among {}",
+                self.columns
+            )));
         }
         Ok(column * self.rows)
     }
@@ -80,10 +93,14 @@ impl<T: Real> MultiVector<T> {
 
 fn check_layout((rows, columns): (usize, usize), leading_dimension: usize, found: usize) -> Result<()> {
     if leading_dimension < rows {
-        return Err(Error::InvalidArgument(format!("the leading dimension {leading_dimension} is less than the {rows} rows")));
+        return Err(Error::InvalidArgument(format!(
+            "the leading dimension {leading_dimension} is less than the {rows} rows"
+        )));
     }
     // The last column needs no padding.
-    let expected = columns.checked_sub(1).map_or(0, |padded| padded.saturating_mul(leading_dimension).saturating_add(rows));
+    let expected = columns
+        .checked_sub(1)
+        .map_or(0, |padded| padded.saturating_mul(leading_dimension).saturating_add(rows));
     if (expected..=columns.saturating_mul(leading_dimension)).contains(&found) {
         Ok(())
     } else {

@@ -15,8 +15,13 @@ use crate::error::{Error, Result};
 const PRELUDE: &str = include_str!("prelude.cuh");
 
 const SYMBOLS: &[&str] = &[
-    "nvrtcCompileProgram", "nvrtcCreateProgram", "nvrtcDestroyProgram", "nvrtcGetCUBIN",
-    "nvrtcGetCUBINSize", "nvrtcGetProgramLog", "nvrtcGetProgramLogSize",
+    "nvrtcCompileProgram",
+    "nvrtcCreateProgram",
+    "nvrtcDestroyProgram",
+    "nvrtcGetCUBIN",
+    "nvrtcGetCUBINSize",
+    "nvrtcGetProgramLog",
+    "nvrtcGetProgramLogSize",
 ];
 
 /// A file of kernels, written for the type `real`.

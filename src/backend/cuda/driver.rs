@@ -10,14 +10,40 @@ use crate::error::{Error, Result};
 
 /// What we call, directly or through cudarc.
 const SYMBOLS: &[&str] = &[
-    "cuCtxGetCurrent", "cuCtxSetCurrent", "cuDeviceGet", "cuDeviceGetAttribute", "cuDeviceGetCount",
-    "cuDeviceGetName", "cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRetain", "cuGetErrorName",
-    "cuGetErrorString", "cuGraphAddNode_v2", "cuGraphConditionalHandleCreate", "cuGraphCreate",
-    "cuGraphDestroy", "cuGraphExecDestroy", "cuGraphInstantiateWithFlags", "cuGraphLaunch",
-    "cuGraphUpload", "cuInit", "cuLaunchKernel", "cuMemAllocAsync", "cuMemFreeAsync", "cuMemGetInfo_v2",
-    "cuMemcpyDtoHAsync_v2", "cuMemcpyHtoDAsync_v2", "cuMemsetD8Async", "cuModuleGetFunction",
-    "cuModuleLoadData", "cuModuleUnload", "cuStreamBeginCaptureToGraph", "cuStreamCreate",
-    "cuStreamDestroy_v2", "cuStreamEndCapture", "cuStreamSynchronize",
+    "cuCtxGetCurrent",
+    "cuCtxSetCurrent",
+    "cuDeviceGet",
+    "cuDeviceGetAttribute",
+    "cuDeviceGetCount",
+    "cuDeviceGetName",
+    "cuDevicePrimaryCtxRelease_v2",
+    "cuDevicePrimaryCtxRetain",
+    "cuGetErrorName",
+    "cuGetErrorString",
+    "cuGraphAddNode_v2",
+    "cuGraphConditionalHandleCreate",
+    "cuGraphCreate",
+    "cuGraphDestroy",
+    "cuGraphExecDestroy",
+    "cuGraphInstantiateWithFlags",
+    "cuGraphLaunch",
+    "cuGraphUpload",
+    "cuInit",
+    "cuLaunchKernel",
+    "cuMemAllocAsync",
+    "cuMemFreeAsync",
+    "cuMemGetInfo_v2",
+    "cuMemcpyDtoHAsync_v2",
+    "cuMemcpyHtoDAsync_v2",
+    "cuMemsetD8Async",
+    "cuModuleGetFunction",
+    "cuModuleLoadData",
+    "cuModuleUnload",
+    "cuStreamBeginCaptureToGraph",
+    "cuStreamCreate",
+    "cuStreamDestroy_v2",
+    "cuStreamEndCapture",
+    "cuStreamSynchronize",
 ];
 
 pub(super) fn load() -> Result<()> {
@@ -36,7 +62,11 @@ pub(super) fn require_device(ordinal: usize) -> Result<()> {
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => 0,
         Err(error) => return Err(error.into()),
     };
-    if ordinal < count { Ok(()) } else { Err(Error::NoGpu(format!("device {ordinal} was asked for, and the driver sees {count}"))) }
+    if ordinal < count {
+        Ok(())
+    } else {
+        Err(Error::NoGpu(format!("device {ordinal} was asked for, and the driver sees {count}")))
+    }
 }
 
 impl From<DriverError> for Error {

@@ -27,13 +27,21 @@ impl Graph {
     pub(crate) fn record(call: &Call, iteration: &mut impl Iteration) -> Result<Self> {
         let _span = tracing::debug_span!("record graph").entered();
         call.function::<f64>(&KERNELS, "continue_if")?;
-        let mut graph = Self { template: null_mut(), executable: null_mut(), touched: Vec::new(), gpu: call.gpu.clone() };
+        let mut graph =
+            Self { template: null_mut(), executable: null_mut(), touched: Vec::new(), gpu: call.gpu.clone() };
         let (condition, body) = graph.add_loop()?;
         graph.touched = call.alone(|| {
             let recording = Recording::begin(call, body)?;
             iteration.step()?;
             // SAFETY: the kernel takes the condition and reads one number.
-            unsafe { call.launch::<f64>(&KERNELS, "continue_if", Grid::Blocks(1), &[&condition, &call.read(iteration.running())]) }?;
+            unsafe {
+                call.launch::<f64>(
+                    &KERNELS,
+                    "continue_if",
+                    Grid::Blocks(1),
+                    &[&condition, &call.read(iteration.running())],
+                )
+            }?;
             recording.finish()
         })?;
         // SAFETY: the template is complete, and the stream is live.
@@ -54,7 +62,8 @@ impl Graph {
         // It fills `phGraph_out` with one graph, which the template owns.
         unsafe {
             sys::cuGraphCreate(&mut self.template, 0).result()?;
-            sys::cuGraphConditionalHandleCreate(&mut condition, self.template, context, 1, ASSIGN_DEFAULT).result()?;
+            sys::cuGraphConditionalHandleCreate(&mut condition, self.template, context, 1, ASSIGN_DEFAULT)
+                .result()?;
             let mut parameters: sys::CUgraphNodeParams = std::mem::zeroed();
             parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
             let conditional = &mut parameters.__bindgen_anon_1.conditional;
@@ -99,7 +108,10 @@ impl<'a> Recording<'a> {
     fn begin(call: &'a Call<'a>, body: sys::CUgraph) -> Result<Self> {
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is ours while `call` lives, and `body` outlives the recording.
-        unsafe { sys::cuStreamBeginCaptureToGraph(call.gpu.stream.cu_stream(), body, null(), null(), 0, mode) }.result()?;
+        unsafe {
+            sys::cuStreamBeginCaptureToGraph(call.gpu.stream.cu_stream(), body, null(), null(), 0, mode)
+        }
+        .result()?;
         call.state.touched.replace(Some(Vec::new()));
         Ok(Self { call, _scope: Scope::new(true) })
     }

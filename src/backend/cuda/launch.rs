@@ -56,7 +56,13 @@ impl Call<'_> {
     ///
     /// # Safety
     /// The arguments match the kernel's parameters, and it stays inside the arrays it is given.
-    pub(crate) unsafe fn launch<T: Real>(&self, source: &Source, kernel: &'static str, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+    pub(crate) unsafe fn launch<T: Real>(
+        &self,
+        source: &Source,
+        kernel: &'static str,
+        grid: Grid,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
         let blocks = match grid {
             Grid::Threads(items) => items.div_ceil(BLOCK),
             Grid::Wave(items) => items.div_ceil(BLOCK).min(self.gpu.multiprocessors * 8),
@@ -69,7 +75,9 @@ impl Call<'_> {
             locations[index] = argument.location();
         }
         // SAFETY: the module stays loaded as long as the stream; the caller vouches for the rest.
-        Ok(unsafe { result::launch_kernel(function, grid, block, 0, self.gpu.stream.cu_stream(), &mut locations) }?)
+        Ok(unsafe {
+            result::launch_kernel(function, grid, block, 0, self.gpu.stream.cu_stream(), &mut locations)
+        }?)
     }
 
     /// Finds a kernel, compiling and loading its file on first use.

@@ -21,7 +21,11 @@ impl Call<'_> {
         self.library(&self.state.sparse, cusolver_sys::sparse::Handle::new)
     }
 
-    fn library<'s, H, E: Into<Error>>(&self, slot: &'s OnceCell<H>, create: unsafe fn(CUstream) -> Result<H, E>) -> Result<&'s H> {
+    fn library<'s, H, E: Into<Error>>(
+        &self,
+        slot: &'s OnceCell<H>,
+        create: unsafe fn(CUstream) -> Result<H, E>,
+    ) -> Result<&'s H> {
         if let Some(handle) = slot.get() {
             return Ok(handle);
         }

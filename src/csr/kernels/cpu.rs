@@ -27,7 +27,9 @@ pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut [T], alpha: T, x: &[T]
 
 pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut [T], value: RowValue) {
     cpu::map(result, a.mean_row_length(), |row, _| match value {
-        RowValue::Diagonal => a.host_row(row).find(|&(column, _)| column == row).map_or(T::zero(), |entry| entry.1),
+        RowValue::Diagonal => {
+            a.host_row(row).find(|&(column, _)| column == row).map_or(T::zero(), |entry| entry.1)
+        }
         RowValue::Magnitudes => T::of(a.host_row(row).map(|(_, value)| value.widen().abs()).sum()),
     });
 }

@@ -19,7 +19,13 @@ pub(super) enum RowValue {
 }
 
 /// `y = alpha A x + beta y`, where `beta = 0` ignores `y`.
-pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut Vector<T>, alpha: T, x: &Vector<T>, beta: T) -> Result<()> {
+pub(super) fn multiply<T: Real>(
+    a: &CsrMatrix<T>,
+    y: &mut Vector<T>,
+    alpha: T,
+    x: &Vector<T>,
+    beta: T,
+) -> Result<()> {
     match a.handle().enter()? {
         Target::Cpu(_) => cpu::multiply(a, y.buffer.host_mut(), alpha, x.buffer.host(), beta),
         Target::Cuda(call) => cuda::multiply(&call, a, &mut y.buffer, alpha, &x.buffer, beta)?,
@@ -36,9 +42,16 @@ pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut Vector<T>, value:
     Ok(())
 }
 
-pub(super) fn scale<T: Real>(pattern: &Pattern, values: &mut Vector<T>, rows: &Vector<T>, columns: &Vector<T>) -> Result<()> {
+pub(super) fn scale<T: Real>(
+    pattern: &Pattern,
+    values: &mut Vector<T>,
+    rows: &Vector<T>,
+    columns: &Vector<T>,
+) -> Result<()> {
     match rows.handle().enter()? {
-        Target::Cpu(_) => cpu::scale(pattern, values.buffer.host_mut(), rows.buffer.host(), columns.buffer.host()),
+        Target::Cpu(_) => {
+            cpu::scale(pattern, values.buffer.host_mut(), rows.buffer.host(), columns.buffer.host())
+        }
         Target::Cuda(call) => cuda::scale(&call, pattern, &mut values.buffer, &rows.buffer, &columns.buffer)?,
     }
     Ok(())

@@ -39,8 +39,16 @@ impl<T: Real> Engine<T> for Lu<T> {
         for (i, j, value) in entries(a) {
             dense[(i, j)] = value;
         }
-        let mut scratch = scratch(factor::lu_in_place_scratch::<u32, T>(order, order, threads, Default::default()))?;
-        factor::lu_in_place(dense.as_mut(), &mut self.rows, &mut self.places, threads, MemStack::new(&mut scratch), Default::default());
+        let mut scratch =
+            scratch(factor::lu_in_place_scratch::<u32, T>(order, order, threads, Default::default()))?;
+        factor::lu_in_place(
+            dense.as_mut(),
+            &mut self.rows,
+            &mut self.places,
+            threads,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        );
         let zero = (0..order).find(|&k| dense[(k, k)].is_zero());
         Ok(Pivots::from_bad_row(zero.map(|k| self.rows[k] as usize)))
     }

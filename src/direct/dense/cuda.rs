@@ -30,12 +30,17 @@ pub(super) struct Dense<T: Real> {
 impl<T: Real> Dense<T> {
     pub(super) fn new(handle: &Handle, kind: Kind, order: usize) -> Result<Self> {
         let context = handle.context();
-        let (factors, swaps, info) = (Buffer::zeros(context, order * order)?, Buffer::zeros(context, order)?, Buffer::zeros(context, 1)?);
+        let (factors, swaps, info) = (
+            Buffer::zeros(context, order * order)?,
+            Buffer::zeros(context, order)?,
+            Buffer::zeros(context, 1)?,
+        );
         Ok(Self { handle: handle.clone(), kind, order, factors, swaps, info })
     }
 
     fn expand(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<()> {
-        let (library, (csr, _in_use), dense) = (call.cusparse()?, describe(call, a), call.write(&mut self.factors));
+        let (library, (csr, _in_use), dense) =
+            (call.cusparse()?, describe(call, a), call.write(&mut self.factors));
         // SAFETY: the matrix is valid, and `factors` holds a dense matrix of its order.
         let bytes = unsafe { library.to_dense_workspace(csr, dense.address) }?;
         let mut workspace = Buffer::<u8>::zeros(self.handle.context(), bytes)?;
@@ -45,7 +50,8 @@ impl<T: Real> Dense<T> {
 
     fn factor_in_place(&mut self, call: &Call) -> Result<()> {
         let library = call.cusolver_dense()?;
-        let (factors, swaps, info) = (call.write(&mut self.factors), call.write(&mut self.swaps), call.write(&mut self.info));
+        let (factors, swaps, info) =
+            (call.write(&mut self.factors), call.write(&mut self.swaps), call.write(&mut self.info));
         let a = square::<T>(self.order, &factors);
         // SAFETY: `factors` holds a dense matrix of this order.
         let len = unsafe {
@@ -87,15 +93,23 @@ impl<T: Real> Engine<T> for Dense<T> {
         match self.info.to_vec()?[0] {
             0 => Ok(Pivots::Good),
             step @ 1.. => Ok(Pivots::Bad(Some(self.row_at(step as usize - 1)?))),
-            argument => Err(Error::Library(format!("cuSOLVER refused argument {} of a factorisation", -argument))),
+            argument => {
+                Err(Error::Library(format!("cuSOLVER refused argument {} of a factorisation", -argument)))
+            }
         }
     }
 
     fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()> {
-        let columns = (check_index("the number of right-hand side entries", x.len() as u128)? / self.order) as i32;
+        let columns =
+            (check_index("the number of right-hand side entries", x.len() as u128)? / self.order) as i32;
         let call = self.handle.enter()?.expect_cuda();
         let library = call.cusolver_dense()?;
-        let (factors, swaps, info, x) = (call.read(&self.factors), call.read(&self.swaps), call.write(&mut self.info), call.write(&mut x.buffer));
+        let (factors, swaps, info, x) = (
+            call.read(&self.factors),
+            call.read(&self.swaps),
+            call.write(&mut self.info),
+            call.write(&mut x.buffer),
+        );
         let a = square::<T>(self.order, &factors);
         // SAFETY: the factors and swaps come from a factorisation without a bad pivot, and `x` holds `columns` columns.
         unsafe {

@@ -15,7 +15,11 @@ const SMALL: usize = 4096;
 pub(super) fn lu<T: Real>(budget: Budget, order: usize) -> Result<Box<dyn Engine<T>>> {
     budget.require("the dense factors", bytes::<T>(order))?;
     if order > LARGEST_ORDER {
-        return Err(Error::TooLarge { what: "the order of a matrix for LU_dense", size: order as u128, limit: LARGEST_ORDER });
+        return Err(Error::TooLarge {
+            what: "the order of a matrix for LU_dense",
+            size: order as u128,
+            limit: LARGEST_ORDER,
+        });
     }
     Ok(match budget.handle.stream() {
         None => Box::new(cpu::Lu::new(budget.handle, order)?),

@@ -12,6 +12,16 @@ pub(super) fn set_diagonal<T: Real>(square: &mut [T], diagonal: &[T]) {
 
 pub(super) fn multiply<T: Real>(order: usize, x: &mut [T], inverse: &[T], b: &[T]) {
     let columns = b.len() / order;
-    let (inverse, b) = (MatRef::from_row_major_slice(inverse, order, order), MatRef::from_column_major_slice(b, order, columns));
-    matmul(MatMut::from_column_major_slice_mut(x, order, columns), Accum::Replace, inverse, b, T::one(), parallelism(order));
+    let (inverse, b) = (
+        MatRef::from_row_major_slice(inverse, order, order),
+        MatRef::from_column_major_slice(b, order, columns),
+    );
+    matmul(
+        MatMut::from_column_major_slice_mut(x, order, columns),
+        Accum::Replace,
+        inverse,
+        b,
+        T::one(),
+        parallelism(order),
+    );
 }

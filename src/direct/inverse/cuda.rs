@@ -8,12 +8,32 @@ const KERNELS: Source = Source { name: "inverse.cu", text: include_str!("inverse
 pub(super) fn set_diagonal<T: Real>(call: &Call, square: &mut Buffer<T>, diagonal: &Buffer<T>) -> Result<()> {
     let n = diagonal.len();
     // SAFETY: `square` holds n² numbers.
-    unsafe { call.launch::<T>(&KERNELS, "set_diagonal", Grid::Threads(n), &[&n, &call.write(square), &call.read(diagonal)]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "set_diagonal",
+            Grid::Threads(n),
+            &[&n, &call.write(square), &call.read(diagonal)],
+        )
+    }
 }
 
-pub(super) fn multiply<T: Real>(call: &Call, order: usize, x: &mut Buffer<T>, inverse: &Buffer<T>, b: &Buffer<T>) -> Result<()> {
+pub(super) fn multiply<T: Real>(
+    call: &Call,
+    order: usize,
+    x: &mut Buffer<T>,
+    inverse: &Buffer<T>,
+    b: &Buffer<T>,
+) -> Result<()> {
     let columns = b.len() / order;
     let kernel = if columns == 1 { "multiply_one" } else { "multiply_many" };
     // SAFETY: `inverse` holds order² numbers, and `x` and `b` each hold `columns` columns.
-    unsafe { call.launch::<T>(&KERNELS, kernel, Grid::Threads(32 * order), &[&order, &columns, &call.write(x), &call.read(inverse), &call.read(b)]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            kernel,
+            Grid::Threads(32 * order),
+            &[&order, &columns, &call.write(x), &call.read(inverse), &call.read(b)],
+        )
+    }
 }

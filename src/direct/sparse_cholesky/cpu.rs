@@ -23,15 +23,29 @@ pub(super) struct Cholesky<T: Real> {
 impl<T: Real> Cholesky<T> {
     pub(super) fn new(handle: &Handle, symbolic: SymbolicCholesky<u32>, rows: Vec<u32>) -> Result<Self> {
         let factor = Buffer::zeros(handle.context(), symbolic.len_val())?;
-        Ok(Self { scratch: scratch(symbolic.solve_in_place_scratch::<T>(BATCH, Par::Seq))?, symbolic, rows, factor })
+        Ok(Self {
+            scratch: scratch(symbolic.solve_in_place_scratch::<T>(BATCH, Par::Seq))?,
+            symbolic,
+            rows,
+            factor,
+        })
     }
 }
 
 impl<T: Real> Engine<T> for Cholesky<T> {
     fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
         let threads = parallelism(a.rows());
-        let mut scratch = scratch(self.symbolic.factorize_numeric_llt_scratch::<T>(threads, Default::default()))?;
-        let result = self.symbolic.factorize_numeric_llt(self.factor.host_mut(), faer_transpose(a), Side::Lower, Default::default(), threads, MemStack::new(&mut scratch), Default::default());
+        let mut scratch =
+            scratch(self.symbolic.factorize_numeric_llt_scratch::<T>(threads, Default::default()))?;
+        let result = self.symbolic.factorize_numeric_llt(
+            self.factor.host_mut(),
+            faer_transpose(a),
+            Side::Lower,
+            Default::default(),
+            threads,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        );
         let Err(LltError::NonPositivePivot { index }) = result else {
             return Ok(Pivots::Good);
         };

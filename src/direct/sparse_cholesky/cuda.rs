@@ -53,7 +53,10 @@ impl<T: Real> Cholesky<T> {
             let call = handle.enter()?.expect_cuda();
             let (library, (csr, _in_use)) = (call.cusolver_sparse()?, describe(&call, &matrix));
             // SAFETY: the matrix is valid and its pattern symmetric with the whole diagonal.
-            Factor { handle: handle.clone(), library: Some(call.alone(|| unsafe { sparse::Cholesky::analyse(library, csr) })?) }
+            Factor {
+                handle: handle.clone(),
+                library: Some(call.alone(|| unsafe { sparse::Cholesky::analyse(library, csr) })?),
+            }
         };
         Ok(Self {
             workspace: Buffer::zeros(context, factor.library().workspace_bytes())?,
@@ -70,9 +73,12 @@ impl<T: Real> Cholesky<T> {
     fn solve_ordered(&mut self) -> Result<()> {
         let call = self.matrix.handle().enter()?.expect_cuda();
         let (library, (csr, _in_use)) = (call.cusolver_sparse()?, describe(&call, &self.matrix));
-        let (b, x, workspace) = (call.read(&self.b.buffer), call.write(&mut self.x.buffer), call.write(&mut self.workspace));
+        let (b, x, workspace) =
+            (call.read(&self.b.buffer), call.write(&mut self.x.buffer), call.write(&mut self.workspace));
         // SAFETY: the matrix was factored with this workspace, and both vectors have its order.
-        Ok(call.alone(|| unsafe { self.factor.library().solve(library, csr, b.address, x.address, workspace.address) })?)
+        Ok(call.alone(|| unsafe {
+            self.factor.library().solve(library, csr, b.address, x.address, workspace.address)
+        })?)
     }
 }
 
@@ -80,7 +86,8 @@ impl<T: Real> Engine<T> for Cholesky<T> {
     fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
         self.matrix.set_values(self.order.apply(a)?.data())?;
         let call = self.matrix.handle().enter()?.expect_cuda();
-        let (library, (csr, _in_use), workspace) = (call.cusolver_sparse()?, describe(&call, &self.matrix), call.write(&mut self.workspace));
+        let (library, (csr, _in_use), workspace) =
+            (call.cusolver_sparse()?, describe(&call, &self.matrix), call.write(&mut self.workspace));
         // SAFETY: the matrix has the analysed pattern, and the workspace the size that the analysis gave.
         let bad = call.alone(|| unsafe { self.factor.library().factor(library, csr, workspace.address) })?;
         Ok(bad.map_or(Pivots::Good, |step| Pivots::Bad(self.order.old.get(step).map(|&row| row as usize))))

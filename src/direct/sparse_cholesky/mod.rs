@@ -17,7 +17,9 @@ use crate::real::Real;
 pub(super) fn new<T: Real>(budget: Budget, a: &HostMatrix<T>) -> Result<Box<dyn Engine<T>>> {
     let order = nested_dissection(a)?;
     let ordering = SymmetricOrdering::Custom(PermRef::new_checked(&order.old, &order.new, a.rows()));
-    let symbolic = factorize_symbolic_cholesky(faer_transpose(a).symbolic(), Side::Lower, ordering, Default::default()).map_err(faer_error)?;
+    let symbolic =
+        factorize_symbolic_cholesky(faer_transpose(a).symbolic(), Side::Lower, ordering, Default::default())
+            .map_err(faer_error)?;
     let (what, entries) = ("the Cholesky factor", symbolic.len_val() as u128);
     if budget.handle.stream().is_none() {
         budget.require(what, entries * size_of::<T>() as u128)?;

@@ -47,7 +47,12 @@ impl<T: Real> Sweep<T> {
                 _ => T::of(product * weights.classes[class][k]),
             })
         });
-        Self { handle: handle.clone(), size: weights.size, table, uniform: table.iter().all(|row| *row == table[0]) }
+        Self {
+            handle: handle.clone(),
+            size: weights.size,
+            table,
+            uniform: table.iter().all(|row| *row == table[0]),
+        }
     }
 
     /// `b - A x`.
@@ -55,11 +60,22 @@ impl<T: Real> Sweep<T> {
         Self::new(handle, weights, |_| Terms { product: -1.0, kept: 0.0, source: 1.0 })
     }
 
-    pub(super) fn run(&self, out: &mut Vector<T>, x: Option<&Vector<T>>, b: Option<&Vector<T>>) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        out: &mut Vector<T>,
+        x: Option<&Vector<T>>,
+        b: Option<&Vector<T>>,
+    ) -> Result<()> {
         self.run_with_dot(out, x, b, None)
     }
 
-    pub(super) fn run_with_dot(&self, out: &mut Vector<T>, x: Option<&Vector<T>>, b: Option<&Vector<T>>, dot: Option<&mut Vector<f64>>) -> Result<()> {
+    pub(super) fn run_with_dot(
+        &self,
+        out: &mut Vector<T>,
+        x: Option<&Vector<T>>,
+        b: Option<&Vector<T>>,
+        dot: Option<&mut Vector<f64>>,
+    ) -> Result<()> {
         let points = self.size.iter().product();
         for (what, vector) in [("the result", Some(&*out)), ("x", x), ("b", b)] {
             vector.map_or(Ok(()), |vector| vector.check(what, &self.handle, points))?;

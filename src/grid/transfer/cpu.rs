@@ -29,7 +29,8 @@ fn gather<T: Real, I: Iterator<Item = (usize, f64)>>(
             blend.fill(T::zero());
             for (z, z_weight) in sources(2, k) {
                 for (y, y_weight) in sources(1, j) {
-                    let (weight, source) = (T::of(z_weight * y_weight), &input[from[0] * (y + from[1] * z)..]);
+                    let (weight, source) =
+                        (T::of(z_weight * y_weight), &input[from[0] * (y + from[1] * z)..]);
                     blend.iter_mut().zip(source).for_each(|(sum, &value)| *sum += weight * value);
                 }
             }

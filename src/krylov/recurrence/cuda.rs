@@ -10,15 +10,36 @@ pub(super) fn turn<T: Real>(call: &Call, p: &mut Buffer<T>, z: &Buffer<T>, scala
     let n = p.len();
     let (rz, state) = (call.read(&scalars.rz.buffer), call.read(&scalars.state));
     // SAFETY: both vectors have `n` entries, and the state has all its places.
-    unsafe { call.launch::<T>(&KERNELS, "turn", Grid::Threads(n), &[&n, &call.write(p), &call.read(z), &rz, &state]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "turn",
+            Grid::Threads(n),
+            &[&n, &call.write(p), &call.read(z), &rz, &state],
+        )
+    }
 }
 
-pub(super) fn advance<T: Real>(call: &Call, x: &mut Buffer<T>, r: &mut Buffer<T>, p: &Buffer<T>, q: &Buffer<T>, scalars: &mut Scalars) -> Result<()> {
+pub(super) fn advance<T: Real>(
+    call: &Call,
+    x: &mut Buffer<T>,
+    r: &mut Buffer<T>,
+    p: &Buffer<T>,
+    q: &Buffer<T>,
+    scalars: &mut Scalars,
+) -> Result<()> {
     let n = x.len();
     let (x, r, p, q) = (call.write(x), call.write(r), call.read(p), call.read(q));
     let (rz, pq) = (call.read(&scalars.rz.buffer), call.read(&scalars.pq.buffer));
     let (state, running) = (call.write(&mut scalars.state), call.write(&mut scalars.running));
     let (history, partials) = (call.write(&mut scalars.history), call.partials());
     // SAFETY: the vectors have `n` entries, and the history is indexed modulo its length.
-    unsafe { call.launch::<T>(&KERNELS, "advance", Grid::Wave(n), &[&n, &x, &r, &p, &q, &rz, &pq, &state, &running, &history, &BATCH, &partials]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "advance",
+            Grid::Wave(n),
+            &[&n, &x, &r, &p, &q, &rz, &pq, &state, &running, &history, &BATCH, &partials],
+        )
+    }
 }

@@ -74,7 +74,12 @@ impl Scalars {
         let breakdown = [Breakdown::Preconditioner, Breakdown::Operator, Breakdown::NotFinite]
             .into_iter()
             .find(|&kind| f64::from(kind as u8) == state[BREAKDOWN]);
-        Ok(Progress { steps: state[STEPS] as usize, norm: state[NORM], breakdown, previous_rz: state[PREVIOUS_RZ] })
+        Ok(Progress {
+            steps: state[STEPS] as usize,
+            norm: state[NORM],
+            breakdown,
+            previous_rz: state[PREVIOUS_RZ],
+        })
     }
 }
 
@@ -89,12 +94,22 @@ pub(super) fn turn<T: Real>(p: &mut Vector<T>, z: &Vector<T>, scalars: &Scalars)
 }
 
 /// `x += α p` and `r -= α q`; then counts the step and decides whether another follows.
-pub(super) fn advance<T: Real>(x: &mut Vector<T>, r: &mut Vector<T>, p: &Vector<T>, q: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
+pub(super) fn advance<T: Real>(
+    x: &mut Vector<T>,
+    r: &mut Vector<T>,
+    p: &Vector<T>,
+    q: &Vector<T>,
+    scalars: &mut Scalars,
+) -> Result<()> {
     // A user's operator may have replaced the vector that it was given.
     x.check_like("y", q)?;
     match p.handle().enter()? {
-        Target::Cpu(_) => cpu::advance(x.buffer.host_mut(), r.buffer.host_mut(), p.buffer.host(), q.buffer.host(), scalars),
-        Target::Cuda(call) => cuda::advance(&call, &mut x.buffer, &mut r.buffer, &p.buffer, &q.buffer, scalars)?,
+        Target::Cpu(_) => {
+            cpu::advance(x.buffer.host_mut(), r.buffer.host_mut(), p.buffer.host(), q.buffer.host(), scalars)
+        }
+        Target::Cuda(call) => {
+            cuda::advance(&call, &mut x.buffer, &mut r.buffer, &p.buffer, &q.buffer, scalars)?
+        }
     }
     Ok(())
 }

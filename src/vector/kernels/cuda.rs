@@ -6,25 +6,60 @@ use crate::real::Real;
 
 const KERNELS: Source = Source { name: "vector.cu", text: include_str!("vector.cu") };
 
-pub(super) fn update<T: Real>(call: &Call, y: &mut Buffer<T>, Update { a, d, x, b }: Update<T>) -> Result<()> {
+pub(super) fn update<T: Real>(
+    call: &Call,
+    y: &mut Buffer<T>,
+    Update { a, d, x, b }: Update<T>,
+) -> Result<()> {
     let (n, period) = (y.len(), d.map_or(0, Buffer::len));
     // SAFETY: `x` has the `n` entries of `y`, and `d` is read below `period`.
-    unsafe { call.launch::<T>(&KERNELS, "update", Grid::Threads(n), &[&n, &call.write(y), &a, &call.read_if(d), &period, &call.read_if(x), &b]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "update",
+            Grid::Threads(n),
+            &[&n, &call.write(y), &a, &call.read_if(d), &period, &call.read_if(x), &b],
+        )
+    }
 }
 
 pub(super) fn scale_rows<T: Real>(call: &Call, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
     let n = y.len();
     // SAFETY: each array is passed with its length.
-    unsafe { call.launch::<T>(&KERNELS, "scale_rows", Grid::Threads(n), &[&n, &call.write(y), &call.read(d), &d.len()]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "scale_rows",
+            Grid::Threads(n),
+            &[&n, &call.write(y), &call.read(d), &d.len()],
+        )
+    }
 }
 
-pub(super) fn copy<T: Real, U: Real>(call: &Call, y: &mut Buffer<T>, x: &Buffer<U>, Window { to, from, len, order }: Window) -> Result<()> {
+pub(super) fn copy<T: Real, U: Real>(
+    call: &Call,
+    y: &mut Buffer<T>,
+    x: &Buffer<U>,
+    Window { to, from, len, order }: Window,
+) -> Result<()> {
     let kernel = if size_of::<U>() == 4 { "copy_floats" } else { "copy_doubles" };
     // SAFETY: the window lies in both arrays, and the order stays inside it.
-    unsafe { call.launch::<T>(&KERNELS, kernel, Grid::Threads(len), &[&len, &call.write(y), &to, &call.read(x), &from, &call.read_if(order)]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            kernel,
+            Grid::Threads(len),
+            &[&len, &call.write(y), &to, &call.read(x), &from, &call.read_if(order)],
+        )
+    }
 }
 
-pub(super) fn reduce<T: Real>(call: &Call, x: &Buffer<T>, reduction: Reduction<T>, result: Pointer) -> Result<()> {
+pub(super) fn reduce<T: Real>(
+    call: &Call,
+    x: &Buffer<T>,
+    reduction: Reduction<T>,
+    result: Pointer,
+) -> Result<()> {
     let (kernel, y, scale) = match reduction {
         Reduction::Sum => ("sum", None, 1.0),
         Reduction::Magnitudes => ("magnitudes", None, 1.0),
@@ -35,5 +70,12 @@ pub(super) fn reduce<T: Real>(call: &Call, x: &Buffer<T>, reduction: Reduction<T
     };
     let n = x.len();
     // SAFETY: the kernels that read `y` get one of `n` entries, and all write one result.
-    unsafe { call.launch::<T>(&KERNELS, kernel, Grid::Wave(n), &[&n, &call.read(x), &call.read_if(y), &scale, &call.partials(), &result]) }
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            kernel,
+            Grid::Wave(n),
+            &[&n, &call.read(x), &call.read_if(y), &scale, &call.partials(), &result],
+        )
+    }
 }

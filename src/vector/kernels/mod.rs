@@ -58,7 +58,12 @@ pub(super) fn scale_rows<T: Real>(handle: &Handle, y: &mut Buffer<T>, d: &Buffer
     Ok(())
 }
 
-pub(super) fn copy<T: Real, U: Real>(handle: &Handle, y: &mut Buffer<T>, x: &Buffer<U>, window: Window) -> Result<()> {
+pub(super) fn copy<T: Real, U: Real>(
+    handle: &Handle,
+    y: &mut Buffer<T>,
+    x: &Buffer<U>,
+    window: Window,
+) -> Result<()> {
     assert!(window.to + window.len <= y.len() && window.from + window.len <= x.len());
     assert!(window.order.is_none_or(|order| order.len() == window.len));
     match handle.enter()? {
@@ -76,7 +81,12 @@ pub(super) fn reduce<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reducti
     }
 }
 
-pub(super) fn reduce_into<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reduction<T>, result: &mut Buffer<f64>) -> Result<()> {
+pub(super) fn reduce_into<T: Real>(
+    handle: &Handle,
+    x: &Buffer<T>,
+    reduction: Reduction<T>,
+    result: &mut Buffer<f64>,
+) -> Result<()> {
     match handle.enter()? {
         Target::Cpu(_) => result.host_mut()[0] = cpu::reduce(x.host(), reduction),
         Target::Cuda(call) => cuda::reduce(&call, x, reduction, call.write(result))?,

@@ -13,11 +13,21 @@ pub const LARGEST_ORDER: usize = 46_340;
 const LOWER: raw::cublasFillMode_t = raw::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 
 static CALLS: Group = Group::new(&[
-    "cusolverDnCreate", "cusolverDnDestroy", "cusolverDnSetStream",
-    "cusolverDnSgetrf", "cusolverDnSgetrf_bufferSize", "cusolverDnSgetrs",
-    "cusolverDnDgetrf", "cusolverDnDgetrf_bufferSize", "cusolverDnDgetrs",
-    "cusolverDnSpotrf", "cusolverDnSpotrf_bufferSize", "cusolverDnSpotrs",
-    "cusolverDnDpotrf", "cusolverDnDpotrf_bufferSize", "cusolverDnDpotrs",
+    "cusolverDnCreate",
+    "cusolverDnDestroy",
+    "cusolverDnSetStream",
+    "cusolverDnSgetrf",
+    "cusolverDnSgetrf_bufferSize",
+    "cusolverDnSgetrs",
+    "cusolverDnDgetrf",
+    "cusolverDnDgetrf_bufferSize",
+    "cusolverDnDgetrs",
+    "cusolverDnSpotrf",
+    "cusolverDnSpotrf_bufferSize",
+    "cusolverDnSpotrs",
+    "cusolverDnDpotrf",
+    "cusolverDnDpotrf_bufferSize",
+    "cusolverDnDpotrs",
 ]);
 
 /// A square column-major matrix in device memory, without padding.
@@ -66,8 +76,16 @@ impl Handle {
         let (n, mut len) = (a.order, 0);
         // SAFETY: the call only writes `len`.
         unsafe {
-            by_precision!(a.precision, cusolverDnSgetrf_bufferSize | cusolverDnDgetrf_bufferSize,
-                self.0, n, n, a.values as _, n, &mut len)
+            by_precision!(
+                a.precision,
+                cusolverDnSgetrf_bufferSize | cusolverDnDgetrf_bufferSize,
+                self.0,
+                n,
+                n,
+                a.values as _,
+                n,
+                &mut len
+            )
         }?;
         Ok(len as usize)
     }
@@ -80,8 +98,18 @@ impl Handle {
         let n = a.order;
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            by_precision!(a.precision, cusolverDnSgetrf | cusolverDnDgetrf,
-                self.0, n, n, a.values as _, n, workspace as _, pivots as _, info as _)
+            by_precision!(
+                a.precision,
+                cusolverDnSgetrf | cusolverDnDgetrf,
+                self.0,
+                n,
+                n,
+                a.values as _,
+                n,
+                workspace as _,
+                pivots as _,
+                info as _
+            )
         }
     }
 
@@ -89,13 +117,33 @@ impl Handle {
     ///
     /// # Safety
     /// `a` and `pivots` come from [`Handle::getrf`], and `b` holds `order * columns` numbers.
-    pub unsafe fn getrs(&self, a: Square, pivots: u64, transposed: bool, b: u64, columns: i32, info: u64) -> Result<(), Error> {
+    pub unsafe fn getrs(
+        &self,
+        a: Square,
+        pivots: u64,
+        transposed: bool,
+        b: u64,
+        columns: i32,
+        info: u64,
+    ) -> Result<(), Error> {
         use raw::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
         let (n, operation) = (a.order, if transposed { CUBLAS_OP_T } else { CUBLAS_OP_N });
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            by_precision!(a.precision, cusolverDnSgetrs | cusolverDnDgetrs,
-                self.0, operation, n, columns, a.values as _, n, pivots as _, b as _, n, info as _)
+            by_precision!(
+                a.precision,
+                cusolverDnSgetrs | cusolverDnDgetrs,
+                self.0,
+                operation,
+                n,
+                columns,
+                a.values as _,
+                n,
+                pivots as _,
+                b as _,
+                n,
+                info as _
+            )
         }
     }
 
@@ -107,8 +155,16 @@ impl Handle {
         let (n, mut len) = (a.order, 0);
         // SAFETY: the call only writes `len`.
         unsafe {
-            by_precision!(a.precision, cusolverDnSpotrf_bufferSize | cusolverDnDpotrf_bufferSize,
-                self.0, LOWER, n, a.values as _, n, &mut len)
+            by_precision!(
+                a.precision,
+                cusolverDnSpotrf_bufferSize | cusolverDnDpotrf_bufferSize,
+                self.0,
+                LOWER,
+                n,
+                a.values as _,
+                n,
+                &mut len
+            )
         }?;
         Ok(len as usize)
     }
@@ -117,12 +173,28 @@ impl Handle {
     ///
     /// # Safety
     /// All addresses are device memory of the sizes stated here and on [`Handle`].
-    pub unsafe fn potrf(&self, a: Square, workspace: u64, workspace_len: i32, info: u64) -> Result<(), Error> {
+    pub unsafe fn potrf(
+        &self,
+        a: Square,
+        workspace: u64,
+        workspace_len: i32,
+        info: u64,
+    ) -> Result<(), Error> {
         let n = a.order;
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            by_precision!(a.precision, cusolverDnSpotrf | cusolverDnDpotrf,
-                self.0, LOWER, n, a.values as _, n, workspace as _, workspace_len, info as _)
+            by_precision!(
+                a.precision,
+                cusolverDnSpotrf | cusolverDnDpotrf,
+                self.0,
+                LOWER,
+                n,
+                a.values as _,
+                n,
+                workspace as _,
+                workspace_len,
+                info as _
+            )
         }
     }
 
@@ -134,8 +206,19 @@ impl Handle {
         let n = a.order;
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            by_precision!(a.precision, cusolverDnSpotrs | cusolverDnDpotrs,
-                self.0, LOWER, n, columns, a.values as _, n, b as _, n, info as _)
+            by_precision!(
+                a.precision,
+                cusolverDnSpotrs | cusolverDnDpotrs,
+                self.0,
+                LOWER,
+                n,
+                columns,
+                a.values as _,
+                n,
+                b as _,
+                n,
+                info as _
+            )
         }
     }
 }

@@ -9,13 +9,22 @@ use cusparse_sys::{Csr, GeneralMatrix, Precision};
 use crate::{Error, Group, check, raw};
 
 static CALLS: Group = Group::new(&[
-    "cusolverSpCreate", "cusolverSpDestroy", "cusolverSpSetStream",
-    "cusolverSpScsrlsvchol", "cusolverSpDcsrlsvchol",
-    "cusolverSpCreateCsrcholInfo", "cusolverSpDestroyCsrcholInfo", "cusolverSpXcsrcholAnalysis",
-    "cusolverSpScsrcholBufferInfo", "cusolverSpDcsrcholBufferInfo",
-    "cusolverSpScsrcholFactor", "cusolverSpDcsrcholFactor",
-    "cusolverSpScsrcholZeroPivot", "cusolverSpDcsrcholZeroPivot",
-    "cusolverSpScsrcholSolve", "cusolverSpDcsrcholSolve",
+    "cusolverSpCreate",
+    "cusolverSpDestroy",
+    "cusolverSpSetStream",
+    "cusolverSpScsrlsvchol",
+    "cusolverSpDcsrlsvchol",
+    "cusolverSpCreateCsrcholInfo",
+    "cusolverSpDestroyCsrcholInfo",
+    "cusolverSpXcsrcholAnalysis",
+    "cusolverSpScsrcholBufferInfo",
+    "cusolverSpDcsrcholBufferInfo",
+    "cusolverSpScsrcholFactor",
+    "cusolverSpDcsrcholFactor",
+    "cusolverSpScsrcholZeroPivot",
+    "cusolverSpDcsrcholZeroPivot",
+    "cusolverSpScsrcholSolve",
+    "cusolverSpDcsrcholSolve",
 ]);
 
 type Host = *mut c_void;
@@ -75,9 +84,22 @@ impl Handle {
         let mut pivot = -1;
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            by_precision!(a.precision, cusolverSpScsrlsvchol | cusolverSpDcsrlsvchol,
-                self.raw, a.rows, a.entries, self.general.as_raw().cast(), a.values as _, a.offsets as _,
-                a.indices as _, b as _, 0.0, NESTED_DISSECTION, x as _, &mut pivot)
+            by_precision!(
+                a.precision,
+                cusolverSpScsrlsvchol | cusolverSpDcsrlsvchol,
+                self.raw,
+                a.rows,
+                a.entries,
+                self.general.as_raw().cast(),
+                a.values as _,
+                a.offsets as _,
+                a.indices as _,
+                b as _,
+                0.0,
+                NESTED_DISSECTION,
+                x as _,
+                &mut pivot
+            )
         }?;
         Ok(usize::try_from(pivot).ok())
     }
@@ -153,7 +175,14 @@ impl Cholesky {
     ///
     /// # Safety
     /// `a` was factored with this workspace, and `b` and `x` each hold `a.rows` numbers.
-    pub unsafe fn solve(&mut self, handle: &Handle, a: Csr, b: u64, x: u64, workspace: u64) -> Result<(), Error> {
+    pub unsafe fn solve(
+        &mut self,
+        handle: &Handle,
+        a: Csr,
+        b: u64,
+        x: u64,
+        workspace: u64,
+    ) -> Result<(), Error> {
         // SAFETY: the types are the header's, and the caller vouches for the memory.
         unsafe {
             preview!(pick(a.precision, "cusolverSpScsrcholSolve", "cusolverSpDcsrcholSolve"),

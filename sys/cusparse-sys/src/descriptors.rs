@@ -32,9 +32,17 @@ impl SparseMatrix {
         // SAFETY: the call only writes the descriptor.
         check("cusparseCreateCsr", unsafe {
             raw::cusparseCreateCsr(
-                &mut created, a.rows.into(), a.columns.into(), a.entries.into(),
-                a.offsets as _, a.indices as _, a.values as _, index, index,
-                raw::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO, a.precision.data_type(),
+                &mut created,
+                a.rows.into(),
+                a.columns.into(),
+                a.entries.into(),
+                a.offsets as _,
+                a.indices as _,
+                a.values as _,
+                index,
+                index,
+                raw::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO,
+                a.precision.data_type(),
             )
         })?;
         Ok(Self(created))

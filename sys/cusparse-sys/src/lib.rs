@@ -137,7 +137,9 @@ impl Handle {
             let kind = product.a.precision.data_type();
             // SAFETY: the descriptors and factors live through the call.
             check("cusparseSpMV_bufferSize", unsafe {
-                raw::cusparseSpMV_bufferSize(self.0, PLAIN, alpha, a.0, x.0, beta, y.0, kind, REPEATABLE, &mut bytes)
+                raw::cusparseSpMV_bufferSize(
+                    self.0, PLAIN, alpha, a.0, x.0, beta, y.0, kind, REPEATABLE, &mut bytes,
+                )
             })
         })?;
         Ok(bytes)
@@ -196,7 +198,13 @@ impl Drop for Handle {
 /// Calls `call` with alpha, A, x, beta and y in the form that cuSPARSE takes.
 fn with_operands(
     product: Product,
-    call: impl FnOnce(*const c_void, &SparseMatrix, &DenseVector, *const c_void, &DenseVector) -> Result<(), Error>,
+    call: impl FnOnce(
+        *const c_void,
+        &SparseMatrix,
+        &DenseVector,
+        *const c_void,
+        &DenseVector,
+    ) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let Product { a, x, y, alpha, beta } = product;
     let (double, single) = ([alpha, beta], [alpha as f32, beta as f32]);

@@ -40,10 +40,16 @@ pub fn load(names: &[&'static str], symbols: &[&'static str]) -> Result<Library,
         }
     }
     // A file that exists but does not load, for want of a dependency say, is the real news.
-    let telling = files.iter().zip(&reasons).find(|(file, reason)| !reason.starts_with(&format!("{file}: cannot open")));
+    let telling = files
+        .iter()
+        .zip(&reasons)
+        .find(|(file, reason)| !reason.starts_with(&format!("{file}: cannot open")));
     let reason = telling.map_or("none of them exists", |(_, reason)| reason).to_owned();
     // Names such as lib*64_12.so are Windows' patterns and would bury the ones that matter.
-    let tried = files.into_iter().filter(|file| cfg!(windows) || !file.contains("64") && !file.contains('_')).collect();
+    let tried = files
+        .into_iter()
+        .filter(|file| cfg!(windows) || !file.contains("64") && !file.contains('_'))
+        .collect();
     Err(LoadError::NotFound { name: names.first().copied().unwrap_or_default(), tried, reason })
 }
 

@@ -1,0 +1,29 @@
+//! Medians after a warm-up.
+
+use cudirect::{Handle, Result};
+
+use crate::clock::time;
+
+const SAMPLES: usize = 5;
+/// A sample of short calls lasts about this long, so that waiting for the device does not count.
+const SAMPLE_SECONDS: f64 = 0.02;
+
+/// The last result and the median of the seconds, with a first run left out.
+pub fn median<R>(mut run: impl FnMut() -> Result<(R, f64)>) -> Result<(R, f64)> {
+    let mut result = run()?.0;
+    let mut samples = [0.0; SAMPLES];
+    for sample in &mut samples {
+        drop(result);
+        (result, *sample) = run()?;
+    }
+    samples.sort_by(f64::total_cmp);
+    Ok((result, samples[SAMPLES / 2]))
+}
+
+/// The seconds of one call among many that follow each other without a wait.
+pub fn per_call(handle: &Handle, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+    call()?;
+    let calls = (SAMPLE_SECONDS / time(handle, &mut call)?.1).clamp(1.0, 2000.0) as u32;
+    let ((), seconds) = median(|| time(handle, || (0..calls).try_for_each(|_| call())))?;
+    Ok(seconds / f64::from(calls))
+}

@@ -1,0 +1,41 @@
+//! `cudirect bench poisson`.
+
+use clap::Args;
+use cudirect::{Handle, Result};
+use serde_json::{Value, json};
+
+use super::measure::median;
+use crate::clock::time;
+use crate::output::Progress;
+use crate::poisson::{Options, Problem};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Points along each edge [default: 32,64,128, and on a GPU also 200,256,400]
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    sizes: Option<Vec<usize>>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Vec<Value>> {
+    let usual: &[usize] =
+        if handle.stream().is_some() { &[32, 64, 128, 200, 256, 400] } else { &[32, 64, 128] };
+    let row = |&size: &usize| {
+        progress.show(format!("size {size}"));
+        let problem = Problem::new(handle, size, arguments.options)?;
+        let ((mut cg, levels), setup) = median(|| time(handle, || problem.prepare()))?;
+        let (report, solve) =
+            median(|| problem.solve(&mut cg).map(|solved| (solved.report, solved.seconds)))?;
+        Ok(json!({
+            "size": size,
+            "unknowns": size.pow(3),
+            "levels": levels,
+            "iterations": report.steps,
+            "relative_residual": report.relative_residual(),
+            "setup_seconds": setup,
+            "solve_seconds": solve,
+        }))
+    };
+    arguments.sizes.as_deref().unwrap_or(usual).iter().map(row).collect()
+}

@@ -1,0 +1,39 @@
+//! The `--device` option.
+
+use std::str::FromStr;
+
+use cudirect::{Handle, Result};
+
+#[derive(Clone, Copy)]
+pub enum Device {
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+impl Device {
+    pub fn open(self) -> Result<Handle> {
+        match self {
+            Self::Auto => Handle::auto(),
+            Self::Cpu => Ok(Handle::cpu()),
+            Self::Cuda(ordinal) => Handle::cuda(ordinal),
+        }
+    }
+}
+
+impl FromStr for Device {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            other => other
+                .strip_prefix("cuda:")
+                .and_then(|number| number.parse().ok())
+                .map(Self::Cuda)
+                .ok_or("the devices are auto, cpu, cuda and cuda:N"),
+        }
+    }
+}

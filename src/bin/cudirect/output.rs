@@ -1,0 +1,80 @@
+//! What the user sees: results on stdout, progress on stderr.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use cudirect::{Error, Handle, Result};
+use indicatif::{ProgressBar, ProgressFinish};
+use serde_json::{Map, Value};
+
+/// A spinner that shows on a terminal only, and clears itself when dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(200));
+        Self(bar)
+    }
+
+    pub fn show(&self, activity: impl Into<String>) {
+        self.0.set_message(activity.into());
+    }
+}
+
+/// Prints the device and an object's fields. In text, a field that is a list of objects is a table.
+pub fn print(handle: &Handle, fields: Value, json: bool) -> Result<()> {
+    let mut all = Map::from_iter([("device".to_owned(), handle.to_string().into())]);
+    all.extend(fields.as_object().cloned().unwrap_or_default());
+    let text = if json { format!("{}\n", Value::Object(all)) } else { all.iter().map(field).collect() };
+    std::io::stdout().write_all(text.as_bytes()).map_err(|cause| Error::Io { path: "stdout".into(), cause })
+}
+
+/// Refuses an output that cannot be written or would replace an input, before any long work.
+pub fn check_destination(output: &Path, inputs: &[&Path]) -> Result<()> {
+    let refuse = |why| Err(Error::InvalidArgument(format!("{}: the output {why}", output.display())));
+    let same = |input: &&Path| matches!((input.canonicalize(), output.canonicalize()), (Ok(a), Ok(b)) if a == b && a.is_file());
+    if output.is_dir() {
+        refuse("is a folder")
+    } else if output.parent().is_some_and(|folder| !(folder.as_os_str().is_empty() || folder.is_dir())) {
+        refuse("lies in a folder that does not exist")
+    } else if inputs.iter().any(same) {
+        refuse("would replace an input")
+    } else {
+        Ok(())
+    }
+}
+
+fn field((key, value): (&String, &Value)) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Array(rows) => table(&rows.iter().filter_map(Value::as_object).collect::<Vec<_>>()),
+        _ => format!("{:<18} {}\n", key.replace('_', " "), cell(value)),
+    }
+}
+
+fn table(rows: &[&Map<String, Value>]) -> String {
+    let heading = rows.first().map(|row| row.keys().cloned().collect());
+    let lines: Vec<Vec<String>> =
+        heading.into_iter().chain(rows.iter().map(|row| row.values().map(cell).collect())).collect();
+    let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
+    let aligned = |line: &Vec<String>| {
+        line.iter().enumerate().map(|(column, text)| format!("{text:>0$}", width(column))).collect::<Vec<_>>()
+    };
+    lines.iter().map(|line| aligned(line).join("  ") + "\n").collect()
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => match number.as_f64().unwrap_or_default() {
+            plain if (1e-3..1e5).contains(&plain) => {
+                format!("{plain:.0$}", (3.0 - plain.log10().floor()) as usize)
+            }
+            other => format!("{other:.3e}"),
+        },
+        other => other.to_string(),
+    }
+}
