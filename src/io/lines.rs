@@ -38,9 +38,16 @@ impl<'a> Line<'a> {
         !self.text.starts_with(['%', '#'])
     }
 
-    /// The words before any comment.
+    /// The words before any comment. A mark inside a word, as in `1.#INF`, starts none.
     pub(super) fn words(self) -> Words<'a> {
-        Words { line: self, rest: self.text.split(['%', '#']).next().unwrap_or_default().split_whitespace() }
+        let comment = self
+            .text
+            .match_indices(['%', '#'])
+            .find(|(at, _)| self.text[..*at].ends_with(char::is_whitespace));
+        Words {
+            line: self,
+            rest: self.text[..comment.map_or(self.text.len(), |(at, _)| at)].split_whitespace(),
+        }
     }
 }
 

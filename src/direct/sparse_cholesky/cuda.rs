@@ -53,10 +53,8 @@ impl<T: Real> Cholesky<T> {
             let call = handle.enter()?.expect_cuda();
             let (library, (csr, _in_use)) = (call.cusolver_sparse()?, describe(&call, &matrix));
             // SAFETY: the matrix is valid and its pattern symmetric with the whole diagonal.
-            Factor {
-                handle: handle.clone(),
-                library: Some(call.alone(|| unsafe { sparse::Cholesky::analyse(library, csr) })?),
-            }
+            let analysis = call.alone(|| unsafe { sparse::Cholesky::analyse(library, csr) })?;
+            Factor { handle: handle.clone(), library: Some(analysis) }
         };
         Ok(Self {
             workspace: Buffer::zeros(context, factor.library().workspace_bytes())?,

@@ -1,0 +1,176 @@
+use std::fs;
+use std::path::Path;
+
+use assert_cmd::Command;
+use serde_json::Value;
+use tempfile::{TempDir, tempdir};
+
+use crate::support::gpu;
+
+const BANNER: &str = "%%MatrixMarket matrix coordinate real general";
+
+fn folder() -> TempDir {
+    let folder = tempdir().unwrap();
+    for (name, body) in [
+        ("definite.mtx", "2 2 4\n1 1 4\n1 2 1\n2 1 1\n2 2 3"),
+        ("unsymmetric.mtx", "2 2 4\n1 1 4\n1 2 9\n2 1 1\n2 2 3"),
+        ("singular.mtx", "3 3 3\n1 1 1\n2 2 0\n3 3 1"),
+        ("hollow.mtx", "2000000000 2000000000 1\n1 1 1"),
+        ("wide.mtx", "1 2 1\n1 1 1"),
+        ("b.mtx", "2 2 4\n1 1 5\n2 1 4\n1 2 4\n2 2 1"),
+    ] {
+        fs::write(folder.path().join(name), format!("{BANNER}\n{body}\n")).unwrap();
+    }
+    folder
+}
+
+fn cudirect(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cudirect"));
+    command.current_dir(folder).args(arguments.split_whitespace());
+    command
+}
+
+fn json(folder: &Path, arguments: &str) -> Value {
+    serde_json::from_slice(
+        &cudirect(folder, arguments).arg("--json").assert().success().stderr("").get_output().stdout,
+    )
+    .unwrap()
+}
+
+#[track_caller]
+fn assert_refused(command: &mut Command, status: i32, words: &str) {
+    let stderr =
+        String::from_utf8(command.assert().code(status).stdout("").get_output().stderr.clone()).unwrap();
+    assert!(stderr.contains(words), "{stderr}");
+}
+
+fn commands_work(device: &str) {
+    let folder = folder();
+    let run = |arguments: &str| json(folder.path(), &format!("{arguments} --device {device}"));
+    assert!(run("info")["device"].as_str().unwrap().starts_with(device));
+
+    for (options, method) in [
+        ("", "Cholesky"),
+        ("--method lu_host --precision f32", "LU_host"),
+        ("--method cg --pc chebyshev", "cg"),
+    ] {
+        let report = run(&format!("solve definite.mtx --rhs b.mtx --output x.mtx {options}"));
+        assert_eq!((&report["method"], &report["unknowns"]), (&method.into(), &2.into()));
+        for key in ["iterations", "relative_residual", "setup_seconds", "solve_seconds", "startup_seconds"] {
+            assert!(report[key].is_number(), "{key}");
+        }
+        let x = cudirect::io::read_right_hand_sides::<f64>(folder.path().join("x.mtx"), 2).unwrap().values;
+        approx::assert_abs_diff_eq!(x[..], [1.0, 1.0, 1.0, 0.0], epsilon = 1e-6);
+    }
+    assert_eq!(run("solve unsymmetric.mtx")["method"], "LU_dense");
+
+    let report = run("poisson --size 21 --coarse LU_dense --output u.vtk");
+    assert_eq!(
+        (&report["unknowns"], &report["levels"], &report["coarse_solver"]),
+        (&9261.into(), &2.into(), &"LU_dense".into())
+    );
+    assert!(
+        report["relative_residual"].as_f64().unwrap() <= 1e-8
+            && report["error_norm"].as_f64().unwrap() < 1e-5
+    );
+    let vtk = fs::read(folder.path().join("u.vtk")).unwrap();
+    let (header, data) = vtk.split_at(vtk.len() - 8 * 9261 - 1);
+    assert!(
+        str::from_utf8(header)
+            .unwrap()
+            .contains("DIMENSIONS 21 21 21\nORIGIN 0 0 0\nSPACING 0.05 0.05 0.05\n")
+    );
+    assert!(data.as_chunks().0.iter().all(|bytes| (f64::from_be_bytes(*bytes) - 1.0).abs() < 1e-6));
+
+    for (benchmark, rows) in
+        [("direct --sizes 3", if device == "cpu" { 5 } else { 7 }), ("poisson --sizes 2,12", 2)]
+    {
+        let report = run(&format!("bench {benchmark}"));
+        let solved = report["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row["relative_residual"].as_f64().unwrap() <= 1e-8);
+        assert_eq!(solved.count(), rows);
+    }
+}
+
+#[test]
+fn commands_work_on_the_cpu() {
+    commands_work("cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn commands_work_on_the_gpu() {
+    let _turn = gpu();
+    commands_work("cuda");
+}
+
+#[test]
+fn failures_have_a_status_and_a_cause_and_write_nothing() {
+    let folder = folder();
+    let before = fs::read(folder.path().join("b.mtx")).unwrap();
+    for (arguments, status, words) in [
+        ("solve absent.mtx", 2, "absent.mtx"),
+        ("solve wide.mtx", 2, "not square"),
+        ("solve definite.mtx --method QR", 2, "LU_dense"),
+        ("solve definite.mtx --pc jacobi", 2, "--method cg"),
+        ("solve definite.mtx --rtol -1", 2, "not negative"),
+        ("solve definite.mtx --rhs b.mtx --output ./b.mtx", 2, "would replace an input"),
+        ("solve definite.mtx --output absent/x.mtx", 2, "does not exist"),
+        ("solve singular.mtx --rhs b.mtx", 2, "has 2 rows, but the matrix has 3"),
+        ("solve singular.mtx --output b.mtx", 3, "singular to working precision at row 2"),
+        ("solve singular.mtx --method cg", 3, "zero at row 2"),
+        ("solve hollow.mtx", 3, "at row 2"),
+        ("solve unsymmetric.mtx --method Cholesky", 3, "(1, 2)"),
+        ("poisson --size 1", 2, "at least 2"),
+        ("poisson --size 100000", 2, "too large"),
+        ("poisson --size 16 --coarse QR", 2, "LU_host"),
+        ("poisson --size 16 --max-iterations 1 --output b.mtx", 3, "not converged"),
+        ("poisson --size 90 --coarse LU_dense --coarse-size 1000000", 4, "not enough memory"),
+    ] {
+        assert_refused(cudirect(folder.path(), arguments).args(["--device", "cpu"]), status, words);
+    }
+    assert_eq!(fs::read(folder.path().join("b.mtx")).unwrap(), before);
+}
+
+#[test]
+fn without_a_gpu_only_auto_falls_back() {
+    let hidden = |arguments| {
+        let mut command = cudirect(Path::new("."), arguments);
+        command.env("CUDA_VISIBLE_DEVICES", "");
+        command
+    };
+    assert_refused(&mut hidden("info --device cuda"), 4, "no GPU");
+    assert_refused(&mut hidden("info --device tpu"), 2, "cuda:N");
+    assert!(hidden("info").assert().success().get_output().stdout.starts_with(b"device             cpu\n"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_driver_needs_the_symbols_in_use_and_no_others() {
+    let listed = include_str!("../../src/backend/cuda/driver.rs")
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix('"')?.strip_suffix("\","));
+    let with_stub = |without: &str, arguments: &str, check: &dyn Fn(&mut Command)| {
+        // 100 is CUDA_ERROR_NO_DEVICE.
+        let source: String = listed
+            .clone()
+            .filter(|name| *name != without)
+            .map(|name| format!("int {name}() {{ return 100; }}\n"))
+            .collect();
+        let folder = tempdir().unwrap();
+        Command::new("cc")
+            .current_dir(&folder)
+            .args(["-shared", "-fPIC", "-o", "libcuda.so", "-xc", "-"])
+            .write_stdin(source)
+            .assert()
+            .success();
+        fs::copy(folder.path().join("libcuda.so"), folder.path().join("libcuda.so.1")).unwrap();
+        check(cudirect(folder.path(), arguments).env("LD_LIBRARY_PATH", folder.path()));
+    };
+    with_stub("", "info --device cuda", &|command| assert_refused(command, 4, "the driver sees 0"));
+    with_stub("cuGraphLaunch", "info", &|command| assert_refused(command, 4, "cuGraphLaunch"));
+    with_stub("cuGraphLaunch", "--help", &|command| drop(command.assert().success()));
+}

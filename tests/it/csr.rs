@@ -1,0 +1,105 @@
+use approx::assert_relative_eq;
+use cudirect::{CsrMatrix, Error, Handle, Operator, Real, sprs};
+
+use crate::reference::Matrix;
+use crate::support::{assert_close, csr, host, nans, vector};
+
+everywhere!(
+    triplets_are_sorted_and_summed,
+    broken_input_names_its_row,
+    sprs_goes_both_ways,
+    norms_and_scaling,
+    new_values_reach_both_products,
+    empty_matrices_multiply_to_zero
+);
+
+fn wide() -> Matrix {
+    Matrix::dense(&[[1.0, 0.0, -2.0], [0.0, 4.0, 2.0]])
+}
+
+fn triplets_are_sorted_and_summed<T: Real>(handle: &Handle) {
+    let entries = vec![(1, 1, 2.0), (0, 0, 1.0), (0, 1, 0.0), (0, 0, 1.0)];
+    let a = csr::<T>(handle, &Matrix { shape: (2, 2), entries });
+    assert_eq!(
+        a.to_raw_parts().unwrap(),
+        (vec![0, 2, 3], vec![0, 1, 1], [2.0, 0.0, 2.0].map(T::of).to_vec())
+    );
+}
+
+fn broken_input_names_its_row<T: Real>(handle: &Handle) {
+    let raw = |offsets: &[i32], indices: &[i32]| {
+        CsrMatrix::from_raw_parts(handle, (2, 2), offsets, indices, &[T::one(); 3])
+    };
+    raw(&[0, 1, 3], &[0, 0, 1]).unwrap();
+    for indices in [[0, 1, 0], [0, 1, 1], [0, 0, 2], [0, -1, 1]] {
+        assert!(
+            assert_error!(raw(&[0, 1, 3], &indices), Error::InvalidMatrix(_)).contains("row 1"),
+            "{indices:?}"
+        );
+    }
+    for offsets in [&[1, 2, 3][..], &[0, 4, 3], &[0, 1, 2], &[0, -1, 3], &[0, 3], &[]] {
+        assert_error!(raw(offsets, &[0, 0, 1]), Error::InvalidMatrix(_) | Error::SizeMismatch { .. });
+    }
+    assert_error!(CsrMatrix::from_triplets(handle, (2, 2), &[(2, 0, T::one())]), Error::InvalidMatrix(_));
+    assert_error!(
+        CsrMatrix::from_triplets(handle, (2, 2), &[(1, 0, T::nan())]),
+        Error::NotFinite { row: Some(1), .. }
+    );
+    assert_error!(
+        CsrMatrix::from_triplets(handle, (1, 1), &[(0, 0, T::max_value()); 2]),
+        Error::NotFinite { .. }
+    );
+    assert_error!(CsrMatrix::<T>::from_triplets(handle, (1 << 40, 1), &[]), Error::TooLarge { .. });
+}
+
+fn sprs_goes_both_ways<T: Real>(handle: &Handle) {
+    let a = csr::<T>(handle, &wide());
+    let by_rows = a.to_sprs().unwrap();
+    assert_eq!(by_rows.get(0, 2), Some(&T::of(-2.0)));
+    for stored in [by_rows.to_csc(), by_rows.clone()] {
+        assert_eq!(
+            CsrMatrix::from_sprs(handle, &stored).unwrap().to_triplets().unwrap(),
+            a.to_triplets().unwrap()
+        );
+    }
+    let second_row: sprs::CsMatView<T> = by_rows.slice_outer(1..2);
+    assert_eq!(
+        CsrMatrix::from_sprs(handle, &second_row).unwrap().to_triplets().unwrap(),
+        [(0, 1, T::of(4.0)), (0, 2, T::of(2.0))]
+    );
+}
+
+fn norms_and_scaling<T: Real>(handle: &Handle) {
+    let mut a = csr::<T>(handle, &wide());
+    assert_eq!((a.norm1().unwrap(), a.norm_max().unwrap()), (4.0, 6.0));
+    assert_relative_eq!(a.norm_frobenius().unwrap(), 5.0);
+    assert_eq!(host(&a.diagonal().unwrap()), [1.0, 4.0]);
+    a.scale(T::of(2.0)).unwrap();
+    a.scale_rows_and_columns(&vector(handle, &[1.0, -1.0]), &vector(handle, &[1.0, 2.0, 3.0])).unwrap();
+    assert_eq!(host(a.values()), [2.0, -12.0, -16.0, -12.0]);
+}
+
+fn new_values_reach_both_products<T: Real>(handle: &Handle) {
+    let mut a = csr::<T>(handle, &wide());
+    let (mut short, mut long) = (nans(handle, 2), nans(handle, 3));
+    a.apply_transpose(&mut long, &vector(handle, &[1.0, 1.0])).unwrap();
+    assert_close(&long, &[1.0, 4.0, 0.0], 0.0);
+
+    a.set_values(&[1.0, 2.0, 3.0, 4.0].map(T::of)).unwrap();
+    a.apply(&mut short, &vector(handle, &[1.0; 3])).unwrap();
+    a.apply_transpose(&mut long, &vector(handle, &[1.0; 2])).unwrap();
+    assert_eq!((host(&short), host(&long)), (vec![3.0, 7.0], vec![1.0, 3.0, 6.0]));
+
+    assert_error!(a.set_values(&[T::one(), T::one(), T::infinity(), T::one()]), Error::NotFinite { .. });
+    assert_error!(a.apply(&mut long, &short), Error::SizeMismatch { .. });
+    assert_eq!(host(a.values()), [1.0, 2.0, 3.0, 4.0]);
+}
+
+fn empty_matrices_multiply_to_zero<T: Real>(handle: &Handle) {
+    for shape in [(0, 0), (3, 0), (0, 3), (3, 3)] {
+        let a = csr::<T>(handle, &Matrix { shape, entries: vec![] });
+        let mut y = nans(handle, shape.0);
+        a.apply(&mut y, &vector(handle, &vec![1.0; shape.1])).unwrap();
+        assert_eq!(host(&y), vec![0.0; shape.0]);
+    }
+}

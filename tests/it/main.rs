@@ -1,0 +1,18 @@
+//! All integration tests, in one binary to keep the build short.
+
+#[macro_use]
+mod support;
+
+mod cg;
+#[cfg(feature = "cli")]
+mod cli;
+mod csr;
+mod direct;
+mod direct_refusals;
+mod files;
+mod grid;
+mod multigrid;
+mod properties;
+mod reference;
+mod streams;
+mod vector;

@@ -1,0 +1,81 @@
+use cudirect::cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+use cudirect::cudarc::nvrtc::compile_ptx;
+use cudirect::{Handle, Identity, Real, SolverCg, SolverControl, Vector};
+
+use crate::reference::Matrix;
+use crate::support::{assert_close, csr, gpu, nans, sines, solvers, vector};
+
+everywhere!(threads_share_a_handle);
+
+const SLOW_ONES: &str = r#"
+extern "C" __global__ void slow_ones(double* b) {
+    for (const long long start = clock64(); clock64() - start < 40000000;) {}
+    b[threadIdx.x] = 1;
+}"#;
+
+#[test]
+#[ignore = "needs a GPU"]
+fn solvers_wait_for_a_users_kernel_on_an_adopted_stream() {
+    let _turn = gpu();
+    let context = CudaContext::new(0).unwrap();
+    let kernel =
+        context.load_module(compile_ptx(SLOW_ONES).unwrap()).unwrap().load_function("slow_ones").unwrap();
+    for stream in [context.new_stream().unwrap(), context.default_stream()] {
+        let handle = Handle::from_stream(stream.clone()).unwrap();
+        let a = csr::<f64>(&handle, &Matrix::tridiagonal(2, 2.0));
+        let after_slow_kernel = |solve: &mut dyn FnMut(&mut Vector, &Vector)| {
+            let (mut b, mut x) = (nans::<f64>(&handle, 2), vector(&handle, &[0.0; 2]));
+            let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
+            // SAFETY: two threads write the two entries of `b`.
+            unsafe { stream.launch_builder(&kernel).arg(&mut b.cuda_view_mut().unwrap()).launch(config) }
+                .unwrap();
+            solve(&mut x, &b);
+            assert_close(&x, &[1.0, 1.0], 1e-15);
+        };
+        for solver in solvers(&handle) {
+            for inverse in [true, false] {
+                let mut factors = solver.clone().with_explicit_inverse(inverse).factor(&a).unwrap();
+                after_slow_kernel(&mut |x, b| factors.apply(x, b).unwrap());
+                after_slow_kernel(&mut |x, b| drop(factors.solve(x, b).unwrap()));
+            }
+        }
+        let mut cg = SolverCg::new(&handle, SolverControl::default()).prepare(&a, Identity).unwrap();
+        after_slow_kernel(&mut |x, b| drop(cg.solve(x, b).unwrap()));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_adopted_stream_without_event_tracking_runs_graphs() {
+    let _turn = gpu();
+    let context = CudaContext::new(0).unwrap();
+    // SAFETY: all work of this context goes to one stream.
+    unsafe { context.disable_event_tracking() };
+    let handle = Handle::from_stream(context.new_stream().unwrap()).unwrap();
+    let (a, mut x) = (csr::<f64>(&handle, &Matrix::tridiagonal(3, 2.0)), vector(&handle, &[0.0; 3]));
+    let report = SolverCg::new(&handle, SolverControl::default())
+        .solve(&a, &mut x, &vector(&handle, &[0.0, 0.0, 4.0]), Identity)
+        .unwrap();
+    assert!(report.captured);
+    assert_close(&x, &[1.0, 2.0, 3.0], 1e-14);
+}
+
+fn threads_share_a_handle<T: Real>(handle: &Handle) {
+    let matrix = Matrix::tridiagonal(200, 3.0);
+    let a = csr::<T>(handle, &matrix);
+    let work = |seed| {
+        let exact = sines(200, seed);
+        let b = vector(handle, &matrix.times(&exact));
+        for solver in solvers(handle) {
+            let mut x = vector(handle, &[0.0; 200]);
+            let cg = SolverCg::new(handle, SolverControl::new(5, 1e-4));
+            cg.solve(&a, &mut x, &b, solver.factor(&a).unwrap()).unwrap();
+            assert_close(&x, &exact, 1e-4);
+        }
+    };
+    std::thread::scope(|scope| {
+        for seed in 0..4 {
+            scope.spawn(move || work(seed));
+        }
+    });
+}
