@@ -33,12 +33,12 @@ impl<T: Real> ScaledFactors<T> {
         };
         let vector = || Vector::zeros(budget.handle, order);
         let mut factors = Self { method, engine, rows: vector()?, columns: vector()?, condition: 1.0 };
-        factors.factor(scaled)?;
+        factors.factor(a, scaled)?;
         Ok(factors)
     }
 
     pub(super) fn refactor(&mut self, a: &HostMatrix<T>) -> Result<()> {
-        self.factor(scale(self.method, a)?)
+        self.factor(a, scale(self.method, a)?)
     }
 
     /// Enqueues `x = A⁻¹ b` for each column.
@@ -48,7 +48,16 @@ impl<T: Real> ScaledFactors<T> {
         x.scale_rows(&self.columns)
     }
 
-    fn factor(&mut self, scaled: Scaled<T>) -> Result<()> {
+    fn factor(&mut self, a: &HostMatrix<T>, scaled: Scaled<T>) -> Result<()> {
+        match self.factor_scaled(scaled) {
+            Err(singular @ Error::Singular { .. }) if self.method != DirectMethod::Cholesky => {
+                self.factor_scaled(scaling::unit_free(a)?).or(Err(singular))
+            }
+            other => other,
+        }
+    }
+
+    fn factor_scaled(&mut self, scaled: Scaled<T>) -> Result<()> {
         if let Pivots::Bad(row) = self.engine.factor(&scaled.matrix)? {
             let indefinite = self.method == DirectMethod::Cholesky
                 && self.engine.factor(&nudged(scaled.matrix))? != Pivots::Good;

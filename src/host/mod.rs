@@ -1,5 +1,6 @@
 //! Plain host code on sparse matrices.
 
+mod balance;
 pub(crate) mod compensated;
 pub(crate) mod ordering;
 pub(crate) mod scaling;

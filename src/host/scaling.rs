@@ -1,6 +1,6 @@
 //! Scales rows and columns by powers of two, so that units do not pass for ill-conditioning.
 
-use super::{HostMatrix, entries, row};
+use super::{HostMatrix, balance, entries, row};
 use crate::error::{Error, Result};
 use crate::real::{Real, reciprocal_power_of_two};
 
@@ -14,6 +14,19 @@ pub(crate) struct Scaled<T> {
 /// Brings the largest entry of each row, then of each column, near 1.
 pub(crate) fn general<T: Real>(a: &HostMatrix<T>) -> Result<Scaled<T>> {
     let rows = (0..a.rows()).map(|i| row_size(a, i).map(reciprocal::<T>)).collect::<Result<Vec<T>>>()?;
+    fit_columns(a, rows)
+}
+
+/// Like [`general`], but blind to the units of the unknowns, where that lets a large column hide
+/// the rest of its rows. It is the second choice, as tiny entries pull on it as much as large ones.
+pub(crate) fn unit_free<T: Real>(a: &HostMatrix<T>) -> Result<Scaled<T>> {
+    let columns = balance::column_exponents(a);
+    let size =
+        |i| row(a, i).map(|(j, value)| value.widen().abs().log2() + columns[j]).fold(f64::MIN, f64::max);
+    fit_columns(a, (0..a.rows()).map(|i| reciprocal(size(i).exp2())).collect())
+}
+
+fn fit_columns<T: Real>(a: &HostMatrix<T>, rows: Vec<T>) -> Result<Scaled<T>> {
     let mut sizes = vec![0.0_f64; a.cols()];
     for (i, j, value) in entries(a) {
         sizes[j] = sizes[j].max((rows[i].widen() * value.widen()).abs());

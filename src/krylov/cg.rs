@@ -68,6 +68,19 @@ impl SolverCg {
     }
 }
 
+/// A true residual within this factor of the recurrence's keeps the direction, once: a restart
+/// would throw away all that CG has learnt.
+const NEAR_MISS: f64 = 1.05;
+
+/// The steps since CG last started from the true residual alone.
+#[derive(Clone, Copy, Default)]
+struct Pass {
+    progress: Progress,
+    /// What the residual was multiplied by.
+    scale: f64,
+    resumed: bool,
+}
+
 /// CG made ready for one operator and one preconditioner. Its solves allocate no device memory.
 pub struct Cg<T: Real, A, P> {
     /// Absent after the user may have changed what it recorded.
@@ -100,21 +113,29 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
             ..Report::default()
         };
 
-        let (mut previous, mut breakdown) = (f64::INFINITY, None);
+        let (mut previous, mut pass) = (f64::INFINITY, Pass::default());
         while report.residual_norm > target {
             let Report { steps, residual_norm, .. } = report;
             let stop = |reason| Err(Error::NotConverged { reason, steps, residual_norm, tolerance: target });
-            if let Some(breakdown) = breakdown {
+            if let Some(breakdown) = pass.progress.breakdown {
                 return Err(explain(breakdown));
             } else if steps >= control.max_steps() {
                 return stop("the step limit was reached");
             } else if residual_norm >= 0.9 * previous {
                 return stop("the residual stopped falling");
             }
-            // A restart that aimed just below the target would look like stagnation.
-            let aim = if steps == 0 { target } else { target.min(residual_norm / 4.0) };
-            breakdown = self.correct(x, aim.max(T::EPSILON * residual_norm), &mut report)?;
-            previous = residual_norm;
+            let drift = residual_norm * pass.scale / pass.progress.norm;
+            let aim = if steps > 0 && !pass.resumed && drift < NEAR_MISS {
+                pass.resumed = true;
+                target / drift.max(1.0)
+            } else {
+                // With a residual near 1, the dot products neither overflow nor vanish.
+                pass = Pass { scale: reciprocal_power_of_two::<T>(residual_norm), ..Pass::default() };
+                previous = residual_norm;
+                // A restart that aimed just below the target would look like stagnation.
+                if steps == 0 { target } else { target.min(residual_norm / 4.0) }
+            };
+            pass.progress = self.correct(x, pass, aim.max(T::EPSILON * residual_norm), &mut report)?;
             report.residual_norm = self.true_residual(x, b)?;
             if let Some(last) = report.history.last_mut() {
                 *last = report.residual_norm;
@@ -170,15 +191,13 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
     }
 
     /// Iterates from the true residual until the recurrence reaches `aim`, and adds the result to `x`.
-    fn correct(&mut self, x: &mut Vector<T>, aim: f64, report: &mut Report) -> Result<Option<Breakdown>> {
+    fn correct(&mut self, x: &mut Vector<T>, pass: Pass, aim: f64, report: &mut Report) -> Result<Progress> {
         let (iteration, control) = (&mut self.iteration, &self.solver.control);
         let repeat = self.repeat.as_mut().expect("recorded by solve");
-        // With a residual near 1, the dot products neither overflow nor vanish.
-        let scale = reciprocal_power_of_two::<T>(report.residual_norm);
+        let Pass { mut progress, scale, .. } = pass;
         iteration.residual.scale(T::of(scale))?;
         iteration.correction.fill(T::zero())?;
 
-        let mut progress = Progress::default();
         loop {
             iteration.scalars.begin_batch(progress, control.max_steps() - report.steps, aim * scale)?;
             repeat.run(iteration)?;
@@ -196,10 +215,11 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
         }
 
         if !T::of(iteration.correction.norm_max()? / scale).is_finite() {
-            return Ok(Some(Breakdown::NotFinite));
+            progress.breakdown = Some(Breakdown::NotFinite);
+        } else {
+            x.axpy(T::of(scale.recip()), &iteration.correction)?;
         }
-        x.axpy(T::of(scale.recip()), &iteration.correction)?;
-        Ok(progress.breakdown)
+        Ok(progress)
     }
 }
 

@@ -10,6 +10,7 @@ everywhere!(
     an_inaccurate_inverse_is_not_used,
     large_sparse_systems,
     bad_scaling_is_not_singularity,
+    rows_and_columns_may_have_different_units,
     refactor_reaches_every_path,
     padding_is_never_read,
     empty_systems_and_zero_right_hand_sides,
@@ -124,6 +125,20 @@ fn bad_scaling_is_not_singularity<T: Real>(handle: &Handle) {
             host(&x).iter().zip(&exact).all(|(x, exact)| (x / exact - 1.0).abs() < 20.0 * T::EPSILON),
             "{solver:?}"
         );
+    }
+}
+
+fn rows_and_columns_may_have_different_units<T: Real>(handle: &Handle) {
+    let unit = |k: usize| 2_f64.powi((k as i32 % 7 - 3) * by_precision::<T>(60.0, 12.0) as i32);
+    let matrix = Matrix::laplacian([7, 6, 5]).map(|i, j, value| unit(i * i) * value * unit(3 * j));
+    let exact: Vec<f64> = (0..210).map(|j| 1.0 / unit(3 * j)).collect();
+    for method in ["LU_dense", "LU_host"] {
+        let mut x = nans(handle, 210);
+        SolverDirect::new(handle, SolverControl::default(), method)
+            .solve(&csr::<T>(handle, &matrix), &mut x, &vector(handle, &matrix.times(&exact)))
+            .unwrap();
+        let errors = host(&x).into_iter().zip(&exact).map(|(x, exact)| (x / exact - 1.0).abs());
+        assert!(errors.fold(0.0, f64::max) < 100.0 * T::EPSILON, "{method}");
     }
 }
 
