@@ -25,9 +25,12 @@ pub enum Error {
     /// An option or argument is out of range.
     #[error("{0}")]
     InvalidArgument(String),
-    /// A NaN or an infinity was given or arose.
+    /// A NaN or an infinity was given.
     #[error("{what} holds a NaN or an infinity{}", at_row(row))]
     NotFinite { what: &'static str, row: Option<usize> },
+    /// A NaN or an infinity arose from finite input.
+    #[error("{what} is not finite: the solve overflowed or broke down")]
+    Overflow { what: &'static str },
     /// No direct method has this name.
     #[error("unknown method {name:?}; the methods are {known}")]
     UnknownMethod { name: String, known: String },
@@ -77,6 +80,9 @@ pub enum Error {
     /// An operator or preconditioner that calls itself capturable did what a graph cannot hold.
     #[error("{action} is not possible inside a graph; do it during setup, or let capturable() return false")]
     Capture { action: &'static str },
+    /// For the failures of your own operator or preconditioner, which solvers pass on.
+    #[error(transparent)]
+    External(Box<dyn std::error::Error + Send + Sync>),
     /// A file's content is wrong.
     #[error("{}: line {line}: {cause}", path.display())]
     Parse { path: PathBuf, line: usize, cause: String },
@@ -106,6 +112,7 @@ impl Error {
             | Self::NotPositiveDefinite { .. }
             | Self::Singular { .. }
             | Self::ZeroDiagonal { .. }
+            | Self::Overflow { .. }
             | Self::NotFactored
             | Self::NotConverged { .. } => ErrorKind::NoSolution,
             Self::OutOfMemory { .. } | Self::NoGpu(_) | Self::Library(_) | Self::Device(_) => {

@@ -34,6 +34,12 @@ pub trait Operator<T: Real> {
         self.apply(r, x)?;
         r.axpby(T::one(), b, -T::one())
     }
+
+    /// The residual that a solver's success is judged by, twice or so in a solve. Override it to
+    /// sum in more precision: where large terms cancel, a plain residual can round to zero.
+    fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+        self.residual(r, x, b)
+    }
 }
 
 /// An approximate inverse: a smoother, a factorisation or a multigrid cycle.
@@ -68,6 +74,10 @@ macro_rules! forward_operator {
 
             fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
                 (**self).residual(r, x, b)
+            }
+
+            fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+                (**self).accurate_residual(r, x, b)
             }
         }
     )*};

@@ -2,7 +2,8 @@
 
 use super::CsrMatrix;
 use super::kernels::{self, RowValue};
-use crate::error::Result;
+use crate::error::{Result, check_square};
+use crate::host;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -25,7 +26,14 @@ impl<T: Real> CsrMatrix<T> {
 
     /// The transpose, as a matrix of its own.
     pub fn to_transpose(&self) -> Result<Self> {
-        Self::from_host(self.handle(), &crate::host::transpose(&self.to_host()?))
+        self.pattern.require_room_for_transpose()?;
+        Self::from_host(self.handle(), &host::transpose(&self.to_host()?))
+    }
+
+    /// The symmetric matrix of which this is the lower or the upper triangle. The solvers need both.
+    pub fn to_symmetric(&self) -> Result<Self> {
+        check_square(self.shape())?;
+        Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)
     }
 
     /// The diagonal, with 0 where no entry is stored.
@@ -86,5 +94,12 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
 
     fn capturable(&self) -> bool {
         true
+    }
+
+    fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+        x.check("x", self.handle(), self.shape().1)?;
+        b.check("b", self.handle(), self.shape().0)?;
+        b.check_like("r", r)?;
+        kernels::residual(self, r, x, b)
     }
 }

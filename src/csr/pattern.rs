@@ -36,12 +36,16 @@ impl Pattern {
                 && self.indices.to_vec()? == other.indices.to_vec()?)
     }
 
+    pub(super) fn require_room_for_transpose(&self) -> Result<()> {
+        require_host_memory("the transpose", 8 * self.shape.1 as u128 + 16 * self.indices.len() as u128)
+    }
+
     /// The transposed pattern, and for each of its entries the position in this one.
     pub(super) fn transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
         if let Some(transpose) = self.transpose.get() {
             return Ok(transpose);
         }
-        require_host_memory("the transpose", 8 * self.shape.1 as u128 + 16 * self.indices.len() as u128)?;
+        self.require_room_for_transpose()?;
         let sources = host::transpose(&self.download((0..self.indices.len() as u32).collect())?);
         let transpose = (
             Arc::new(Self::upload(handle, &sources)?),

@@ -30,13 +30,8 @@ pub(super) trait Engine<T: Real>: Send {
 pub(super) enum Pivots {
     Good,
     /// A pivot was zero or, for Cholesky, negative: in this row of the caller's, if known.
+    /// LU names none, as the row at a zero pivot may have no part in the dependence.
     Bad(Option<usize>),
-}
-
-impl Pivots {
-    pub(super) fn from_bad_row(row: Option<usize>) -> Self {
-        row.map_or(Self::Good, |row| Self::Bad(Some(row)))
-    }
 }
 
 /// The factors of the matrix without rows, which no library takes.

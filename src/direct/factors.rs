@@ -145,7 +145,7 @@ impl<T: Real> Factors<T> {
         }
         let tolerance = self.solver.control.target(report.initial_residual_norm);
         if report.backward_error.is_none() {
-            return Err(Error::NotFinite { what: "the solution", row: None });
+            return Err(Error::Overflow { what: "the solution or its residual" });
         }
         if !(rounded(&report) || report.residual_norm <= tolerance) {
             return Err(Error::NotConverged {

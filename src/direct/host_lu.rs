@@ -29,7 +29,9 @@ impl<T: Real> HostLu<T> {
         }
         let symbolic = factorize_symbolic_lu(faer_transpose(&transpose(a)).symbolic(), parameters)
             .map_err(faer_error)?;
-        let entries = entries_bound(thinned.as_ref().unwrap_or(a), &symbolic)?;
+        // Dense rows fill the factors only as early pivots, which is rare; a user's budget must hold even then.
+        let counted = thinned.as_ref().filter(|_| budget.limit.is_none()).unwrap_or(a);
+        let entries = entries_bound(counted, &symbolic)?;
         budget.require_on_host("the sparse LU factors", entries * size_of::<T>() as u128)?;
         let request = symbolic
             .solve_in_place_scratch::<T>(BATCH, Par::Seq)

@@ -7,7 +7,7 @@ use super::residual::{Trial, backward_error};
 use super::scaled::ScaledFactors;
 use crate::control::Report;
 use crate::csr::CsrMatrix;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -35,6 +35,9 @@ impl<T: Real> Refiner<T> {
         b: &Vector<T>,
     ) -> Result<Report> {
         let norm = b.norm2()?;
+        if !norm.is_finite() {
+            return Err(Error::Overflow { what: "the norm of b" });
+        }
         let mut report = Report {
             initial_residual_norm: norm,
             residual_norm: norm,

@@ -1,6 +1,6 @@
 //! Checks symmetry up to rounding, and makes it exact.
 
-use super::{HostMatrix, entries, validate};
+use super::{HostMatrix, entries, transpose, validate};
 use crate::error::{Error, Result};
 use crate::real::Real;
 
@@ -27,4 +27,15 @@ pub(crate) fn mirror_lower<T: Real>(a: &HostMatrix<T>) -> Result<HostMatrix<T>> 
     let lower = entries(a).filter(|(i, j, _)| i >= j);
     let upper = entries(a).filter(|(i, j, _)| i > j).map(|(i, j, value)| (j, i, value));
     validate::from_triplets(a.shape(), &lower.chain(upper).collect::<Vec<_>>())
+}
+
+/// The symmetric matrix with the one triangle that `a` stores.
+pub(crate) fn from_triangle<T: Real>(a: &HostMatrix<T>) -> Result<HostMatrix<T>> {
+    match (entries(a).find(|(i, j, _)| i > j), entries(a).find(|(i, j, _)| i < j)) {
+        (Some((i, j, _)), Some((k, l, _))) => Err(Error::InvalidMatrix(format!(
+            "one triangle is expected, but ({i}, {j}) and ({k}, {l}) are both stored"
+        ))),
+        (_, None) => mirror_lower(a),
+        (None, _) => mirror_lower(&transpose(a)),
+    }
 }

@@ -82,8 +82,11 @@ impl<'a> Words<'a> {
         // Fortran writes D for the exponent of a double.
         let number = word.parse::<f64>().or_else(|_| word.replacen(['D', 'd'], "e", 1).parse());
         let fault = match number {
-            Ok(number) if T::of(number).is_finite() => return Ok(T::of(number)),
-            Ok(_) => format!("is not finite in {}", T::NAME),
+            Ok(number) if !T::of(number).is_finite() => format!("is not finite in {}", T::NAME),
+            Ok(number) if (T::of(number).widen() - number).abs() > T::EPSILON * number.abs() => {
+                format!("is too small for {}", T::NAME)
+            }
+            Ok(number) => return Ok(T::of(number)),
             Err(_) if word.contains(',') => {
                 "is not a number; use a decimal point, and spaces between numbers".into()
             }

@@ -180,12 +180,11 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
 
     fn true_residual(&mut self, x: &Vector<T>, b: &Vector<T>) -> Result<f64> {
         let CgIteration { operator, residual, .. } = &mut self.iteration;
-        operator.residual(residual, x, b)?;
+        operator.accurate_residual(residual, x, b)?;
         let norm = residual.norm2()?;
         if !norm.is_finite() {
             b.check_finite("b")?;
-            residual.check_finite("the residual")?;
-            return Err(Error::NotFinite { what: "the norm of the residual", row: None });
+            return Err(Error::Overflow { what: "the residual" });
         }
         Ok(norm)
     }
@@ -238,6 +237,6 @@ fn explain(breakdown: Breakdown) -> Error {
     match breakdown {
         Breakdown::Preconditioner => Error::NotPositiveDefinite { what: "the preconditioner", row: None },
         Breakdown::Operator => Error::NotPositiveDefinite { what: "the operator", row: None },
-        Breakdown::NotFinite => Error::NotFinite { what: "the iterate of CG", row: None },
+        Breakdown::NotFinite => Error::Overflow { what: "the iterate of CG" },
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn largest_eigenvalue<T: Real>(a: &impl Operator<T>, reciprocals: &Ve
         previous.add_scaled_rows(T::one(), &roots, &next, T::of(-beta))?;
         let alpha = previous.dot(&current)?;
         if !alpha.is_finite() {
-            return Err(Error::NotFinite { what: "the operator's product", row: None });
+            return Err(Error::Overflow { what: "the operator's product" });
         } else if step == 0 && alpha <= 0.0 {
             return Err(Error::NotPositiveDefinite { what: "the operator", row: None });
         }
@@ -48,6 +48,6 @@ pub(super) fn largest_eigenvalue<T: Real>(a: &impl Operator<T>, reciprocals: &Ve
     }
     let eigenvalues = tridiagonal
         .self_adjoint_eigenvalues(Side::Lower)
-        .map_err(|_| Error::NotFinite { what: "the eigenvalue estimate", row: None })?;
+        .map_err(|_| Error::Overflow { what: "the eigenvalue estimate" })?;
     Ok(eigenvalues.into_iter().fold(0.0, f64::max))
 }

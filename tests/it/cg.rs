@@ -17,6 +17,7 @@ everywhere!(
     long_solves_keep_their_whole_history,
     extreme_scales_converge,
     failure_is_never_success,
+    a_residual_that_rounds_to_zero_is_no_success,
     bad_input_leaves_x_untouched,
 );
 
@@ -220,7 +221,7 @@ fn failure_is_never_success<T: Real>(handle: &Handle) {
         Error::NotPositiveDefinite { what: "the preconditioner", .. }
     );
     let (broken, mut x) = (Jacobi::new(&a).unwrap().with_damping(T::nan()), zeros());
-    assert_error!(with(500, 1e-5).solve(&a, &mut x, &b, broken), Error::NotFinite { .. });
+    assert_error!(with(500, 1e-5).solve(&a, &mut x, &b, broken), Error::Overflow { .. });
     assert_eq!(host(&x), [0.0; 100]);
 }
 
@@ -248,4 +249,22 @@ fn bad_input_leaves_x_untouched<T: Real>(handle: &Handle) {
         Error::NotPositiveDefinite { row: Some(1), .. }
     );
     assert_error!(Chebyshev::new(&a, &b, 0), Error::InvalidArgument(_));
+}
+
+fn a_residual_that_rounds_to_zero_is_no_success<T: Real>(handle: &Handle) {
+    let (k, b) = (by_precision::<T>(1e14, 1e6), [1.0, by_precision::<T>(1.0, 3.0)]);
+    let a = csr::<T>(handle, &Matrix::dense(&[[k + 3.0, -k], [-k, k + 3.0]]));
+    let mut x = Vector::zeros(handle, 2).unwrap();
+    match SolverCg::new(handle, SolverControl::default()).solve(
+        &a,
+        &mut x,
+        &vector(handle, &b),
+        Jacobi::new(&a).unwrap(),
+    ) {
+        Ok(_) => {
+            let x = host(&x);
+            assert!((b[0] - k * (x[0] - x[1]) - 3.0 * x[0]).abs() < 1e-7, "{x:?}");
+        }
+        Err(error) => assert!(matches!(error, Error::NotConverged { .. }), "{error}"),
+    }
 }

@@ -8,6 +8,7 @@ everywhere!(
     triplets_are_sorted_and_summed,
     broken_input_names_its_row,
     sprs_goes_both_ways,
+    either_triangle_gives_the_whole_matrix,
     norms_and_scaling,
     new_values_reach_both_products,
     empty_matrices_multiply_to_zero
@@ -102,4 +103,15 @@ fn empty_matrices_multiply_to_zero<T: Real>(handle: &Handle) {
         a.apply(&mut y, &vector(handle, &vec![1.0; shape.1])).unwrap();
         assert_eq!(host(&y), vec![0.0; shape.0]);
     }
+}
+
+fn either_triangle_gives_the_whole_matrix<T: Real>(handle: &Handle) {
+    let whole = csr::<T>(handle, &Matrix::dense(&[[4.0, 1.0], [1.0, 3.0]]));
+    for corner in [(1, 0, 1.0), (0, 1, 1.0)] {
+        let half =
+            csr::<T>(handle, &Matrix { shape: (2, 2), entries: vec![(0, 0, 4.0), corner, (1, 1, 3.0)] });
+        assert_eq!(half.to_symmetric().unwrap().to_triplets().unwrap(), whole.to_triplets().unwrap());
+    }
+    assert_error!(whole.to_symmetric(), Error::InvalidMatrix(_));
+    assert_error!(csr::<T>(handle, &wide()).to_symmetric(), Error::NotSquare { .. });
 }

@@ -1,4 +1,4 @@
-use cudirect::{Error, Handle, MultiVector, Real, SolverControl, SolverDirect};
+use cudirect::{Error, ErrorKind, Handle, MultiVector, Real, SolverControl, SolverDirect};
 
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, host, nans, solver, solvers, vector};
@@ -7,6 +7,10 @@ everywhere!(
     bad_input_leaves_x_untouched,
     singular_matrices_are_refused_by_every_method,
     a_zero_row_is_named,
+    an_innocent_row_is_not_named,
+    mirroring_does_not_hide_singularity,
+    overflow_does_not_pass_for_accuracy,
+    a_budget_holds_with_a_dense_row,
     cholesky_names_an_unequal_pair_but_takes_rounding,
     a_failed_refactor_is_not_sticky,
     another_pattern_changes_nothing,
@@ -36,7 +40,7 @@ fn bad_input_leaves_x_untouched<T: Real>(handle: &Handle) {
         let overflowing = csr(handle, &Matrix::dense(&[[tiny, 0.0], [0.0, 1.0]]));
         assert_error!(
             solver.solve(&overflowing, &mut x, &vector(handle, &[1e9, 1.0])),
-            Error::NotFinite { what: "the solution", .. }
+            Error::Overflow { .. }
         );
     }
     let message = assert_error!(solver(handle, "QR").solve(&a, &mut x, &b), Error::UnknownMethod { .. });
@@ -142,4 +146,45 @@ fn one_bad_column_leaves_all_untouched<T: Real>(handle: &Handle) {
         Error::SizeMismatch { .. }
     );
     assert_eq!(host(x.values()), [0.0; 4]);
+}
+
+fn an_innocent_row_is_not_named<T: Real>(handle: &Handle) {
+    let a = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 0.0]]));
+    assert_error!(solver(handle, "LU_dense").factor(&a), Error::Singular { row } if row != Some(1));
+}
+
+fn mirroring_does_not_hide_singularity<T: Real>(handle: &Handle) {
+    let a = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0 + 18.0 * T::EPSILON]; 2]));
+    for solver in solvers(handle) {
+        assert_error!(solver.factor(&a), Error::Singular { .. });
+    }
+}
+
+fn overflow_does_not_pass_for_accuracy<T: Real>(handle: &Handle) {
+    // Wilkinson's matrix, on which partial pivoting loses every digit.
+    let huge = T::max_value().widen() / 16.0;
+    let row = |i: usize| {
+        (0..100).filter(move |&j| j <= i || j == 99).map(move |j| (i, j, if j < i { -huge } else { huge }))
+    };
+    let matrix = Matrix { shape: (100, 100), entries: (0..100).flat_map(row).collect() };
+    let exact = Vec::from_iter((0..100).map(|i| (-1_f64).powi(i) * (1.0 + f64::from(i).sin() / 8.0)));
+    for method in ["LU_dense", "LU_host"] {
+        let mut x = nans::<T>(handle, 100);
+        match solver(handle, method).solve(
+            &csr(handle, &matrix),
+            &mut x,
+            &vector(handle, &matrix.times(&exact)),
+        ) {
+            Ok(_) => assert_close(&x, &exact, 1e4 * T::EPSILON),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::NoSolution, "{error}"),
+        }
+    }
+}
+
+fn a_budget_holds_with_a_dense_row<T: Real>(handle: &Handle) {
+    let band = (0..1999).flat_map(|i| [(i, i, 0.5), (i, i + 1, 1.0)]);
+    let matrix =
+        Matrix { shape: (2000, 2000), entries: band.chain((0..2000).map(|j| (1999, j, 1.0))).collect() };
+    let solver = solver(handle, "LU_host").with_memory_budget(1 << 20);
+    assert_error!(solver.factor(&csr::<T>(handle, &matrix)), Error::OutOfMemory { .. });
 }

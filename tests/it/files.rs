@@ -184,3 +184,12 @@ fn a_write_follows_a_link_and_keeps_the_permissions() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     });
 }
+
+#[test]
+fn a_value_is_never_flushed_to_zero() {
+    with_file("b.txt", "1\n1e-50\n", |path| {
+        assert_eq!(io::read_right_hand_sides::<f64>(path, 2).unwrap().values, [1.0, 1e-50]);
+        let message = assert_error!(io::read_right_hand_sides::<f32>(path, 2), Error::Parse { line: 2, .. });
+        assert!(message.contains("too small for f32"), "{message}");
+    });
+}

@@ -56,3 +56,18 @@ template <typename Join> __device__ bool grid_reduce(double& value, double* part
     value = block_reduce(value, join);
     return threadIdx.x == 0;
 }
+
+// A sum of products in twice the precision of double. Each step's rounding errors are found exactly
+// and summed apart; the intrinsics keep the compiler from fusing operations, which would lose them.
+struct Compensated {
+    double sum, errors = 0.0;
+
+    __device__ void add(double a, double b) {
+        const double product = __dmul_rn(a, b);
+        const double next = __dadd_rn(sum, product), taken = next - sum;
+        errors += fma(a, b, -product) + ((sum - (next - taken)) + __dsub_rn(product, taken));
+        sum = next;
+    }
+
+    __device__ double total() const { return sum + errors; }
+};

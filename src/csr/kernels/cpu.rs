@@ -1,6 +1,7 @@
 use super::RowValue;
 use crate::backend::cpu;
 use crate::csr::{CsrMatrix, Pattern};
+use crate::host::compensated::sum_of_products;
 use crate::real::Real;
 
 impl<T: Real> CsrMatrix<T> {
@@ -22,6 +23,13 @@ pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut [T], alpha: T, x: &[T]
     cpu::map(y, a.mean_row_length(), |row, old| {
         let product = alpha * a.host_row(row).fold(T::zero(), |sum, (column, value)| sum + value * x[column]);
         if beta == T::zero() { product } else { product + beta * old }
+    });
+}
+
+pub(super) fn residual<T: Real>(a: &CsrMatrix<T>, r: &mut [T], x: &[T], b: &[T]) {
+    cpu::map(r, a.mean_row_length(), |row, _| {
+        let pairs = a.host_row(row).map(|(column, value)| (-value.widen(), x[column].widen()));
+        T::of(sum_of_products(b[row].widen(), pairs))
     });
 }
 

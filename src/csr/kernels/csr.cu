@@ -20,3 +20,12 @@ KERNEL scale(usize n, const unsigned* offsets, const unsigned* indices, real* va
              const real* columns) {
     FOR_EACH(row, n) FOR_ENTRIES(entry, row) values[entry] = rows[row] * values[entry] * columns[indices[entry]];
 }
+
+KERNEL residual(usize n, const unsigned* offsets, const unsigned* indices, const real* values, const real* x,
+                const real* b, real* r) {
+    FOR_EACH(row, n) {
+        Compensated residual{b[row]};
+        FOR_ENTRIES(entry, row) residual.add(-values[entry], x[indices[entry]]);
+        r[row] = residual.total();
+    }
+}

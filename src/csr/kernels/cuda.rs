@@ -42,6 +42,26 @@ pub(super) fn multiply<T: Real>(
     Ok(unsafe { library.multiply(product, call.read(workspace).address) }?)
 }
 
+pub(super) fn residual<T: Real>(
+    call: &Call,
+    a: &CsrMatrix<T>,
+    r: &mut Buffer<T>,
+    x: &Buffer<T>,
+    b: &Buffer<T>,
+) -> Result<()> {
+    let (n, (_, [offsets, indices, values])) = (r.len(), describe(call, a));
+    let (x, b, r) = (call.read(x), call.read(b), call.write(r));
+    // SAFETY: the matrix is valid, and the vectors have its sizes.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "residual",
+            Grid::Threads(n),
+            &[&n, &offsets, &indices, &values, &x, &b, &r],
+        )
+    }
+}
+
 pub(super) fn for_rows<T: Real>(
     call: &Call,
     a: &CsrMatrix<T>,

@@ -33,6 +33,20 @@ pub(super) fn multiply<T: Real>(
     Ok(())
 }
 
+/// `r = b - A x`, summed in twice the precision of f64.
+pub(super) fn residual<T: Real>(
+    a: &CsrMatrix<T>,
+    r: &mut Vector<T>,
+    x: &Vector<T>,
+    b: &Vector<T>,
+) -> Result<()> {
+    match a.handle().enter()? {
+        Target::Cpu(_) => cpu::residual(a, r.buffer.host_mut(), x.buffer.host(), b.buffer.host()),
+        Target::Cuda(call) => cuda::residual(&call, a, &mut r.buffer, &x.buffer, &b.buffer)?,
+    }
+    Ok(())
+}
+
 /// Fills `result`, which is no longer than `a` has rows.
 pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut Vector<T>, value: RowValue) -> Result<()> {
     match a.handle().enter()? {

@@ -49,8 +49,7 @@ impl<T: Real> Engine<T> for Lu<T> {
             MemStack::new(&mut scratch),
             Default::default(),
         );
-        let zero = (0..order).find(|&k| dense[(k, k)].is_zero());
-        Ok(Pivots::from_bad_row(zero.map(|k| self.rows[k] as usize)))
+        Ok(if (0..order).any(|k| dense[(k, k)].is_zero()) { Pivots::Bad(None) } else { Pivots::Good })
     }
 
     fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()> {

@@ -71,17 +71,6 @@ impl<T: Real> Dense<T> {
         }?;
         Ok(())
     }
-
-    /// The caller's row that stood at `step` when it was the pivot row.
-    fn row_at(&self, step: usize) -> Result<usize> {
-        let mut rows: Vec<usize> = (0..self.order).collect();
-        if let Kind::Lu = self.kind {
-            for (k, swap) in self.swaps.to_vec()?.into_iter().enumerate().take(step + 1) {
-                rows.swap(k, (swap as usize).clamp(1, self.order) - 1);
-            }
-        }
-        Ok(rows[step])
-    }
 }
 
 impl<T: Real> Engine<T> for Dense<T> {
@@ -92,7 +81,7 @@ impl<T: Real> Engine<T> for Dense<T> {
         self.factor_in_place(&call)?;
         match self.info.to_vec()?[0] {
             0 => Ok(Pivots::Good),
-            step @ 1.. => Ok(Pivots::Bad(Some(self.row_at(step as usize - 1)?))),
+            step @ 1.. => Ok(Pivots::Bad(matches!(self.kind, Kind::Cholesky).then_some(step as usize - 1))),
             argument => {
                 Err(Error::Library(format!("cuSOLVER refused argument {} of a factorisation", -argument)))
             }

@@ -13,7 +13,11 @@ pub(super) fn backward_error<T: Real>(r: &mut [T], trial: &Trial<T>, floor: f64)
         let size = b[i].widen().abs() + pairs().map(|(value, x)| (value * x).abs()).sum::<f64>();
         let least = if b[i].is_zero() { floor / rows[i].widen() } else { 0.0 };
         *r = T::of(residual);
-        if residual == 0.0 { 0.0 } else { residual.abs() / size.max(least) }
+        match size.max(least) {
+            _ if residual == 0.0 => 0.0,
+            size if size.is_finite() => residual.abs() / size,
+            overflowed => overflowed,
+        }
     };
     r.par_iter_mut().enumerate().with_min_len(PIECE / 16).map(row_error).reduce(|| 0.0, max_or_nan)
 }

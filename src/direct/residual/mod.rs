@@ -19,7 +19,8 @@ pub(super) struct Trial<'a, T: Real> {
     pub(super) columns: &'a Vector<T>,
 }
 
-/// Sets `r = b - A x` and returns the largest `|r| / (|A| |x| + |b|)` of any row.
+/// Sets `r = b - A x` and returns the largest `|r| / (|A| |x| + |b|)` of any row, which is not
+/// finite after an overflow.
 pub(super) fn backward_error<T: Real>(r: &mut Vector<T>, trial: &Trial<T>) -> Result<f64> {
     // Where b and the true x are zero, rounding noise would be measured against itself. Such a row
     // is measured against one rounding of the largest scaled entry of x instead.
