@@ -16,7 +16,7 @@ pub(crate) trait Iteration {
 pub(crate) enum Loop {
     /// Steps are launched one by one, and the host reads the flag.
     Eager,
-    /// The same on the CPU under a graph's rules, so that a breach shows without a GPU.
+    /// The same under a graph's rules, so that a breach shows on the CPU and with graphs off.
     Strict,
     /// The device loops by itself.
     Graph(Graph),
@@ -31,8 +31,8 @@ impl Loop {
         // Kernels, library handles and workspaces come on first use, which a graph cannot hold.
         iteration.step()?;
         match context.enter()? {
-            Target::Cpu(_) => Ok(Self::Strict),
-            Target::Cuda(call) => Graph::record(&call, iteration).map(Self::Graph),
+            Target::Cuda(call) if graphs_are_on() => Graph::record(&call, iteration).map(Self::Graph),
+            _ => Ok(Self::Strict),
         }
     }
 
@@ -54,4 +54,9 @@ impl Loop {
     pub(crate) fn is_graph(&self) -> bool {
         matches!(self, Self::Graph(_))
     }
+}
+
+/// compute-sanitizer faults on any graph that loops, so a debugging run needs a way round them.
+fn graphs_are_on() -> bool {
+    std::env::var_os("CUDIRECT_GRAPHS").is_none_or(|value| value != "0")
 }

@@ -5,7 +5,7 @@ use cudirect::{
 };
 
 use crate::reference::{Matrix, combine, norm};
-use crate::support::{assert_close, by_precision, csr, host, nans, sines, solvers, vector};
+use crate::support::{assert_close, by_precision, csr, host, nans, runs_graphs, sines, solvers, vector};
 
 everywhere!(
     the_nine_by_nine_laplacian,
@@ -39,7 +39,7 @@ fn the_nine_by_nine_laplacian<T: Real>(handle: &Handle) {
     for (found, expected) in report.history.iter().zip(&expected[..15]) {
         assert_relative_eq!(found, expected, max_relative = by_precision::<T>(1e-10, 1e-3));
     }
-    assert_eq!((report.history.len(), report.captured), (report.steps + 1, handle.stream().is_some()));
+    assert_eq!((report.history.len(), report.captured), (report.steps + 1, runs_graphs(handle)));
     assert_close(&x, &matrix.solve(&b), by_precision::<T>(1e-12, 1e-4));
 }
 
@@ -54,7 +54,7 @@ fn smoothers_and_factors_precondition<T: Real>(handle: &Handle) {
             norm(&matrix.residual(&host(&x), &host(&b)))
                 < by_precision::<T>(1.1e-10, 1.1e-5) * norm(&host(&b))
         );
-        assert_eq!(report.captured, handle.stream().is_some() && preconditioner.capturable());
+        assert_eq!(report.captured, runs_graphs(handle) && preconditioner.capturable());
         report.steps
     };
     let (plain, jacobi) = (steps(&mut Identity), steps(&mut Jacobi::new(&a).unwrap()));
@@ -132,7 +132,7 @@ fn a_users_operator_runs_eagerly_or_in_a_graph<T: Real>(handle: &Handle) {
             cg.operator_mut().shift = shift;
             let mut x = Vector::zeros(handle, 50).unwrap();
             let report = cg.solve(&mut x, &vector(handle, &b)).unwrap();
-            assert_eq!(report.captured, capturable && handle.stream().is_some());
+            assert_eq!(report.captured, capturable && runs_graphs(handle));
             assert_close(&x, &Matrix::tridiagonal(50, 2.0 + shift).solve(&b), by_precision::<T>(1e-9, 1e-4));
         }
     }

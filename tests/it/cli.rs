@@ -174,3 +174,15 @@ fn a_driver_needs_the_symbols_in_use_and_no_others() {
     with_stub("cuGraphLaunch", "info", &|command| assert_refused(command, 4, "cuGraphLaunch"));
     with_stub("cuGraphLaunch", "--help", &|command| drop(command.assert().success()));
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn turning_graphs_off_changes_no_bits() {
+    let [on, off] = ["1", "0"].map(|graphs| {
+        let mut command = cudirect(Path::new("."), "poisson --size 40 --device cuda --json");
+        let outcome = command.env("CUDIRECT_GRAPHS", graphs).assert().success();
+        serde_json::from_slice::<Value>(&outcome.get_output().stdout).unwrap()
+    });
+    assert_eq!([&on["captured"], &off["captured"]], [true, false]);
+    assert_eq!(on["error_norm"], off["error_norm"]);
+}

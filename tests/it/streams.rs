@@ -3,7 +3,7 @@ use cudirect::cudarc::nvrtc::compile_ptx;
 use cudirect::{Handle, Identity, Real, SolverCg, SolverControl, Vector};
 
 use crate::reference::Matrix;
-use crate::support::{assert_close, csr, gpu, nans, sines, solvers, vector};
+use crate::support::{assert_close, csr, gpu, nans, runs_graphs, sines, solvers, vector};
 
 everywhere!(threads_share_a_handle);
 
@@ -56,7 +56,7 @@ fn an_adopted_stream_without_event_tracking_runs_graphs() {
     let report = SolverCg::new(&handle, SolverControl::default())
         .solve(&a, &mut x, &vector(&handle, &[0.0, 0.0, 4.0]), Identity)
         .unwrap();
-    assert!(report.captured);
+    assert_eq!(report.captured, runs_graphs(&handle));
     assert_close(&x, &[1.0, 2.0, 3.0], 1e-14);
 }
 

@@ -52,6 +52,11 @@ pub fn gpu() -> MutexGuard<'static, Handle> {
     GPU.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs under compute-sanitizer turn graphs off.
+pub fn runs_graphs(handle: &Handle) -> bool {
+    handle.stream().is_some() && std::env::var("CUDIRECT_GRAPHS").as_deref() != Ok("0")
+}
+
 /// Picks the tolerance of the precision.
 pub fn by_precision<T: Real>(double: f64, single: f64) -> f64 {
     if size_of::<T>() == 8 { double } else { single }
