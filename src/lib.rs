@@ -49,3 +49,7 @@ pub use precond::{Chebyshev, Identity, Jacobi, SinglePrecision};
 pub use real::Real;
 pub use sprs;
 pub use vector::{MultiVector, Vector};
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"))]
+struct Manual;
