@@ -56,7 +56,7 @@ impl Loop {
     }
 }
 
-/// compute-sanitizer faults on any graph that loops, so a debugging run needs a way round them.
+/// On a shared GPU, compute-sanitizer faults in graphs that loop, so debugging needs a way round them.
 fn graphs_are_on() -> bool {
     std::env::var_os("CUDIRECT_GRAPHS").is_none_or(|value| value != "0")
 }

@@ -52,7 +52,7 @@ pub fn gpu() -> MutexGuard<'static, Handle> {
     GPU.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs under compute-sanitizer turn graphs off.
+/// A run under a debugging tool may turn graphs off.
 pub fn runs_graphs(handle: &Handle) -> bool {
     handle.stream().is_some() && std::env::var("CUDIRECT_GRAPHS").as_deref() != Ok("0")
 }
