@@ -13,7 +13,7 @@ use crate::error::{Error, Result, check_len, check_square};
 use crate::host::{HostMatrix, validate};
 use crate::operator::Preconditioner;
 use crate::real::Real;
-use crate::vector::{MultiVector, Vector};
+use crate::vector::{MultiVector, Vector, check_vectors};
 
 /// Roundings in the backward error that still count as rounding level.
 const ROUNDINGS: f64 = 8.0;
@@ -23,7 +23,6 @@ const ROUNDINGS: f64 = 8.0;
 /// As a [`Preconditioner`] they are the coarse solver of a [`Multigrid`](crate::Multigrid).
 pub struct Factors<T: Real = f64> {
     solver: SolverDirect,
-    method: DirectMethod,
     scaled: ScaledFactors<T>,
     inverse: Option<Inverse<T>>,
     refiner: Refiner<T>,
@@ -39,8 +38,7 @@ impl<T: Real> Factors<T> {
         solver.handle.check_same("the matrix", a.handle())?;
         check_square(a.shape())?;
         let scaled = ScaledFactors::new(budget(&solver), method, &finite_on_host(a)?)?;
-        let mut factors =
-            Self { solver, method, scaled, inverse: None, refiner: Refiner::new(a)?, valid: true };
+        let mut factors = Self { solver, scaled, inverse: None, refiner: Refiner::new(a)?, valid: true };
         factors.inverse = factors.accurate_inverse()?;
         Ok(factors)
     }
@@ -109,7 +107,7 @@ impl<T: Real> Factors<T> {
 
     /// The method that made these factors.
     pub fn method(&self) -> DirectMethod {
-        self.method
+        self.scaled.method
     }
 
     /// Whether `apply` is one product with the explicit inverse.
@@ -171,8 +169,7 @@ impl<T: Real> Factors<T> {
     }
 
     fn check_columns(&self, x: &Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
-        x.check("x", &self.solver.handle, self.order() * columns)?;
-        b.check("b", &self.solver.handle, self.order() * columns)?;
+        check_vectors(&self.solver.handle, self.order() * columns, x, b)?;
         if self.valid { Ok(()) } else { Err(Error::NotFactored) }
     }
 
@@ -197,7 +194,7 @@ impl<T: Real> Preconditioner<T> for Factors<T> {
 impl<T: Real> fmt::Debug for Factors<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Factors")
-            .field("method", &self.method)
+            .field("method", &self.method())
             .field("order", &self.order())
             .finish_non_exhaustive()
     }

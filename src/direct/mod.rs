@@ -20,7 +20,7 @@ use crate::csr::CsrMatrix;
 use crate::error::{Result, check_square};
 use crate::handle::Handle;
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Vector, check_vectors};
 
 /// Solves `A x = b` by factoring `A`.
 ///
@@ -86,9 +86,7 @@ impl SolverDirect {
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
     pub fn solve<T: Real>(&self, a: &CsrMatrix<T>, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         // Factoring may take minutes, so the cheap refusals come first.
-        let order = check_square(a.shape())?;
-        x.check("x", &self.handle, order)?;
-        b.check("b", &self.handle, order)?;
+        check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
         b.check_finite("b")?;
         self.clone().with_explicit_inverse(false).factor(a)?.solve(x, b)
     }

@@ -11,7 +11,7 @@ use crate::vector::Vector;
 
 /// The factors of `S = diag(rows) A diag(columns)`.
 pub(super) struct ScaledFactors<T: Real> {
-    method: DirectMethod,
+    pub(super) method: DirectMethod,
     pub(super) engine: Box<dyn Engine<T>>,
     pub(super) rows: Vector<T>,
     pub(super) columns: Vector<T>,

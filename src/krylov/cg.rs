@@ -10,7 +10,7 @@ use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::operator::{Operator, Preconditioner};
 use crate::real::{Real, reciprocal_power_of_two};
-use crate::vector::Vector;
+use crate::vector::{Vector, check_vectors};
 
 /// Preconditioned conjugate gradients, for symmetric positive definite operators.
 ///
@@ -226,11 +226,6 @@ impl<T: Real, A, P> fmt::Debug for Cg<T, A, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cg").field("solver", &self.solver).finish_non_exhaustive()
     }
-}
-
-fn check_vectors<T: Real>(handle: &Handle, order: usize, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
-    x.check("x", handle, order)?;
-    b.check("b", handle, order)
 }
 
 fn explain(breakdown: Breakdown) -> Error {

@@ -38,9 +38,10 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
             )));
         }
         let reciprocals = jacobi::reciprocals(diagonal)?;
-        if let Some(row) = reciprocals.to_vec()?.iter().position(|value| *value < T::zero()) {
+        if let Some(row) = reciprocals.iter().position(|value| *value < T::zero()) {
             return Err(Error::NotPositiveDefinite { what: "the operator", row: Some(row) });
         }
+        let reciprocals = Vector::from_slice(handle, &reciprocals)?;
         let (residual, step) = (Vector::zeros(handle, order)?, Vector::zeros(handle, order)?);
         Ok(Self { operator, degree, bound, reciprocals, residual, step })
     }

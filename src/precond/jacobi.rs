@@ -22,7 +22,8 @@ impl<T: Real> Jacobi<T> {
 
     /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
     pub fn from_diagonal(diagonal: &Vector<T>) -> Result<Self> {
-        Ok(Self { reciprocals: reciprocals(diagonal)?, damping: T::one() })
+        let reciprocals = Vector::from_slice(diagonal.handle(), &reciprocals(diagonal)?)?;
+        Ok(Self { reciprocals, damping: T::one() })
     }
 
     /// Multiplies the result by `damping`.
@@ -44,7 +45,7 @@ impl<T: Real> Preconditioner<T> for Jacobi<T> {
     }
 }
 
-pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
+pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vec<T>> {
     diagonal.check_finite("the diagonal")?;
     let mut values = diagonal.to_vec()?;
     for (row, value) in values.iter_mut().enumerate() {
@@ -53,5 +54,5 @@ pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
             return Err(Error::ZeroDiagonal { row });
         }
     }
-    Vector::from_slice(diagonal.handle(), &values)
+    Ok(values)
 }

@@ -127,3 +127,14 @@ impl<T: Real> fmt::Debug for Vector<T> {
         write!(f, "Vector<{}>({} on {})", T::NAME, self.len(), self.handle)
     }
 }
+
+/// The solution and the right-hand side of a solve.
+pub(crate) fn check_vectors<T: Real>(
+    handle: &Handle,
+    len: usize,
+    x: &Vector<T>,
+    b: &Vector<T>,
+) -> Result<()> {
+    x.check("x", handle, len)?;
+    b.check("b", handle, len)
+}

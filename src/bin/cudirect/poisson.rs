@@ -138,7 +138,7 @@ impl Problem {
         let (handle, control) =
             (self.a.handle(), SolverControl::new(max_iterations, 0.0).with_reduction(rtol));
         let (levels, preconditioner): (_, Box<dyn Preconditioner<f64>>) = match pc.smoother() {
-            Some(smoother) => (1, smoother.build(&self.a, &self.a.diagonal()?)?),
+            Some(smoother) => (1, smoother.build(&self.a, || self.a.diagonal())?),
             None => {
                 let coarse = SolverDirect::new(handle, SolverControl::default(), coarse);
                 let cycle =

@@ -16,12 +16,12 @@ impl Smoother {
     pub fn build<'a, T: Real>(
         self,
         a: &'a impl Operator<T>,
-        diagonal: &Vector<T>,
+        diagonal: impl FnOnce() -> Result<Vector<T>>,
     ) -> Result<Box<dyn Preconditioner<T> + 'a>> {
         Ok(match self {
             Self::None => Box::new(Identity),
-            Self::Jacobi => Box::new(Jacobi::from_diagonal(diagonal)?),
-            Self::Chebyshev => Box::new(Chebyshev::new(a, diagonal, CHEBYSHEV_DEGREE)?),
+            Self::Jacobi => Box::new(Jacobi::from_diagonal(&diagonal()?)?),
+            Self::Chebyshev => Box::new(Chebyshev::new(a, &diagonal()?, CHEBYSHEV_DEGREE)?),
         })
     }
 }

@@ -170,7 +170,7 @@ fn prepare<'a, T: Real>(
     };
     let mut factors: Factors<T> = match arguments.method {
         Method::Cg => {
-            let preconditioner = arguments.pc.unwrap_or(Smoother::Jacobi).build(a, &a.diagonal()?)?;
+            let preconditioner = arguments.pc.unwrap_or(Smoother::Jacobi).build(a, || a.diagonal())?;
             let mut cg = SolverCg::new(a.handle(), control).prepare(a, preconditioner)?;
             return Ok(("cg", Box::new(move |x, b| cg.solve(x, b))));
         }
