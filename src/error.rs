@@ -48,6 +48,9 @@ pub enum Error {
     /// The matrix is singular to working precision, even after scaling.
     #[error("the matrix is singular to working precision{}", at_row(row))]
     Singular { row: Option<usize> },
+    /// A factor in f32 was asked for, and the matrix is singular to that precision.
+    #[error("the matrix is singular or too ill-conditioned for a factor in f32; factor it in f64")]
+    NeedsDoublePrecision,
     /// A smoother cannot divide by the diagonal.
     #[error("the diagonal is zero at row {row}, so the matrix is singular or not positive definite")]
     ZeroDiagonal { row: usize },
@@ -111,6 +114,7 @@ impl Error {
             Self::NotSymmetric { .. }
             | Self::NotPositiveDefinite { .. }
             | Self::Singular { .. }
+            | Self::NeedsDoublePrecision
             | Self::ZeroDiagonal { .. }
             | Self::Overflow { .. }
             | Self::NotFactored

@@ -39,7 +39,7 @@ mod vector;
 pub use control::{Report, SolverControl};
 pub use csr::CsrMatrix;
 pub use cudarc;
-pub use direct::{DirectMethod, Factors, SolverDirect};
+pub use direct::{Analysis, DirectMethod, Factors, Ordering, SolverDirect, Triangle};
 pub use error::{Error, ErrorKind, Result};
 pub use handle::Handle;
 pub use krylov::{Cg, SolverCg};

@@ -83,6 +83,11 @@ impl<T: Real> CsrMatrix<T> {
         Ok(Self::assemble(Arc::new(Pattern::upload(handle, a)?), Vector::from_slice(handle, a.data())?))
     }
 
+    /// Zeros on the pattern of `a`.
+    pub(crate) fn zeros_like<V>(handle: &Handle, a: &HostMatrix<V>) -> Result<Self> {
+        Ok(Self::assemble(Arc::new(Pattern::upload(handle, a)?), Vector::zeros(handle, a.nnz())?))
+    }
+
     fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
         Self { pattern, values, workspace: OnceLock::new(), transpose: OnceLock::new() }
     }
@@ -148,6 +153,12 @@ impl<T: Real> CsrMatrix<T> {
     pub fn copy_values_from(&mut self, values: &Vector<T>) -> Result<()> {
         self.values.check_like("the vector of values", values)?;
         self.values_mut().copy_from(values)
+    }
+
+    /// Enqueues a copy of `values`, or of those at these places.
+    pub(crate) fn gather_values(&mut self, values: &Vector<T>, places: Option<&Buffer<u32>>) -> Result<()> {
+        let window = Window { order: places, ..Window::whole(self.nnz()) };
+        self.values_mut().copy_window(values, window)
     }
 
     /// The stored values themselves on the CPU backend; `None` on a GPU.

@@ -25,7 +25,7 @@ impl Pattern {
         })
     }
 
-    pub(super) fn download<V>(&self, values: Vec<V>) -> Result<HostMatrix<V>> {
+    pub(crate) fn download<V>(&self, values: Vec<V>) -> Result<HostMatrix<V>> {
         Ok(HostMatrix::new(self.shape, self.offsets.to_vec()?, self.indices.to_vec()?, values))
     }
 

@@ -4,25 +4,45 @@ use faer::MatMut;
 use faer::dyn_stack::{MemBuffer, StackReq};
 use faer::sparse::FaerError;
 
+use super::scaling::{Scaled, Scaling};
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::host::HostMatrix;
 use crate::real::Real;
 use crate::vector::Vector;
 
 /// A factorisation, set up for one pattern. It sees scaled values and checks nothing.
 pub(super) trait Engine<T: Real>: Send {
-    fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots>;
+    fn factor(&mut self, s: Scaled<T>) -> Result<Pivots>;
 
     /// Enqueues a solve in place for each column of `x`.
     fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()>;
 
+    /// Enqueues the solve with the matrix as it was before scaling.
+    fn solve_unscaled(&mut self, x: &mut Vector<T>, b: &Vector<T>, scaling: &Scaling<T>) -> Result<()> {
+        x.add_scaled_rows(T::one(), &scaling.rows, b, T::zero())?;
+        self.solve(x, false)?;
+        x.scale_rows(&scaling.columns)
+    }
+
     fn capturable(&self) -> bool;
+
+    /// The precision of the factors.
+    fn epsilon(&self) -> f64 {
+        T::EPSILON
+    }
 
     /// The largest order at which a product with the inverse beats `solve`.
     fn inverse_pays_up_to(&self) -> usize {
         0
+    }
+
+    /// Enqueues `A⁻¹`, row after row, for the matrix as it was before scaling. Solving with `Aᵀ` for
+    /// each row keeps `X A - I` small, and so the error of `X b`.
+    fn invert(&mut self, inverse: &mut Vector<T>, scaling: &Scaling<T>) -> Result<()> {
+        super::inverse::set_diagonal(inverse, &scaling.columns)?;
+        self.solve(inverse, true)?;
+        inverse.scale_rows(&scaling.rows)
     }
 }
 
@@ -38,7 +58,7 @@ pub(super) enum Pivots {
 pub(super) struct Empty;
 
 impl<T: Real> Engine<T> for Empty {
-    fn factor(&mut self, _: &HostMatrix<T>) -> Result<Pivots> {
+    fn factor(&mut self, _: Scaled<T>) -> Result<Pivots> {
         Ok(Pivots::Good)
     }
 
@@ -73,7 +93,7 @@ impl Budget<'_> {
         require_host_memory(what, bytes)
     }
 
-    fn check_limit(self, what: &'static str, needed: u128) -> Result<()> {
+    pub(super) fn check_limit(self, what: &'static str, needed: u128) -> Result<()> {
         match self.limit {
             Some(limit) if !self.allows(needed) => {
                 Err(Error::OutOfMemory { what, needed, available: limit as u128 })
@@ -83,7 +103,7 @@ impl Budget<'_> {
     }
 }
 
-/// Columns that faer solves at once, which fixes the size of its scratch.
+/// Columns that are solved at once, which fixes the size of the scratch.
 pub(super) const BATCH: usize = 16;
 
 pub(super) fn batches<T>(columns: &mut [T], order: usize) -> impl Iterator<Item = MatMut<'_, T>> {

@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use super::engine::Budget;
+use super::engine::BATCH;
 use super::inverse::Inverse;
-use super::refine::Refiner;
+use super::refine::{Refiner, Unchecked};
 use super::scaled::ScaledFactors;
-use super::{DirectMethod, SolverDirect, dense};
+use super::system::System;
+use super::{Analysis, DirectMethod, SolverDirect, dense};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
-use crate::error::{Error, Result, check_len, check_square};
-use crate::host::{HostMatrix, validate};
+use crate::error::{Error, Result, check_len};
 use crate::operator::Preconditioner;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector, check_vectors};
@@ -24,39 +24,53 @@ const ROUNDINGS: f64 = 8.0;
 pub struct Factors<T: Real = f64> {
     solver: SolverDirect,
     scaled: ScaledFactors<T>,
+    /// Its room is kept even while it is too inaccurate to use, so that `refactor` need not allocate.
     inverse: Option<Inverse<T>>,
+    inverse_is_accurate: bool,
     refiner: Refiner<T>,
     /// False after a failed `refactor`.
     valid: bool,
 }
 
 impl<T: Real> Factors<T> {
-    pub(super) fn new(solver: SolverDirect, a: &CsrMatrix<T>) -> Result<Self> {
+    pub(super) fn new(
+        solver: &SolverDirect,
+        a: &CsrMatrix<T>,
+        analysis: Option<&Analysis<T>>,
+    ) -> Result<Self> {
         let _span = tracing::info_span!("factor").entered();
-        let method = solver.method()?;
-        solver.control.validate()?;
-        solver.handle.check_same("the matrix", a.handle())?;
-        check_square(a.shape())?;
-        let scaled = ScaledFactors::new(budget(&solver), method, &finite_on_host(a)?)?;
-        let mut factors = Self { solver, scaled, inverse: None, refiner: Refiner::new(a)?, valid: true };
-        factors.inverse = factors.accurate_inverse()?;
+        solver.check(a)?;
+        let mut refiner = Refiner::new(System::new(a, solver.triangle)?)?;
+        let analyse = || analysis.map_or_else(|| solver.analyse(a), |known| Ok(known.clone()));
+        let (whole, scratch) = refiner.lend();
+        let scaled = ScaledFactors::new(solver, whole, analyse, scratch)?;
+        let (solver, inverse) = (solver.clone(), room_for_inverse(solver, &scaled)?);
+        let mut factors = Self { solver, scaled, inverse, inverse_is_accurate: false, refiner, valid: true };
+        factors.update_inverse()?;
         Ok(factors)
     }
 
+    /// The refiner's three vectors and the two of the scaling.
+    pub(super) fn vector_bytes(order: usize) -> u128 {
+        5 * order as u128 * size_of::<T>() as u128
+    }
+
     /// Factors new values on the same pattern, without a new analysis.
+    /// On a GPU, `Cholesky` reads them there and allocates nothing.
     ///
     /// Another pattern is refused and changes nothing. After any other error, solves are refused
     /// until a `refactor` succeeds.
     pub fn refactor(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         let _span = tracing::info_span!("refactor").entered();
         self.solver.handle.check_same("the matrix", a.handle())?;
-        if !self.refiner.a.pattern.equals(&a.pattern)? {
+        if !self.refiner.system.fits(a)? {
             return Err(Error::PatternMismatch);
         }
-        (self.valid, self.inverse) = (false, None);
-        self.scaled.refactor(&finite_on_host(a)?)?;
-        self.refiner.a.copy_values_from(a.values())?;
-        self.inverse = self.accurate_inverse()?;
+        (self.valid, self.inverse_is_accurate) = (false, false);
+        self.refiner.system.copy_values(a)?;
+        let (whole, scratch) = self.refiner.lend();
+        self.scaled.refactor(whole, scratch)?;
+        self.update_inverse()?;
         self.valid = true;
         Ok(())
     }
@@ -67,34 +81,51 @@ impl<T: Real> Factors<T> {
     /// the residual meets the control's tolerance.
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         self.check_columns(x, b, 1)?;
-        let report = self.refine(b)?;
+        let _span = tracing::info_span!("direct solve").entered();
+        let (refiner, solver) = self.parts(true);
+        let mut report = refiner.run(solver, b)?;
+        if self.needs_the_factors(&report) {
+            let (refiner, solver) = self.parts(false);
+            report = refiner.run(solver, b)?;
+        }
+        let report = self.verdict(report)?;
         x.copy_from(&self.refiner.best)?;
         Ok(report)
     }
 
     /// Enqueues `x = A⁻¹ b` with no check of the answer and no allocation.
-    /// Only `LU_host` and the GPU's sparse Cholesky wait for the device.
+    /// Only `LU_host` waits for the device.
     pub fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
         self.apply_to_columns(x, b, 1)
     }
 
-    /// [`solve`](Self::solve) for each column. An error leaves all of `x` as it was.
+    /// [`solve`](Self::solve) for each column, with the solves shared as in
+    /// [`apply_many`](Self::apply_many). An error leaves all of `x` as it was.
     pub fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
         let columns = self.check_shapes(x, b)?;
         self.check_columns(&x.values, &b.values, columns)?;
-        let mut answers = MultiVector::zeros(&self.solver.handle, b.shape())?;
-        let mut column = Vector::zeros(&self.solver.handle, self.order())?;
-        let mut reports = Vec::new();
-        for index in 0..columns {
-            b.get_column(index, &mut column)?;
-            reports.push(self.refine(&column)?);
-            answers.set_column(index, &self.refiner.best)?;
+        let _span = tracing::info_span!("direct solve", columns).entered();
+        let (mut answers, mut reports) = (MultiVector::zeros(&self.solver.handle, b.shape())?, Vec::new());
+        for first in (0..columns).step_by(BATCH) {
+            let batch = first..columns.min(first + BATCH);
+            let (refiner, solver) = self.parts(true);
+            let mut found = refiner.run_many(solver, &mut answers, b, batch.clone())?;
+            if found.iter().any(|report| self.needs_the_factors(report)) {
+                let (refiner, solver) = self.parts(false);
+                found = refiner.run_many(solver, &mut answers, b, batch)?;
+            }
+            for report in found {
+                reports.push(self.verdict(report)?);
+            }
         }
         x.values.copy_from(&answers.values)?;
         Ok(reports)
     }
 
     /// [`apply`](Self::apply) for all columns at once.
+    ///
+    /// On a GPU, `Cholesky` reads its factor once for every 16 columns, and allocates a workspace for
+    /// them in the first call. If the device or the budget has no room, it takes them one by one.
     pub fn apply_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<()> {
         let columns = self.check_shapes(x, b)?;
         self.apply_to_columns(&mut x.values, &b.values, columns)
@@ -102,7 +133,7 @@ impl<T: Real> Factors<T> {
 
     /// The number of rows.
     pub fn order(&self) -> usize {
-        self.refiner.a.shape().0
+        self.refiner.best.len()
     }
 
     /// The method that made these factors.
@@ -112,40 +143,34 @@ impl<T: Real> Factors<T> {
 
     /// Whether `apply` is one product with the explicit inverse.
     pub fn uses_explicit_inverse(&self) -> bool {
-        self.inverse.is_some()
+        self.inverse_is_accurate
     }
 
-    fn accurate_inverse(&mut self) -> Result<Option<Inverse<T>>> {
-        let order = self.order();
-        let pays = (1..=self.scaled.engine.inverse_pays_up_to()).contains(&order);
-        if !(self.solver.explicit_inverse
-            && pays
-            && budget(&self.solver).allows(2 * dense::bytes::<T>(order)))
-        {
-            return Ok(None);
+    fn update_inverse(&mut self) -> Result<()> {
+        if let Some(inverse) = &mut self.inverse {
+            inverse.compute(&mut self.scaled)?;
+            // It may lose a quarter of the digits that triangular solves keep.
+            self.inverse_is_accurate = self.refiner.probe(&self.scaled, inverse)? <= T::EPSILON.powf(0.75);
         }
-        let inverse = match Inverse::new(&mut self.scaled) {
-            Err(Error::OutOfMemory { .. }) => return Ok(None),
-            other => other?,
-        };
-        // It may lose a quarter of the digits that triangular solves keep.
-        Ok((self.refiner.probe(&self.scaled, &inverse)? <= T::EPSILON.powf(0.75)).then_some(inverse))
+        Ok(())
     }
 
-    fn refine(&mut self, b: &Vector<T>) -> Result<Report> {
-        let _span = tracing::info_span!("direct solve").entered();
-        b.check_finite("b")?;
-        let rounded =
-            |report: &Report| report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON);
-        let mut report = self.refiner.run(&mut self.scaled, self.inverse.as_ref(), b)?;
-        if !rounded(&report) && self.inverse.is_some() {
-            report = self.refiner.run(&mut self.scaled, None, b)?;
-        }
+    fn parts(&mut self, with_inverse: bool) -> (&mut Refiner<T>, Unchecked<'_, T>) {
+        let inverse = self.inverse.as_ref().filter(|_| with_inverse && self.inverse_is_accurate);
+        (&mut self.refiner, Unchecked { factors: &mut self.scaled, inverse })
+    }
+
+    /// Whether this report came from the inverse, and triangular solves may do better.
+    fn needs_the_factors(&self, report: &Report) -> bool {
+        self.inverse_is_accurate && !at_rounding_level::<T>(report)
+    }
+
+    fn verdict(&self, mut report: Report) -> Result<Report> {
         let tolerance = self.solver.control.target(report.initial_residual_norm);
         if report.backward_error.is_none() {
             return Err(Error::Overflow { what: "the solution or its residual" });
         }
-        if !(rounded(&report) || report.residual_norm <= tolerance) {
+        if !(at_rounding_level::<T>(&report) || report.residual_norm <= tolerance) {
             return Err(Error::NotConverged {
                 reason: "refinement stalled",
                 steps: report.steps,
@@ -161,11 +186,7 @@ impl<T: Real> Factors<T> {
 
     fn apply_to_columns(&mut self, x: &mut Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
         self.check_columns(x, b, columns)?;
-        match &self.inverse {
-            _ if b.is_empty() => Ok(()),
-            Some(inverse) => inverse.apply(x, b),
-            None => self.scaled.solve(x, b),
-        }
+        self.parts(true).1.apply(x, b)
     }
 
     fn check_columns(&self, x: &Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
@@ -200,13 +221,18 @@ impl<T: Real> fmt::Debug for Factors<T> {
     }
 }
 
-fn budget(solver: &SolverDirect) -> Budget<'_> {
-    Budget { handle: &solver.handle, limit: solver.memory_budget }
+fn at_rounding_level<T: Real>(report: &Report) -> bool {
+    report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON)
 }
 
-/// A user's kernel may have written the values since they were last checked.
-fn finite_on_host<T: Real>(a: &CsrMatrix<T>) -> Result<HostMatrix<T>> {
-    let a = a.to_host()?;
-    validate::check_finite(&a)?;
-    Ok(a)
+fn room_for_inverse<T: Real>(solver: &SolverDirect, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {
+    let order = scaled.scaling.rows.len();
+    let pays = (1..=scaled.engine.inverse_pays_up_to()).contains(&order);
+    if !(solver.explicit_inverse && pays && solver.budget().allows(2 * dense::bytes::<T>(order))) {
+        return Ok(None);
+    }
+    match Inverse::zeros(&solver.handle, order) {
+        Err(Error::OutOfMemory { .. }) => Ok(None),
+        other => other.map(Some),
+    }
 }

@@ -6,6 +6,7 @@ use faer::sparse::linalg::{LuError, SupernodalThreshold, qr};
 use faer::{Conj, Par};
 
 use super::engine::{BATCH, Budget, Engine, Pivots, batches, faer_error, scratch};
+use super::scaling::Scaled;
 use crate::backend::cpu::parallelism;
 use crate::error::Result;
 use crate::host::{HostMatrix, entries, faer_transpose, row, transpose, validate};
@@ -53,8 +54,8 @@ impl<T: Real> HostLu<T> {
 }
 
 impl<T: Real> Engine<T> for HostLu<T> {
-    fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
-        let (by_columns, threads) = (transpose(a), parallelism(a.rows()));
+    fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
+        let (by_columns, threads) = (transpose(&s.to_host::<T>()?), parallelism(self.symbolic.nrows()));
         let mut scratch =
             scratch(self.symbolic.factorize_numeric_lu_scratch::<T>(threads, Default::default()))?;
         let stack = MemStack::new(&mut scratch);

@@ -1,5 +1,7 @@
 //! Direct solvers: factor once, solve many times.
 
+mod analysis;
+mod cholesky;
 mod condition;
 mod dense;
 mod engine;
@@ -7,17 +9,21 @@ mod factors;
 mod host_lu;
 mod inverse;
 mod method;
+mod options;
 mod refine;
 mod residual;
 mod scaled;
-mod sparse_cholesky;
+mod scaling;
+mod system;
 
+pub use analysis::Analysis;
 pub use factors::Factors;
 pub use method::DirectMethod;
+pub use options::{Ordering, Triangle};
 
 use crate::control::{Report, SolverControl};
 use crate::csr::CsrMatrix;
-use crate::error::{Result, check_square};
+use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::real::Real;
 use crate::vector::{Vector, check_vectors};
@@ -44,13 +50,29 @@ pub struct SolverDirect {
     method: String,
     memory_budget: Option<usize>,
     explicit_inverse: bool,
+    triangle: Option<Triangle>,
+    ordering: Ordering,
+    single_precision_factor: bool,
 }
 
 impl SolverDirect {
+    /// The largest order at which `Cholesky` needs no search for separators and, on a GPU, solves
+    /// by one product of a few microseconds. Multigrid coarsens this far unless told otherwise.
+    pub(crate) const CHEAP_ORDER: usize = crate::host::symbolic::SMALL;
+
     /// A solver for a [`DirectMethod`] or its name. An unknown name is an error on first use.
     pub fn new(handle: impl AsRef<Handle>, control: SolverControl, method: impl AsRef<str>) -> Self {
         let (handle, method) = (handle.as_ref().clone(), method.as_ref().to_owned());
-        Self { handle, control, method, memory_budget: None, explicit_inverse: true }
+        Self {
+            handle,
+            control,
+            method,
+            memory_budget: None,
+            explicit_inverse: true,
+            triangle: None,
+            ordering: Ordering::Auto,
+            single_precision_factor: false,
+        }
     }
 
     /// Refuses a matrix whose factors would take more than `bytes`.
@@ -60,11 +82,34 @@ impl SolverDirect {
         self
     }
 
-    /// Whether dense factors may also keep `A⁻¹`, which turns `apply` into one product and doubles
-    /// their memory. By default they do, if it fits and passes a test of its accuracy.
+    /// Whether memory may go into a dense inverse that shortens `apply`: `A⁻¹` for `LU_dense` and,
+    /// on a GPU, for a small `Cholesky`; the last pivots' block for a large one. By default it may,
+    /// where the budget allows.
     #[must_use]
     pub fn with_explicit_inverse(mut self, allowed: bool) -> Self {
         self.explicit_inverse = allowed;
+        self
+    }
+
+    /// Declares the matrices symmetric and given as this triangle. An entry in the other is an error.
+    #[must_use]
+    pub fn with_triangle(mut self, triangle: Triangle) -> Self {
+        self.triangle = Some(triangle);
+        self
+    }
+
+    /// The order of elimination, for `Cholesky` only.
+    #[must_use]
+    pub fn with_ordering(mut self, ordering: Ordering) -> Self {
+        self.ordering = ordering;
+        self
+    }
+
+    /// Whether the factor is kept in f32 under f64 vectors, for `Cholesky` only. That halves its
+    /// memory. `apply` is then as accurate as f32 allows, and `solve` refines to f64.
+    #[must_use]
+    pub fn with_single_precision_factor(mut self, single: bool) -> Self {
+        self.single_precision_factor = single;
         self
     }
 
@@ -78,9 +123,14 @@ impl SolverDirect {
         self.method.parse()
     }
 
+    /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky` only.
+    pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
+        Analysis::new(self, a)
+    }
+
     /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
     pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
-        Factors::new(self.clone(), a)
+        Factors::new(self, a, None)
     }
 
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
@@ -89,5 +139,24 @@ impl SolverDirect {
         check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
         b.check_finite("b")?;
         self.clone().with_explicit_inverse(false).factor(a)?.solve(x, b)
+    }
+
+    /// The method, if it goes with the options and can take `a`.
+    fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+        let method = self.method()?;
+        self.control.validate()?;
+        if method != DirectMethod::Cholesky
+            && (self.single_precision_factor || self.ordering != Ordering::Auto)
+        {
+            return Err(Error::InvalidArgument(format!(
+                "{method} takes neither an ordering nor a factor in f32"
+            )));
+        }
+        self.handle.check_same("the matrix", a.handle())?;
+        check_square(a.shape()).and(Ok(method))
+    }
+
+    fn budget(&self) -> engine::Budget<'_> {
+        engine::Budget { handle: &self.handle, limit: self.memory_budget }
     }
 }

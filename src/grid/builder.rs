@@ -22,12 +22,12 @@ pub struct GeometricMultigrid {
 
 impl Default for GeometricMultigrid {
     fn default() -> Self {
-        Self { coarse_size: 1000 }
+        Self { coarse_size: SolverDirect::CHEAP_ORDER }
     }
 }
 
 impl GeometricMultigrid {
-    /// Coarsens down to at most 1,000 points.
+    /// Coarsens as far as makes the direct solve cheapest: at present, to at most 1,024 points.
     pub fn new() -> Self {
         Self::default()
     }

@@ -2,8 +2,10 @@
 
 mod balance;
 pub(crate) mod compensated;
+pub(crate) mod graph;
 pub(crate) mod ordering;
 pub(crate) mod scaling;
+pub(crate) mod symbolic;
 pub(crate) mod symmetry;
 pub(crate) mod validate;
 
@@ -15,13 +17,13 @@ use crate::real::Real;
 pub(crate) type HostMatrix<T> = sprs::CsMatI<T, u32>;
 
 /// The columns and values of one row.
-pub(crate) fn row<T: Real>(a: &HostMatrix<T>, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
+pub(crate) fn row<T: Copy>(a: &HostMatrix<T>, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
     let range = a.indptr().outer_inds_sz(row);
     a.indices()[range.clone()].iter().zip(&a.data()[range]).map(|(&column, &value)| (column as usize, value))
 }
 
 /// Every stored entry as row, column and value, in storage order.
-pub(crate) fn entries<T: Real>(a: &HostMatrix<T>) -> impl Iterator<Item = (usize, usize, T)> {
+pub(crate) fn entries<T: Copy>(a: &HostMatrix<T>) -> impl Iterator<Item = (usize, usize, T)> {
     (0..a.rows()).flat_map(move |i| row(a, i).map(move |(j, value)| (i, j, value)))
 }
 

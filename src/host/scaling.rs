@@ -4,29 +4,49 @@ use super::{HostMatrix, balance, entries, row};
 use crate::error::{Error, Result};
 use crate::real::{Real, reciprocal_power_of_two};
 
-/// `matrix = diag(rows) A diag(columns)`.
-pub(crate) struct Scaled<T> {
-    pub(crate) matrix: HostMatrix<T>,
+/// The scaled matrix is `diag(rows) A diag(columns)`.
+pub(crate) struct Scales<T> {
     pub(crate) rows: Vec<T>,
     pub(crate) columns: Vec<T>,
 }
 
+impl<T: Real> Scales<T> {
+    /// The scaled matrix in the precision `U`, with one more factor on its diagonal.
+    pub(crate) fn apply<U: Real>(&self, a: HostMatrix<T>, diagonal: f64) -> HostMatrix<U> {
+        let scaled = |(i, j, value)| U::of(self.entry(i, j, value) * if i == j { diagonal } else { 1.0 });
+        let (shape, values) = (a.shape(), entries(&a).map(scaled).collect());
+        let (offsets, indices, _) = a.into_raw_storage();
+        HostMatrix::new(shape, offsets, indices, values)
+    }
+
+    /// The 1-norm of the scaled matrix.
+    pub(crate) fn norm(&self, a: &HostMatrix<T>) -> f64 {
+        let mut sums = vec![0.0; a.cols()];
+        entries(a).for_each(|(i, j, value)| sums[j] += self.entry(i, j, value).abs());
+        sums.into_iter().fold(0.0, f64::max)
+    }
+
+    fn entry(&self, i: usize, j: usize, value: T) -> f64 {
+        self.rows[i].widen() * value.widen() * self.columns[j].widen()
+    }
+}
+
 /// Brings the largest entry of each row, then of each column, near 1.
-pub(crate) fn general<T: Real>(a: &HostMatrix<T>) -> Result<Scaled<T>> {
+pub(crate) fn general<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
     let rows = (0..a.rows()).map(|i| row_size(a, i).map(reciprocal::<T>)).collect::<Result<Vec<T>>>()?;
     fit_columns(a, rows)
 }
 
 /// Like [`general`], but blind to the units of the unknowns, where that lets a large column hide
 /// the rest of its rows. It is the second choice, as tiny entries pull on it as much as large ones.
-pub(crate) fn unit_free<T: Real>(a: &HostMatrix<T>) -> Result<Scaled<T>> {
+pub(crate) fn unit_free<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
     let columns = balance::column_exponents(a);
     let size =
         |i| row(a, i).map(|(j, value)| value.widen().abs().log2() + columns[j]).fold(f64::MIN, f64::max);
     fit_columns(a, (0..a.rows()).map(|i| reciprocal(size(i).exp2())).collect())
 }
 
-fn fit_columns<T: Real>(a: &HostMatrix<T>, rows: Vec<T>) -> Result<Scaled<T>> {
+fn fit_columns<T: Real>(a: &HostMatrix<T>, rows: Vec<T>) -> Result<Scales<T>> {
     let mut sizes = vec![0.0_f64; a.cols()];
     for (i, j, value) in entries(a) {
         sizes[j] = sizes[j].max((rows[i].widen() * value.widen()).abs());
@@ -34,17 +54,17 @@ fn fit_columns<T: Real>(a: &HostMatrix<T>, rows: Vec<T>) -> Result<Scaled<T>> {
     if sizes.contains(&0.0) {
         return Err(Error::Singular { row: None });
     }
-    Ok(apply(a, rows, sizes.into_iter().map(reciprocal).collect()))
+    Ok(Scales { rows, columns: sizes.into_iter().map(reciprocal).collect() })
 }
 
 /// Brings the diagonal near 1 and keeps symmetry.
-pub(crate) fn symmetric<T: Real>(a: &HostMatrix<T>) -> Result<Scaled<T>> {
+pub(crate) fn symmetric<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
     let factor = |i: usize| match a.get(i, i) {
         Some(diagonal) if *diagonal > T::zero() => Ok(reciprocal(diagonal.widen().sqrt())),
         _ => row_size(a, i).and(Err(Error::NotPositiveDefinite { what: "the matrix", row: Some(i) })),
     };
     let factors = (0..a.rows()).map(factor).collect::<Result<Vec<T>>>()?;
-    Ok(apply(a, factors.clone(), factors))
+    Ok(Scales { rows: factors.clone(), columns: factors })
 }
 
 fn row_size<T: Real>(a: &HostMatrix<T>, i: usize) -> Result<f64> {
@@ -54,12 +74,4 @@ fn row_size<T: Real>(a: &HostMatrix<T>, i: usize) -> Result<f64> {
 
 fn reciprocal<T: Real>(size: f64) -> T {
     T::of(reciprocal_power_of_two::<T>(size))
-}
-
-fn apply<T: Real>(a: &HostMatrix<T>, rows: Vec<T>, columns: Vec<T>) -> Scaled<T> {
-    let mut matrix = a.clone();
-    for (scaled, (i, j, value)) in matrix.data_mut().iter_mut().zip(entries(a)) {
-        *scaled = T::of(rows[i].widen() * value.widen() * columns[j].widen());
-    }
-    Scaled { matrix, rows, columns }
 }

@@ -1,11 +1,11 @@
-//! Checks symmetry up to rounding, and makes it exact.
+//! Checks symmetry up to rounding, and moves between a symmetric matrix and its triangles.
 
-use super::{HostMatrix, entries, transpose, validate};
-use crate::error::{Error, Result};
+use super::{HostMatrix, entries, row, transpose};
+use crate::error::{Error, Result, check_index};
 use crate::real::Real;
 
 /// Assembly sums the two triangles in different orders, which leaves them a few roundings apart.
-const ROUNDINGS: f64 = 100.0;
+pub(crate) const ROUNDINGS: f64 = 100.0;
 
 /// Fails with the first pair of entries that differ by more than rounding.
 pub(crate) fn check<T: Real>(a: &HostMatrix<T>) -> Result<()> {
@@ -22,20 +22,33 @@ pub(crate) fn check<T: Real>(a: &HostMatrix<T>) -> Result<()> {
     Ok(())
 }
 
-/// The symmetric matrix with the lower triangle of `a`. Its pattern does not depend on the values.
-pub(crate) fn mirror_lower<T: Real>(a: &HostMatrix<T>) -> Result<HostMatrix<T>> {
-    let lower = entries(a).filter(|(i, j, _)| i >= j);
-    let upper = entries(a).filter(|(i, j, _)| i > j).map(|(i, j, value)| (j, i, value));
-    validate::from_triplets(a.shape(), &lower.chain(upper).collect::<Vec<_>>())
+/// The entries on and below the diagonal.
+pub(crate) fn lower<V: Copy>(a: &HostMatrix<V>) -> HostMatrix<V> {
+    by_rows(a.rows(), |i| row(a, i).take_while(move |&(j, _)| j <= i))
 }
 
 /// The symmetric matrix with the one triangle that `a` stores.
-pub(crate) fn from_triangle<T: Real>(a: &HostMatrix<T>) -> Result<HostMatrix<T>> {
-    match (entries(a).find(|(i, j, _)| i > j), entries(a).find(|(i, j, _)| i < j)) {
-        (Some((i, j, _)), Some((k, l, _))) => Err(Error::InvalidMatrix(format!(
-            "one triangle is expected, but ({i}, {j}) and ({k}, {l}) are both stored"
-        ))),
-        (_, None) => mirror_lower(a),
-        (None, _) => mirror_lower(&transpose(a)),
+pub(crate) fn from_triangle<V: Copy + Default>(a: &HostMatrix<V>) -> Result<HostMatrix<V>> {
+    let positions = || entries(a).map(|(i, j, _)| (i, j));
+    let mirrored = transpose(a);
+    let (lower, upper) = match (positions().find(|(i, j)| i > j), positions().find(|(i, j)| i < j)) {
+        (Some((i, j)), Some((k, l))) => {
+            return Err(Error::InvalidMatrix(format!(
+                "one triangle is expected, but ({i}, {j}) and ({k}, {l}) are both stored"
+            )));
+        }
+        (_, None) => (a, &mirrored),
+        (None, _) => (&mirrored, a),
+    };
+    check_index("the number of entries", (a.nnz() + positions().filter(|(i, j)| i != j).count()) as u128)?;
+    Ok(by_rows(a.rows(), |i| row(lower, i).chain(row(upper, i).filter(move |&(j, _)| j > i))))
+}
+
+fn by_rows<V, R: Iterator<Item = (usize, V)>>(order: usize, row: impl Fn(usize) -> R) -> HostMatrix<V> {
+    let (mut offsets, mut entries) = (vec![0], (Vec::new(), Vec::new()));
+    for i in 0..order {
+        entries.extend(row(i).map(|(j, value)| (j as u32, value)));
+        offsets.push(entries.0.len() as u32);
     }
+    HostMatrix::new((order, order), offsets, entries.0, entries.1)
 }

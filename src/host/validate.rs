@@ -59,6 +59,21 @@ pub(crate) fn from_parts<T: Real, O: SpIndex, I: SpIndex>(
     Ok(a)
 }
 
+/// A user's order of elimination, which must name each of `order` rows once.
+pub(crate) fn permutation(order: usize, rows: &[usize]) -> Result<Vec<u32>> {
+    check_len("the given ordering", order, rows.len())?;
+    let mut seen = vec![false; order];
+    match rows.iter().find(|&&row| seen.get_mut(row).is_none_or(|seen| std::mem::replace(seen, true))) {
+        Some(row) if *row < order => {
+            Err(Error::InvalidArgument(format!("the given ordering has row {row} twice")))
+        }
+        Some(row) => {
+            Err(Error::InvalidArgument(format!("the given ordering has row {row}, outside 0..{order}")))
+        }
+        None => Ok(narrow(rows)),
+    }
+}
+
 fn narrow<I: SpIndex>(indices: &[I]) -> Vec<u32> {
     indices.iter().map(|index| index.index() as u32).collect()
 }

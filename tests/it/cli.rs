@@ -83,7 +83,7 @@ fn commands_work(device: &str) {
     assert!(data.as_chunks().0.iter().all(|bytes| (f64::from_be_bytes(*bytes) - 1.0).abs() < 1e-6));
 
     for (benchmark, rows) in
-        [("direct --sizes 3", if device == "cpu" { 5 } else { 7 }), ("poisson --sizes 2,12", 2)]
+        [("direct --matrices 3^3,5^2", if device == "cpu" { 10 } else { 16 }), ("poisson --sizes 2,12", 2)]
     {
         let report = run(&format!("bench {benchmark}"));
         let solved = report["rows"]

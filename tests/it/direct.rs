@@ -94,7 +94,7 @@ fn an_inaccurate_inverse_is_not_used<T: Real>(handle: &Handle) {
     assert!(norm(&hilbert.residual(&host(&x), &host(&b))) < 50.0 * T::EPSILON);
 }
 
-/// Past the order up to which the GPU's Cholesky is dense.
+/// Past the order up to which the GPU's Cholesky is one dense front.
 fn large_sparse_systems<T: Real>(handle: &Handle) {
     let matrix = Matrix::laplacian([21, 20, 11]);
     let (n, exact) = (matrix.shape.0, sines(matrix.shape.0, 0));

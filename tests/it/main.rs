@@ -4,6 +4,7 @@
 mod support;
 
 mod cg;
+mod cholesky;
 #[cfg(feature = "cli")]
 mod cli;
 mod csr;
@@ -12,6 +13,7 @@ mod direct_refusals;
 mod files;
 mod grid;
 mod multigrid;
+mod patterns;
 mod properties;
 mod reference;
 mod streams;

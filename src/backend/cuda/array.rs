@@ -121,6 +121,11 @@ impl Call<'_> {
         buffer.map_or(Pointer::NULL, |buffer| self.write(buffer))
     }
 
+    /// Enqueues setting all bits to zero.
+    pub(crate) fn clear<T: Element>(&self, buffer: &mut Buffer<T>) -> Result<()> {
+        Ok(self.gpu.stream.memset_zeros(&mut buffer.on_gpu_mut().expect(CHECKED).view_mut())?)
+    }
+
     /// Lends `work` room for one number on the device, and waits for what it leaves there.
     pub(crate) fn fetch(&self, work: impl FnOnce(Pointer) -> Result<()>) -> Result<f64> {
         let slot = || self.gpu.partials.slice(MOST_BLOCKS + 1..);

@@ -109,6 +109,14 @@ mod tests {
         files.filter(|path| path.extension().is_some_and(|ending| ending == "cu")).collect()
     }
 
+    /// A kernel file, after the headers that its first line names.
+    fn with_headers(file: &Path) -> String {
+        let text = std::fs::read_to_string(file).unwrap();
+        let headers = text.lines().next().unwrap().split([' ', ',']).map(|word| word.trim_end_matches('.'));
+        let read = |name| std::fs::read_to_string(file.with_file_name(name)).unwrap();
+        headers.filter(|word| word.ends_with(".cuh")).map(read).collect::<String>() + &text
+    }
+
     #[test]
     #[ignore = "needs NVRTC"]
     fn every_kernel_compiles() {
@@ -116,7 +124,7 @@ mod tests {
         let files = [kernel_files(&root.join("src")), kernel_files(&root.join("examples"))].concat();
         assert!(!files.is_empty());
         for file in files {
-            let text = std::fs::read_to_string(&file).unwrap();
+            let text = with_headers(&file);
             for (real, architecture) in [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5))] {
                 let code = compile(&file.to_string_lossy(), &text, real, architecture);
                 assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));

@@ -33,6 +33,8 @@ pub(crate) enum Grid {
     Wave(usize),
     /// One item for each block.
     Blocks(usize),
+    /// As many blocks, but at most `each` for a multiprocessor.
+    Resident { blocks: usize, each: usize },
 }
 
 pub(crate) trait Argument {
@@ -67,6 +69,7 @@ impl Call<'_> {
             Grid::Threads(items) => items.div_ceil(BLOCK),
             Grid::Wave(items) => items.div_ceil(BLOCK).min(self.gpu.multiprocessors * 8),
             Grid::Blocks(items) => items,
+            Grid::Resident { blocks, each } => blocks.min(self.gpu.multiprocessors * each),
         };
         let (grid, block) = ((blocks.clamp(1, MOST_BLOCKS) as u32, 1, 1), (BLOCK as u32, 1, 1));
         let function = self.function::<T>(source, kernel)?;

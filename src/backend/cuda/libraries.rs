@@ -17,8 +17,8 @@ impl Call<'_> {
         self.library(&self.state.dense, cusolver_sys::dense::Handle::new)
     }
 
-    pub(crate) fn cusolver_sparse(&self) -> Result<&cusolver_sys::sparse::Handle> {
-        self.library(&self.state.sparse, cusolver_sys::sparse::Handle::new)
+    pub(crate) fn cublas(&self) -> Result<&cusolver_sys::blas::Handle> {
+        self.library(&self.state.blas, cusolver_sys::blas::Handle::new)
     }
 
     fn library<'s, H, E: Into<Error>>(

@@ -44,7 +44,7 @@ struct State {
     modules: RefCell<HashMap<compile::Key, launch::Module>>,
     cusparse: OnceCell<cusparse_sys::Handle>,
     dense: OnceCell<cusolver_sys::dense::Handle>,
-    sparse: OnceCell<cusolver_sys::sparse::Handle>,
+    blas: OnceCell<cusolver_sys::blas::Handle>,
     /// While a graph is recorded, the memory that it touches.
     touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,
     startup: Cell<Duration>,

@@ -3,6 +3,7 @@
 typedef unsigned long long usize;
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
+#define UNROLL _Pragma("unroll")
 #define FOR_EACH(i, n) \
     for (usize i = blockIdx.x * (usize)BLOCK + threadIdx.x; i < (n); i += gridDim.x * (usize)BLOCK)
 

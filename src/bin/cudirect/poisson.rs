@@ -34,9 +34,9 @@ pub struct Options {
     /// The solver on multigrid's coarsest level: Cholesky, LU_dense or LU_host
     #[arg(long, value_name = "METHOD", default_value = "Cholesky")]
     coarse: DirectMethod,
-    /// The most unknowns on the coarsest level
-    #[arg(long, value_name = "ROWS", default_value_t = 1000)]
-    coarse_size: usize,
+    /// The most unknowns on the coarsest level [default: as many as Cholesky solves cheaply, 1024]
+    #[arg(long, value_name = "ROWS")]
+    coarse_size: Option<usize>,
     /// The true relative residual to reach
     #[arg(long, default_value = "1e-8", allow_hyphen_values = true)]
     rtol: f64,
@@ -141,8 +141,10 @@ impl Problem {
             Some(smoother) => (1, smoother.build(&self.a, || self.a.diagonal())?),
             None => {
                 let coarse = SolverDirect::new(handle, SolverControl::default(), coarse);
-                let cycle =
-                    GeometricMultigrid::new().with_coarse_size(coarse_size).build(&self.a, &coarse)?;
+                let builder = coarse_size
+                    .into_iter()
+                    .fold(GeometricMultigrid::new(), GeometricMultigrid::with_coarse_size);
+                let cycle = builder.build(&self.a, &coarse)?;
                 (cycle.levels(), Box::new(cycle))
             }
         };

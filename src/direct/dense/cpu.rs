@@ -6,9 +6,10 @@ use faer::{MatMut, MatRef, Par};
 use crate::backend::Buffer;
 use crate::backend::cpu::parallelism;
 use crate::direct::engine::{BATCH, Engine, Pivots, batches, scratch};
+use crate::direct::scaling::Scaled;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::host::{HostMatrix, entries};
+use crate::host::entries;
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -32,11 +33,12 @@ impl<T: Real> Lu<T> {
 }
 
 impl<T: Real> Engine<T> for Lu<T> {
-    fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
+    fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
+        let a = s.to_host()?;
         let (order, threads) = (a.rows(), parallelism(a.rows()));
         let mut dense = MatMut::from_column_major_slice_mut(self.factors.host_mut(), order, order);
         dense.fill(T::zero());
-        for (i, j, value) in entries(a) {
+        for (i, j, value) in entries(&a) {
             dense[(i, j)] = value;
         }
         let mut scratch =

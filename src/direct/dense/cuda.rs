@@ -5,21 +5,14 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Pointer};
 use crate::csr::{CsrMatrix, describe};
 use crate::direct::engine::{Engine, Pivots};
+use crate::direct::scaling::Scaled;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
-use crate::host::HostMatrix;
 use crate::real::Real;
 use crate::vector::Vector;
 
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Lu,
-    Cholesky,
-}
-
-pub(super) struct Dense<T: Real> {
+pub(super) struct Lu<T: Real> {
     handle: Handle,
-    kind: Kind,
     order: usize,
     factors: Buffer<T>,
     /// The row that each step of LU swapped with, counted from 1.
@@ -27,15 +20,15 @@ pub(super) struct Dense<T: Real> {
     info: Buffer<i32>,
 }
 
-impl<T: Real> Dense<T> {
-    pub(super) fn new(handle: &Handle, kind: Kind, order: usize) -> Result<Self> {
+impl<T: Real> Lu<T> {
+    pub(super) fn new(handle: &Handle, order: usize) -> Result<Self> {
         let context = handle.context();
         let (factors, swaps, info) = (
             Buffer::zeros(context, order * order)?,
             Buffer::zeros(context, order)?,
             Buffer::zeros(context, 1)?,
         );
-        Ok(Self { handle: handle.clone(), kind, order, factors, swaps, info })
+        Ok(Self { handle: handle.clone(), order, factors, swaps, info })
     }
 
     fn expand(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<()> {
@@ -54,34 +47,23 @@ impl<T: Real> Dense<T> {
             (call.write(&mut self.factors), call.write(&mut self.swaps), call.write(&mut self.info));
         let a = square::<T>(self.order, &factors);
         // SAFETY: `factors` holds a dense matrix of this order.
-        let len = unsafe {
-            match self.kind {
-                Kind::Lu => library.getrf_workspace(a),
-                Kind::Cholesky => library.potrf_workspace(a),
-            }
-        }?;
+        let len = unsafe { library.getrf_workspace(a) }?;
         let mut workspace = Buffer::<T>::zeros(self.handle.context(), len)?;
         let workspace = call.write(&mut workspace);
         // SAFETY: as above, with the workspace that the library asked for and one swap for each row.
-        unsafe {
-            match self.kind {
-                Kind::Lu => library.getrf(a, workspace.address, swaps.address, info.address),
-                Kind::Cholesky => library.potrf(a, workspace.address, len as i32, info.address),
-            }
-        }?;
-        Ok(())
+        Ok(unsafe { library.getrf(a, workspace.address, swaps.address, info.address) }?)
     }
 }
 
-impl<T: Real> Engine<T> for Dense<T> {
-    fn factor(&mut self, a: &HostMatrix<T>) -> Result<Pivots> {
-        let a = CsrMatrix::from_host(&self.handle, a)?;
+impl<T: Real> Engine<T> for Lu<T> {
+    fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
+        let a = CsrMatrix::from_host(&self.handle, &s.to_host()?)?;
         let call = a.handle().enter()?.expect_cuda();
         self.expand(&call, &a)?;
         self.factor_in_place(&call)?;
         match self.info.to_vec()?[0] {
             0 => Ok(Pivots::Good),
-            step @ 1.. => Ok(Pivots::Bad(matches!(self.kind, Kind::Cholesky).then_some(step as usize - 1))),
+            1.. => Ok(Pivots::Bad(None)),
             argument => {
                 Err(Error::Library(format!("cuSOLVER refused argument {} of a factorisation", -argument)))
             }
@@ -101,13 +83,7 @@ impl<T: Real> Engine<T> for Dense<T> {
         );
         let a = square::<T>(self.order, &factors);
         // SAFETY: the factors and swaps come from a factorisation without a bad pivot, and `x` holds `columns` columns.
-        unsafe {
-            match self.kind {
-                Kind::Lu => library.getrs(a, swaps.address, transposed, x.address, columns, info.address),
-                Kind::Cholesky => library.potrs(a, x.address, columns, info.address),
-            }
-        }?;
-        Ok(())
+        Ok(unsafe { library.getrs(a, swaps.address, transposed, x.address, columns, info.address) }?)
     }
 
     fn capturable(&self) -> bool {
@@ -121,5 +97,10 @@ impl<T: Real> Engine<T> for Dense<T> {
 }
 
 fn square<T: Real>(order: usize, values: &Pointer) -> Square {
-    Square { order: order as i32, values: values.address, precision: Precision::of::<T>() }
+    Square {
+        order: order as i32,
+        leading: order as i32,
+        values: values.address,
+        precision: Precision::of::<T>(),
+    }
 }

@@ -26,13 +26,16 @@ pub(super) fn multiply<T: Real>(
     b: &Buffer<T>,
 ) -> Result<()> {
     let columns = b.len() / order;
-    let kernel = if columns == 1 { "multiply_one" } else { "multiply_many" };
+    let (kernel, warps) = match columns {
+        1 => ("multiply_one", order),
+        _ => ("multiply_many", order.div_ceil(2) * columns.div_ceil(4)),
+    };
     // SAFETY: `inverse` holds order² numbers, and `x` and `b` each hold `columns` columns.
     unsafe {
         call.launch::<T>(
             &KERNELS,
             kernel,
-            Grid::Threads(32 * order),
+            Grid::Threads(32 * warps),
             &[&order, &columns, &call.write(x), &call.read(inverse), &call.read(b)],
         )
     }

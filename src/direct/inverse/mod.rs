@@ -6,6 +6,7 @@ mod cuda;
 use super::scaled::ScaledFactors;
 use crate::backend::Target;
 use crate::error::Result;
+use crate::handle::Handle;
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -16,17 +17,12 @@ pub(super) struct Inverse<T: Real> {
 }
 
 impl<T: Real> Inverse<T> {
-    /// Solves with `Aᵀ` for each row. That keeps `X A - I` small, and so the error of `X b`.
-    pub(super) fn new(factors: &mut ScaledFactors<T>) -> Result<Self> {
-        let (diagonal, order) = (&factors.columns, factors.columns.len());
-        let mut values = Vector::zeros(diagonal.handle(), order * order)?;
-        match diagonal.handle().enter()? {
-            Target::Cpu(_) => cpu::set_diagonal(values.buffer.host_mut(), diagonal.buffer.host()),
-            Target::Cuda(call) => cuda::set_diagonal(&call, &mut values.buffer, &diagonal.buffer)?,
-        }
-        factors.engine.solve(&mut values, true)?;
-        values.scale_rows(&factors.rows)?;
-        Ok(Self { order, values })
+    pub(super) fn zeros(handle: &Handle, order: usize) -> Result<Self> {
+        Ok(Self { order, values: Vector::zeros(handle, order * order)? })
+    }
+
+    pub(super) fn compute(&mut self, factors: &mut ScaledFactors<T>) -> Result<()> {
+        factors.engine.invert(&mut self.values, &factors.scaling)
     }
 
     /// Enqueues `x = A⁻¹ b` for each column. Both hold the same number of whole columns.
@@ -38,4 +34,14 @@ impl<T: Real> Inverse<T> {
         }
         Ok(())
     }
+}
+
+/// Makes `square` a diagonal matrix.
+pub(super) fn set_diagonal<T: Real>(square: &mut Vector<T>, diagonal: &Vector<T>) -> Result<()> {
+    square.fill(T::zero())?;
+    match diagonal.handle().enter()? {
+        Target::Cpu(_) => cpu::set_diagonal(square.buffer.host_mut(), diagonal.buffer.host()),
+        Target::Cuda(call) => cuda::set_diagonal(&call, &mut square.buffer, &diagonal.buffer)?,
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ fn repeated<T: Real>(d: &[T], i: usize) -> T {
 }
 
 pub(super) fn copy<T: Real, U: Real>(y: &mut [T], x: &[U], Window { to, from, len, order }: Window) {
-    let (y, x) = (&mut y[to..][..len], &x[from..][..len]);
+    let (y, x) = (&mut y[to..][..len], &x[from..]);
     match order.map(Buffer::host) {
         Some(order) => cpu::map(y, 1, |i, _| T::of(x[order[i] as usize].widen())),
         None => cpu::map(y, 1, |i, _| T::of(x[i].widen())),

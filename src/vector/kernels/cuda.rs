@@ -43,7 +43,7 @@ pub(super) fn copy<T: Real, U: Real>(
     Window { to, from, len, order }: Window,
 ) -> Result<()> {
     let kernel = if size_of::<U>() == 4 { "copy_floats" } else { "copy_doubles" };
-    // SAFETY: the window lies in both arrays, and the order stays inside it.
+    // SAFETY: the window and the places of the order lie in their arrays.
     unsafe {
         call.launch::<T>(
             &KERNELS,

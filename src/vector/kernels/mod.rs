@@ -22,7 +22,7 @@ pub(crate) struct Window<'a> {
     pub(crate) to: usize,
     pub(crate) from: usize,
     pub(crate) len: usize,
-    /// A permutation of `0..len`.
+    /// Places that lie inside `x`.
     pub(crate) order: Option<&'a Buffer<u32>>,
 }
 
@@ -64,8 +64,8 @@ pub(super) fn copy<T: Real, U: Real>(
     x: &Buffer<U>,
     window: Window,
 ) -> Result<()> {
-    assert!(window.to + window.len <= y.len() && window.from + window.len <= x.len());
-    assert!(window.order.is_none_or(|order| order.len() == window.len));
+    assert!(window.to + window.len <= y.len());
+    assert!(window.order.map_or(window.from + window.len <= x.len(), |order| order.len() == window.len));
     match handle.enter()? {
         Target::Cpu(_) => cpu::copy(y.host_mut(), x.host(), window),
         Target::Cuda(call) => cuda::copy(&call, y, x, window)?,

@@ -12,30 +12,33 @@ pub const LARGEST_ORDER: usize = 46_340;
 
 const LOWER: raw::cublasFillMode_t = raw::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 
-static CALLS: Group = Group::new(&[
-    "cusolverDnCreate",
-    "cusolverDnDestroy",
-    "cusolverDnSetStream",
-    "cusolverDnSgetrf",
-    "cusolverDnSgetrf_bufferSize",
-    "cusolverDnSgetrs",
-    "cusolverDnDgetrf",
-    "cusolverDnDgetrf_bufferSize",
-    "cusolverDnDgetrs",
-    "cusolverDnSpotrf",
-    "cusolverDnSpotrf_bufferSize",
-    "cusolverDnSpotrs",
-    "cusolverDnDpotrf",
-    "cusolverDnDpotrf_bufferSize",
-    "cusolverDnDpotrs",
-]);
+static CALLS: Group = Group::new(
+    "cusolver",
+    &[
+        "cusolverDnCreate",
+        "cusolverDnDestroy",
+        "cusolverDnSetStream",
+        "cusolverDnSgetrf",
+        "cusolverDnSgetrf_bufferSize",
+        "cusolverDnSgetrs",
+        "cusolverDnDgetrf",
+        "cusolverDnDgetrf_bufferSize",
+        "cusolverDnDgetrs",
+        "cusolverDnSpotrf",
+        "cusolverDnSpotrf_bufferSize",
+        "cusolverDnDpotrf",
+        "cusolverDnDpotrf_bufferSize",
+    ],
+);
 
-/// A square column-major matrix in device memory, without padding.
+/// A square column-major matrix in device memory.
 #[derive(Debug, Clone, Copy)]
 pub struct Square {
     /// The number of rows and of columns.
     pub order: i32,
-    /// The address of `order * order` numbers.
+    /// The distance between the starts of two columns.
+    pub leading: i32,
+    /// The address of its first entry.
     pub values: u64,
     /// The type of those numbers, and of the workspaces and right-hand sides beside them.
     pub precision: Precision,
@@ -83,7 +86,7 @@ impl Handle {
                 n,
                 n,
                 a.values as _,
-                n,
+                a.leading,
                 &mut len
             )
         }?;
@@ -105,7 +108,7 @@ impl Handle {
                 n,
                 n,
                 a.values as _,
-                n,
+                a.leading,
                 workspace as _,
                 pivots as _,
                 info as _
@@ -138,7 +141,7 @@ impl Handle {
                 n,
                 columns,
                 a.values as _,
-                n,
+                a.leading,
                 pivots as _,
                 b as _,
                 n,
@@ -162,7 +165,7 @@ impl Handle {
                 LOWER,
                 n,
                 a.values as _,
-                n,
+                a.leading,
                 &mut len
             )
         }?;
@@ -190,33 +193,9 @@ impl Handle {
                 LOWER,
                 n,
                 a.values as _,
-                n,
+                a.leading,
                 workspace as _,
                 workspace_len,
-                info as _
-            )
-        }
-    }
-
-    /// Enqueues the solve with a Cholesky factor, in place in `b`.
-    ///
-    /// # Safety
-    /// `a` comes from [`Handle::potrf`], and `b` holds `order * columns` numbers.
-    pub unsafe fn potrs(&self, a: Square, b: u64, columns: i32, info: u64) -> Result<(), Error> {
-        let n = a.order;
-        // SAFETY: the caller vouches for the memory.
-        unsafe {
-            by_precision!(
-                a.precision,
-                cusolverDnSpotrs | cusolverDnDpotrs,
-                self.0,
-                LOWER,
-                n,
-                columns,
-                a.values as _,
-                n,
-                b as _,
-                n,
                 info as _
             )
         }

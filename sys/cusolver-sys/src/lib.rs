@@ -1,4 +1,4 @@
-//! The cuSOLVER calls that `cudirect` makes.
+//! The cuSOLVER calls that `cudirect` makes, and two of cuBLAS, on which cuSOLVER depends.
 //!
 //! The library is loaded at run time, so building needs no CUDA toolkit. Creating a handle checks
 //! that the library and every symbol in use are present, and each call turns its status into an
@@ -8,12 +8,13 @@
 macro_rules! by_precision {
     ($precision:expr, $single:ident | $double:ident, $($argument:expr),*) => {
         match $precision {
-            Precision::Single => crate::check(stringify!($single), raw::$single($($argument),*)),
-            Precision::Double => crate::check(stringify!($double), raw::$double($($argument),*)),
+            Precision::Single => check(stringify!($single), raw::$single($($argument),*)),
+            Precision::Double => check(stringify!($double), raw::$double($($argument),*)),
         }
     };
 }
 
+pub mod blas;
 pub mod dense;
 pub mod sparse;
 
@@ -35,21 +36,25 @@ pub enum Error {
     /// The named call returned this status.
     #[error("{0} failed with {1:?}")]
     Status(&'static str, raw::cusolverStatus_t),
+    /// The named call of cuBLAS returned this status.
+    #[error("{0} failed with {1:?}")]
+    Blas(&'static str, cudarc::cublas::sys::cublasStatus_t),
 }
 
 /// The library as one group of calls needs it: a missing symbol stops only its own group.
 struct Group {
+    name: &'static str,
     symbols: &'static [&'static str],
     library: OnceLock<Result<Library, LoadError>>,
 }
 
 impl Group {
-    const fn new(symbols: &'static [&'static str]) -> Self {
-        Self { symbols, library: OnceLock::new() }
+    const fn new(name: &'static str, symbols: &'static [&'static str]) -> Self {
+        Self { name, symbols, library: OnceLock::new() }
     }
 
     fn load(&self) -> Result<&Library, Error> {
-        let library = self.library.get_or_init(|| loader::load(&["cusolver"], self.symbols));
+        let library = self.library.get_or_init(|| loader::load(&[self.name], self.symbols));
         library.as_ref().map_err(|error| error.clone().into())
     }
 }

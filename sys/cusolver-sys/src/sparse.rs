@@ -8,24 +8,27 @@ use cusparse_sys::{Csr, GeneralMatrix, Precision};
 
 use crate::{Error, Group, check, raw};
 
-static CALLS: Group = Group::new(&[
-    "cusolverSpCreate",
-    "cusolverSpDestroy",
-    "cusolverSpSetStream",
-    "cusolverSpScsrlsvchol",
-    "cusolverSpDcsrlsvchol",
-    "cusolverSpCreateCsrcholInfo",
-    "cusolverSpDestroyCsrcholInfo",
-    "cusolverSpXcsrcholAnalysis",
-    "cusolverSpScsrcholBufferInfo",
-    "cusolverSpDcsrcholBufferInfo",
-    "cusolverSpScsrcholFactor",
-    "cusolverSpDcsrcholFactor",
-    "cusolverSpScsrcholZeroPivot",
-    "cusolverSpDcsrcholZeroPivot",
-    "cusolverSpScsrcholSolve",
-    "cusolverSpDcsrcholSolve",
-]);
+static CALLS: Group = Group::new(
+    "cusolver",
+    &[
+        "cusolverSpCreate",
+        "cusolverSpDestroy",
+        "cusolverSpSetStream",
+        "cusolverSpScsrlsvchol",
+        "cusolverSpDcsrlsvchol",
+        "cusolverSpCreateCsrcholInfo",
+        "cusolverSpDestroyCsrcholInfo",
+        "cusolverSpXcsrcholAnalysis",
+        "cusolverSpScsrcholBufferInfo",
+        "cusolverSpDcsrcholBufferInfo",
+        "cusolverSpScsrcholFactor",
+        "cusolverSpDcsrcholFactor",
+        "cusolverSpScsrcholZeroPivot",
+        "cusolverSpDcsrcholZeroPivot",
+        "cusolverSpScsrcholSolve",
+        "cusolverSpDcsrcholSolve",
+    ],
+);
 
 type Host = *mut c_void;
 type Device = *mut c_void;

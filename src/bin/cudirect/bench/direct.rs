@@ -1,10 +1,13 @@
 //! `cudirect bench direct`.
 
 use clap::Args;
-use cudirect::grid::{Stencil, StencilOperator};
-use cudirect::{CsrMatrix, DirectMethod, Handle, Operator, Result, SolverControl, SolverDirect, Vector};
+use cudirect::{
+    Analysis, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Result, SolverControl, SolverDirect,
+    Vector,
+};
 use serde_json::{Value, json};
 
+use super::matrix::Matrix::{self, Cube, Square};
 use super::measure::{median, per_call};
 use super::{faer, vendor};
 use crate::clock::time;
@@ -12,50 +15,72 @@ use crate::output::Progress;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Points along each edge of the cubes [default: 4,6,8,10, and on a GPU also 13,16,20]
-    #[arg(long, value_name = "N,...", value_delimiter = ',')]
-    sizes: Option<Vec<usize>>,
+    /// 27-point cubes M^3 and 5-point squares M^2 [default: 10^3,16^3,256^2, and on a GPU also 32^3,64^3,100^3,1000^2]
+    #[arg(long, value_name = "M^D,...", value_delimiter = ',')]
+    matrices: Option<Vec<Matrix>>,
+    /// Leave out all solvers but our Cholesky
+    #[arg(long)]
+    cholesky_only: bool,
 }
 
 /// One solver on one system.
 pub struct Timing {
-    pub solver: &'static str,
-    /// Absent where one call both factors and solves.
-    pub factor_seconds: Option<f64>,
-    pub apply_seconds: f64,
+    solver: &'static str,
+    /// Absent where the solver has no such call of its own.
+    pub analysis_seconds: Option<f64>,
+    factor_seconds: Option<f64>,
+    apply_seconds: f64,
     /// The answer of one apply.
-    pub x: Vector,
+    x: Vector,
+    cholesky: Option<Cholesky>,
 }
 
-/// Dense solvers are left out above this order.
+/// What only our Cholesky reports.
+struct Cholesky {
+    analysis: Analysis,
+    /// Each sweep must read each entry of L once.
+    least_bytes: u64,
+    apply_16_seconds: f64,
+    solve_seconds: f64,
+}
+
+impl Timing {
+    pub fn new(solver: &'static str, factor_seconds: Option<f64>, apply_seconds: f64, x: Vector) -> Self {
+        Self { solver, analysis_seconds: None, factor_seconds, apply_seconds, x, cholesky: None }
+    }
+}
+
+/// The other solvers are left out above these orders.
 const DENSE_UP_TO: usize = 8000;
+const SPARSE_UP_TO: usize = 70_000;
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Vec<Value>> {
-    let on_gpu = handle.stream().is_some();
-    let usual: &[usize] = if on_gpu { &[4, 6, 8, 10, 13, 16, 20] } else { &[4, 6, 8, 10] };
-    let mut rows = Vec::new();
-    for &size in arguments.sizes.as_deref().unwrap_or(usual) {
-        let a = StencilOperator::new(handle, [size; 3], Stencil::seven_point())?.to_csr()?;
-        let order = a.shape().0;
-        progress.show(format!("{order} unknowns"));
-        let b = Vector::from_slice(handle, &(1..=order).map(|i| (i as f64).sin()).collect::<Vec<_>>())?;
-
-        let dense = order <= DENSE_UP_TO;
-        let mut timings = vec![ours(&a, &b, DirectMethod::Cholesky)?, ours(&a, &b, DirectMethod::LuHost)?];
-        timings.extend(dense.then(|| ours(&a, &b, DirectMethod::LuDense)).transpose()?);
-        timings.extend((dense && on_gpu).then(|| vendor::getrs(&a, &b)).transpose()?);
-        timings.extend(on_gpu.then(|| vendor::csrlsvchol(&a, &b)).transpose()?);
-        timings.extend(dense.then(|| faer::dense_lu(&a, &b)).transpose()?);
-        timings.push(faer::sparse_cholesky(&a, &b)?);
-
-        let mut residual = Vector::zeros(handle, order)?;
-        for Timing { solver, factor_seconds, apply_seconds, x } in timings {
-            a.residual(&mut residual, &x, &b)?;
+    let usual: &[Matrix] = match handle.stream() {
+        Some(_) => &[Cube(10), Cube(16), Cube(32), Cube(64), Cube(100), Square(256), Square(1000)],
+        None => &[Cube(10), Cube(16), Square(256)],
+    };
+    let (bandwidth, mut rows) = (copy_bandwidth(handle)?, Vec::new());
+    for matrix in arguments.matrices.as_deref().unwrap_or(usual) {
+        progress.show(matrix.to_string());
+        let a = matrix.assemble(handle)?;
+        let b = Vector::from_slice(handle, &sines(a.shape().0))?;
+        let mut residual = Vector::zeros(handle, b.len())?;
+        for timing in timings(&a, &b, arguments.cholesky_only)? {
+            a.residual(&mut residual, &timing.x, &b)?;
+            let ours = timing.cholesky.as_ref();
             rows.push(json!({
-                "unknowns": order,
-                "solver": solver,
-                "factor_seconds": factor_seconds,
-                "apply_seconds": apply_seconds,
+                "matrix": matrix.to_string(),
+                "unknowns": b.len(),
+                "solver": timing.solver,
+                "analysis_seconds": timing.analysis_seconds,
+                "factor_seconds": timing.factor_seconds,
+                "apply_seconds": timing.apply_seconds,
+                "apply_16_seconds": ours.map(|ours| ours.apply_16_seconds),
+                "solve_seconds": ours.map(|ours| ours.solve_seconds),
+                "factor_nnz": ours.map(|ours| ours.analysis.factor_nnz()),
+                "floor_share": ours.map(|ours| ours.least_bytes as f64 / bandwidth / timing.apply_seconds),
+                "factor_bytes": ours.map(|ours| ours.analysis.factor_bytes()),
+                "device_bytes": ours.map(|ours| ours.analysis.device_bytes()),
                 "relative_residual": residual.norm2()? / b.norm2()?,
             }));
         }
@@ -63,11 +88,77 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     Ok(rows)
 }
 
-fn ours(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
+fn timings(a: &CsrMatrix, b: &Vector, cholesky_only: bool) -> Result<Vec<Timing>> {
+    let (on_gpu, mut timings) =
+        (a.handle().stream().is_some(), vec![cholesky(a, b, false)?, cholesky(a, b, true)?]);
+    if cholesky_only || b.len() > SPARSE_UP_TO {
+        return Ok(timings);
+    }
+    if let Some(ours) = timings[0].cholesky.as_ref().filter(|_| on_gpu) {
+        timings.push(vendor::csrchol(a, b, &ours.analysis.permutation())?);
+    }
+    timings.push(faer::sparse_cholesky(a, b)?);
+    if b.len() <= DENSE_UP_TO {
+        timings.extend([
+            lu(a, b, DirectMethod::LuHost)?,
+            lu(a, b, DirectMethod::LuDense)?,
+            faer::dense_lu(a, b)?,
+        ]);
+        timings.extend(on_gpu.then(|| vendor::getrs(a, b)).transpose()?);
+        timings.extend(on_gpu.then(|| vendor::csrlsvchol(a, b)).transpose()?);
+    }
+    Ok(timings)
+}
+
+fn cholesky(a: &CsrMatrix, b: &Vector, single: bool) -> Result<Timing> {
+    let (handle, order) = (a.handle(), b.len());
+    let solver = SolverDirect::new(handle, SolverControl::default(), DirectMethod::Cholesky);
+    let (analysis, analysis_seconds) =
+        time(handle, || solver.with_single_precision_factor(single).analyse(a))?;
+    let mut factors = analysis.factor(a)?;
+    let ((), factor_seconds) = median(|| time(handle, || factors.refactor(a)))?;
+
+    let mut x = Vector::zeros(handle, order)?;
+    let (_, solve_seconds) = median(|| time(handle, || factors.solve(&mut x, b)))?;
+    let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;
+    let many = MultiVector::from_slice(handle, (order, 16), order, &sines(16 * order))?;
+    let mut answers = MultiVector::zeros(handle, many.shape())?;
+    let apply_16_seconds = per_call(handle, || factors.apply_many(&mut answers, &many))?;
+
+    let (name, least_bytes) = if single { ("Cholesky, f32 factor", 8) } else { ("Cholesky", 16) };
+    let least_bytes = least_bytes * analysis.factor_nnz();
+    Ok(Timing {
+        analysis_seconds: Some(analysis_seconds),
+        cholesky: Some(Cholesky { analysis, least_bytes, apply_16_seconds, solve_seconds }),
+        ..Timing::new(name, Some(factor_seconds), apply_seconds, x)
+    })
+}
+
+fn lu(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
     let handle = a.handle();
     let solver = SolverDirect::new(handle, SolverControl::default(), method);
     let (mut factors, factor_seconds) = median(|| time(handle, || solver.factor(a)))?;
     let mut x = Vector::zeros(handle, b.len())?;
     let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;
-    Ok(Timing { solver: method.name(), factor_seconds: Some(factor_seconds), apply_seconds, x })
+    Ok(Timing::new(method.name(), Some(factor_seconds), apply_seconds, x))
+}
+
+/// Bytes read and written in a second, by a copy that is too large for the caches.
+fn copy_bandwidth(handle: &Handle) -> Result<f64> {
+    let len = 1 << 25;
+    let (mut from, mut to) = (Vector::<f64>::zeros(handle, len)?, Vector::<f64>::zeros(handle, len)?);
+    from.fill(std::f64::consts::PI)?;
+    let seconds = per_call(handle, || {
+        if let (Some(stream), Some(from), Some(mut to)) =
+            (handle.stream(), from.cuda_view(), to.cuda_view_mut())
+        {
+            return Ok(stream.memcpy_dtod(&from, &mut to)?);
+        }
+        to.copy_from(&from)
+    })?;
+    Ok(16.0 * len as f64 / seconds)
+}
+
+fn sines(len: usize) -> Vec<f64> {
+    (1..=len).map(|i| (i as f64).sin()).collect()
 }

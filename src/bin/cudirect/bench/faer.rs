@@ -42,7 +42,7 @@ fn measure<F: Solve<f64>>(
         })?);
     }
     let x = Vector::from_slice(b.handle(), &x.iter().copied().collect::<Vec<_>>())?;
-    Ok(Timing { solver, factor_seconds: Some(factor_seconds), apply_seconds, x })
+    Ok(Timing::new(solver, Some(factor_seconds), apply_seconds, x))
 }
 
 fn on_host(a: &CsrMatrix) -> Result<SparseColMat<usize, f64>> {

@@ -2,6 +2,7 @@
 
 mod direct;
 mod faer;
+mod matrix;
 mod measure;
 mod poisson;
 mod vendor;
@@ -14,7 +15,7 @@ use crate::output::Progress;
 
 #[derive(Subcommand)]
 pub enum Benchmark {
-    /// Factor and apply, beside plain cuSOLVER and faer, on 7-point Laplacians
+    /// Analysis, factor and apply of the direct solvers, beside cuSOLVER and faer
     Direct(direct::Arguments),
     /// Setup and solve of the Poisson problem
     Poisson(poisson::Arguments),

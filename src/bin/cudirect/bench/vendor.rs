@@ -28,6 +28,7 @@ pub fn getrs(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
     let pivots = info + size_of::<i32>() as u64;
     let square = dense::Square {
         order: order as i32,
+        leading: order as i32,
         values: vector_address(&factors),
         precision: Precision::of::<f64>(),
     };
@@ -45,35 +46,72 @@ pub fn getrs(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
         solve(vector_address(&x))?;
         let column = vector_address(&scratch);
         let apply_seconds = per_call(handle, || solve(column))?;
-        Ok(Timing { solver: "cuSOLVER getrf, getrs", factor_seconds: Some(factor_seconds), apply_seconds, x })
+        Ok(Timing::new("cuSOLVER getrf, getrs", Some(factor_seconds), apply_seconds, x))
     }
 }
 
 /// Orders, factors and solves in each call.
 pub fn csrlsvchol(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
-    let (handle, order) = (a.handle(), b.len() as i32);
-    let stream = handle.stream().expect(ON_GPU);
-    let (offsets, indices) = a.pattern_cuda_views().expect(ON_GPU);
-    let matrix = Csr {
-        rows: order,
-        columns: order,
+    let (handle, matrix) = (a.handle(), describe(a));
+    let x = Vector::zeros(handle, b.len())?;
+
+    // SAFETY: the stream outlives the library's handle, and its context is current on this thread.
+    // The matrix is valid, and both vectors have its order.
+    let ((), apply_seconds) = unsafe {
+        let library = sparse::Handle::new(handle.stream().expect(ON_GPU).cu_stream())?;
+        median(|| {
+            time(handle, || good(library.csrlsvchol(matrix, vector_address(b), vector_address(&x))?))
+        })?
+    };
+    Ok(Timing::new("cuSOLVER csrlsvchol", None, apply_seconds, x))
+}
+
+/// The split calls, on a system that is put into this order beforehand.
+pub fn csrchol(a: &CsrMatrix, b: &Vector, order: &[usize]) -> Result<Timing> {
+    let (handle, mut places) = (a.handle(), vec![0; order.len()]);
+    order.iter().enumerate().for_each(|(place, &row)| places[row] = place);
+    let moved: Vec<_> =
+        a.to_triplets()?.into_iter().map(|(i, j, value)| (places[i], places[j], value)).collect();
+    let permuted = |x: &Vector, from: &[usize]| {
+        let values = x.to_vec()?;
+        Vector::from_slice(handle, &from.iter().map(|&row| values[row]).collect::<Vec<f64>>())
+    };
+    let (a, b) = (CsrMatrix::from_triplets(handle, a.shape(), &moved)?, permuted(b, order)?);
+    let (stream, matrix, x) = (handle.stream().expect(ON_GPU), describe(&a), b.try_clone()?);
+
+    // SAFETY: as for `csrlsvchol`. The pattern is symmetric and has the diagonal, and the workspace
+    // has the size that the analysis gave.
+    unsafe {
+        let library = sparse::Handle::new(stream.cu_stream())?;
+        let (mut factor, analysis_seconds) =
+            time(handle, || Ok(sparse::Cholesky::analyse(&library, matrix)?))?;
+        let workspace = stream.alloc_zeros::<u8>(factor.workspace_bytes().max(1))?;
+        let (from, to, scratch) = (vector_address(&b), vector_address(&x), address(&workspace, stream));
+        let ((), factor_seconds) =
+            median(|| time(handle, || good(factor.factor(&library, matrix, scratch)?)))?;
+        let apply_seconds = per_call(handle, || Ok(factor.solve(&library, matrix, from, to, scratch)?))?;
+        let mut timing =
+            Timing::new("cuSOLVER csrchol", Some(factor_seconds), apply_seconds, permuted(&x, &places)?);
+        timing.analysis_seconds = Some(analysis_seconds);
+        Ok(timing)
+    }
+}
+
+fn good(bad_pivot: Option<usize>) -> Result<()> {
+    bad_pivot.map_or(Ok(()), |_| Err(Error::NotPositiveDefinite { what: "the matrix", row: None }))
+}
+
+fn describe(a: &CsrMatrix) -> Csr {
+    let (stream, (offsets, indices)) =
+        (a.handle().stream().expect(ON_GPU), a.pattern_cuda_views().expect(ON_GPU));
+    Csr {
+        rows: a.shape().0 as i32,
+        columns: a.shape().1 as i32,
         entries: a.nnz() as i32,
         offsets: address(&offsets, stream),
         indices: address(&indices, stream),
         values: vector_address(a.values()),
         precision: Precision::of::<f64>(),
-    };
-    let x = Vector::zeros(handle, b.len())?;
-
-    // SAFETY: the stream outlives the library's handle, and its context is current on this thread.
-    // The matrix is valid, and both vectors have its order.
-    let (bad_pivot, apply_seconds) = unsafe {
-        let library = sparse::Handle::new(stream.cu_stream())?;
-        median(|| time(handle, || Ok(library.csrlsvchol(matrix, vector_address(b), vector_address(&x))?)))?
-    };
-    match bad_pivot {
-        Some(_) => Err(Error::NotPositiveDefinite { what: "the matrix", row: None }),
-        None => Ok(Timing { solver: "cuSOLVER csrlsvchol", factor_seconds: None, apply_seconds, x }),
     }
 }
 

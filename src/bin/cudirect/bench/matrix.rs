@@ -1,0 +1,52 @@
+//! The matrices of `bench direct`. The solvers get them as plain CSR.
+
+use std::fmt;
+use std::str::FromStr;
+
+use cudirect::grid::{Stencil, StencilOperator};
+use cudirect::{CsrMatrix, Handle, Result};
+
+/// `M^3` is the 27-point matrix of `poisson`, and `M^2` the 5-point Laplacian.
+#[derive(Clone, Copy)]
+pub enum Matrix {
+    Cube(usize),
+    Square(usize),
+}
+
+impl Matrix {
+    pub fn assemble(self, handle: &Handle) -> Result<CsrMatrix> {
+        let (size, stencil) = match self {
+            Self::Cube(edge) => ([edge; 3], Stencil::twenty_seven_point().scaled(1.0 / (edge - 1) as f64)?),
+            Self::Square(edge) => {
+                let weight = |k| match k {
+                    13 => 4.0,
+                    10 | 12 | 14 | 16 => -1.0,
+                    _ => 0.0,
+                };
+                ([edge, edge, 1], Stencil::new(std::array::from_fn(weight))?)
+            }
+        };
+        StencilOperator::new(handle, size, stencil)?.to_csr()
+    }
+}
+
+impl FromStr for Matrix {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().split_once('^').map(|(edge, power)| (edge.parse(), power)) {
+            Some((Ok(edge @ 2..), "3")) => Ok(Self::Cube(edge)),
+            Some((Ok(edge @ 2..), "2")) => Ok(Self::Square(edge)),
+            _ => Err("expected M^3 or M^2, with at least 2 points M along an edge"),
+        }
+    }
+}
+
+impl fmt::Display for Matrix {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cube(edge) => write!(f, "{edge}^3"),
+            Self::Square(edge) => write!(f, "{edge}^2"),
+        }
+    }
+}

@@ -1,0 +1,265 @@
+// Follows common.cuh and tile.cuh.
+//
+// Multifrontal Cholesky for many fronts at once, with sums in double and in a fixed order.
+//
+// Factoring leaves a panel [L11; L21] with a copy of L11ᵀ above its diagonal, and the reciprocals
+// of that diagonal apart. From these, `invert_panels` makes [L11⁻¹; -L21 L11⁻¹] in place.
+
+// As `factor::Arrays`.
+struct Arrays {
+    const Front* fronts;
+    const unsigned *children, *rows, *source_offsets, *sources;
+    stored *factor, *reciprocals, *updates;
+    // The complement of the first column with a bad pivot, or 0; then potrf's verdict.
+    unsigned* status;
+};
+
+// A front, and the number of its first item in a launch.
+struct Entry {
+    unsigned front, start;
+};
+
+// The entry that owns an item. The warp searches together.
+__device__ Entry find(const Entry* entries, unsigned count, unsigned item) {
+    while (count > 1) {
+        const unsigned step = (count + 31) / 32, probe = LANE * step;
+        const unsigned skipped = (__popc(__ballot_sync(ALL, probe < count && entries[probe].start <= item)) - 1) * step;
+        entries += skipped;
+        count = min(step, count - skipped);
+    }
+    return *entries;
+}
+
+// Walks along the sources of one row of a front, child after child.
+struct Sources {
+    const unsigned *next = nullptr, *end = nullptr;
+    unsigned head = NONE;
+
+    __device__ Sources(const Arrays& in, const Front& front, unsigned row) {
+        if (row >= front.height) return;
+        const unsigned* offsets = in.source_offsets + front.first + front.rows + row;
+        next = in.sources + offsets[0];
+        end = in.sources + offsets[1];
+        if (next < end) head = *next;
+    }
+
+    // The row of the child's update that lands here, or NONE.
+    __device__ unsigned take(const Front& child) {
+        const unsigned row = head - child.rows;
+        if (row >= child.height - child.width) return NONE;
+        head = ++next < end ? *next : NONE;
+        return row;
+    }
+};
+
+__device__ void add_children(Tile& tile, const Arrays& in, const Front& front) {
+    if (front.children == front.children_end) return;
+    Sources rows(in, front, tile.row + LANE), columns(in, front, tile.column + LANE);
+#pragma unroll 1
+    for (unsigned index = front.children; index < front.children_end; ++index) {
+        const Front child = in.fronts[in.children[index]];
+        const unsigned row = rows.take(child), column = columns.take(child);
+        if (__any_sync(ALL, row != NONE) && __any_sync(ALL, column != NONE)) {
+            tile.add_update(child, in.updates, row, column);
+        }
+    }
+}
+
+// Puts the scaled lower triangle of the matrix into the cleared panels. Eight lanes take a row.
+KERNEL scatter(Arrays in, usize n, const unsigned* offsets, const unsigned* indices, const real* values,
+               const real* scales, double diagonal, const unsigned* columns, const unsigned* front_of) {
+    FOR_EACH(thread, 8 * n) {
+        const unsigned i = thread / 8;
+        for (unsigned k = offsets[i] + thread % 8; k < offsets[i + 1] && indices[k] <= i; k += 8) {
+            const unsigned j = indices[k], row = max(columns[i], columns[j]), column = min(columns[i], columns[j]);
+            const Front& front = in.fronts[front_of[column]];
+            unsigned place = row - front.first;
+            if (place >= front.width) {
+                const unsigned* rows = in.rows + front.rows;
+                unsigned low = 0;
+                for (unsigned high = front.height - front.width; high - low > 1;) {
+                    const unsigned middle = (low + high) / 2;
+                    if (rows[middle] <= row) low = middle; else high = middle;
+                }
+                place = front.width + low;
+            }
+            in.factor[front.panel + usize(column - front.first) * front.leading + place] =
+                (double)scales[i] * values[k] * scales[j] * (i == j ? diagonal : 1.0);
+        }
+    }
+}
+
+// With fewer blocks on a multiprocessor, each has the registers to hide the latency of long products.
+#define BATCHED(name, blocks)                                                                     \
+    extern "C" __global__ void __launch_bounds__(BLOCK, blocks)                                   \
+        name(Arrays in, const Entry* entries, unsigned count, usize items, unsigned start)
+
+// Adds the children's updates to the panels. An item is a tile.
+BATCHED(assemble_panels, 2) {
+    FOR_EACH(thread, 32 * items) {
+        const Entry entry = find(entries, count, thread / 32);
+        const Front front = in.fronts[entry.front];
+        const unsigned item = thread / 32 - entry.start, tiles = (front.height + 31) / 32;
+        Tile tile{item % tiles * 32, item / tiles * 32};
+        if (tile.row < tile.column) continue;
+        add_children(tile, in, front);
+        tile.add_to(front, in.factor + front.panel, front.width);
+    }
+}
+
+// A step of substitution on a row in registers. It takes off the first entry and moves the others
+// up, so that the loop over the steps needs no unrolling. What moves in at the end is never used.
+template <int STRIDE> __device__ void eliminate(double (&row)[32], double first, const double* factors) {
+    UNROLL for (int k = 1; k < 32; ++k) row[k - 1] = row[k] - first * factors[STRIDE * k];
+}
+
+// Factors the 32 columns from `start`, looking left. An item is a block: its first warp factors the
+// diagonal tile, as in every block of the front, and the others solve with it for a tile each.
+__device__ __forceinline__ void factor_tiles(const Arrays& in, const Entry* entries, unsigned count, usize items, unsigned start) {
+    // Column c of the diagonal tile from its diagonal on, where the factor has the reciprocal.
+    __shared__ double block[32][34];
+    for (usize item = blockIdx.x; item < items; item += gridDim.x) {
+        const Entry entry = find(entries, count, item);
+        const Front front = in.fronts[entry.front];
+        stored* panel = in.factor + front.panel;
+        const unsigned part = item - entry.start, end = min(start + 32, front.width), size = end - start;
+        const unsigned row_end = WARP == 0 ? end : front.height;
+        Tile tile{WARP == 0 ? start : end + 32 * (part * (WARPS - 1) + WARP - 1), start};
+        const usize r = tile.row + LANE;
+        if (tile.row < row_end && start > 0) tile.subtract_product<4>(front, panel, 0, start);
+        if (WARP == 0) {
+            const auto columns = [&](int c) { return block[c - start] - c; };
+            tile.for_each(0, end, end, columns, [](double sum, double& entry) { entry = sum; });
+        } else if (tile.row < row_end && start > 0) {
+            tile.add_to(front, panel, end);
+        }
+        __syncwarp();
+        stored* entries = panel + usize(start) * front.leading + r;
+        const unsigned own = r < row_end ? min(size, unsigned(r + 1 - start)) : 0;
+        double row[32];
+        UNROLL for (int c = 0; c < 32; ++c) row[c] = c < own ? entries[usize(c) * front.leading] : 0;
+        if (WARP == 0) {
+            UNROLL for (int c = 0; c < 32; ++c) row[c] += c < own ? block[c][LANE - c] : 0;
+            __syncwarp();
+#pragma unroll 1
+            for (unsigned c = 0; c < size; ++c) {
+                const double pivot = __shfl_sync(ALL, row[0], c), reciprocal = rsqrt(pivot), first = row[0] * reciprocal;
+                if (!(pivot > 0.0) && LANE == 0) atomicMax(in.status, ~(front.first + start + c));
+                block[c][(LANE - c) % 32] = LANE == c ? reciprocal : first;
+                __syncwarp();
+                eliminate<1>(row, first, block[c]);
+            }
+        }
+        __syncthreads();
+        // The other blocks may still read the lower half of the diagonal tile.
+        stored* mirrored = panel + r * front.leading + start;
+        if (WARP == 0 && part == 0 && own) {
+#pragma unroll 1
+            for (int c = 0; c < LANE; ++c) mirrored[c] = block[c][LANE - c];
+            in.reciprocals[front.first + r] = block[LANE][0];
+        } else if (WARP > 0 && own) {
+#pragma unroll 1
+            for (unsigned c = 0; c < size; ++c) {
+                const double first = row[0] * block[c][0];
+                eliminate<1>(row, first, block[c]);
+                entries[usize(c) * front.leading] = first;
+                if (r < front.width) mirrored[c] = first;
+            }
+        }
+        __syncthreads();
+    }
+}
+
+BATCHED(factor_columns, 1) { factor_tiles(in, entries, count, items, start); }
+
+// Most fronts have no other columns, and without the product twice as many run at once.
+BATCHED(factor_first_columns, 2) { factor_tiles(in, entries, count, items, 0); }
+
+// Makes the updates: the children's, less L21 L21ᵀ unless that is left to cuBLAS. An item is a tile,
+// and four of them are a square of the lower triangle, so that a block's warps share their loads.
+BATCHED(make_updates, 2) {
+    FOR_EACH(thread, 32 * items) {
+        const Entry entry = find(entries, count, thread / 32);
+        const Front front = in.fronts[entry.front];
+        const unsigned item = thread / 32 - entry.start, square = item / 4;
+        const usize i = (sqrt(8.0 * square + 1.0) - 1.0) / 2.0, j = square - i * (i + 1) / 2;
+        Tile tile{unsigned(front.width + 64 * i + item % 2 * 32), unsigned(front.width + 64 * j + item % 4 / 2 * 32)};
+        if (tile.row < tile.column || tile.row >= front.height) continue;
+        add_children(tile, in, front);
+        if (!front.square) tile.subtract_product<2>(front, in.factor + front.panel, 0, front.width);
+        const auto columns = [&](unsigned c) { return in.updates + front.update_column(c - front.width) - front.width; };
+        tile.for_each(0, front.height, front.height, columns, [](double sum, stored& entry) { entry = sum; });
+    }
+}
+
+// Leaves a panel that the libraries factored as `factor_columns` would have.
+KERNEL mirror(Arrays in, unsigned index) {
+    const Front front = in.fronts[index];
+    stored* panel = in.factor + front.panel;
+    FOR_EACH(k, usize(front.width) * front.width) {
+        const usize c = (unsigned)k / front.width, r = (unsigned)k % front.width;
+        if (r > c) panel[r * front.leading + c] = panel[c * front.leading + r];
+        if (r == c) in.reciprocals[front.first + c] = 1.0 / panel[c * front.leading + r];
+        if (k == 0 && in.status[1] != 0) atomicMax(in.status, ~(front.first + in.status[1] - 1));
+    }
+}
+
+// A⁻¹ = Pᵀ P for a matrix that is one front, in the caller's numbering and units. A warp takes an entry.
+KERNEL form_inverse(usize n, usize leading, const stored* panel, const unsigned* columns, const real* scales,
+                    real* inverse) {
+    FOR_EACH(thread, 32 * n * n) {
+        const usize i = unsigned(thread / 32) / unsigned(n), j = thread / 32 - i * n;
+        if (j > i) continue;
+        const stored *left = panel + columns[i] * leading, *right = panel + columns[j] * leading;
+        double sum = 0.0;
+#pragma unroll 4
+        for (unsigned k = max(columns[i], columns[j]) + LANE; k < n; k += 32) sum += (double)left[k] * right[k];
+        sum = warp_reduce(sum, Sum());
+        if (LANE == 0) inverse[i * n + j] = inverse[j * n + i] = scales[i] * sum * scales[j];
+    }
+}
+
+// Solves P L11 = [I; -L21] by substitution, from the last columns to the first. An item is 32 rows.
+BATCHED(invert_panels, 1) {
+    // The rows of a diagonal tile, packed, after room for `eliminate` to read past their start.
+    __shared__ double triangles[WARPS][32 + 32 * 33 / 2];
+    double* triangle = triangles[WARP] + 32;
+    FOR_EACH(thread, 32 * items) {
+        const Entry entry = find(entries, count, thread / 32);
+        const Front front = in.fronts[entry.front];
+        stored* panel = in.factor + front.panel;
+        const unsigned first_row = (thread / 32 - entry.start) * 32, reach = min(front.width, first_row + 32);
+        for (int start = (reach - 1) / 32 * 32; start >= 0; start -= 32) {
+            const unsigned end = min(start + 32, front.width), size = end - start, r = first_row + LANE;
+            const bool first_step = end == reach;
+            if (!first_step) {
+                Tile tile{first_row, (unsigned)start};
+                tile.subtract_product<4, true>(front, panel, end, reach);
+                tile.add_to(front, panel, end, -1.0, front.width);
+            }
+            stored* last = panel + usize(end - 1) * front.leading;
+#pragma unroll 8
+            for (int k = 0; k < size; ++k) {
+                const unsigned c = size - 1 - k;
+                const stored* from = LANE == c ? in.reciprocals + front.first : last - usize(k) * front.leading;
+                if (LANE <= c) triangle[c * (c + 1) / 2 + LANE] = from[start + LANE];
+            }
+            __syncwarp();
+            // The row runs backwards, from the tile's last column.
+            const bool inside = r < front.height, unit = first_step && r < front.width;
+            double row[32];
+            UNROLL for (int k = 0; k < 32; ++k) {
+                const double entry = inside && !unit && k < size ? (last + r)[-k * (long long)front.leading] : 0;
+                row[k] = unit ? r == end - 1 - k : first_step ? -entry : entry;
+            }
+#pragma unroll 1
+            for (int c = size - 1; c >= 0; --c) {
+                const double* diagonal = triangle + c * (c + 3) / 2;
+                const double first = row[0] * *diagonal;
+                eliminate<-1>(row, first, diagonal);
+                if (inside && r >= start + c) panel[usize(start + c) * front.leading + r] = first;
+            }
+            __syncwarp();
+        }
+    }
+}

@@ -1,0 +1,38 @@
+// Entry (i, j), or 0 if it is not stored.
+__device__ double entry(const int* offsets, const int* indices, const real* values, int i, int j) {
+    for (int low = offsets[i], high = offsets[i + 1]; low < high;) {
+        const int middle = low + (high - low) / 2;
+        if (indices[middle] == j) return values[middle];
+        if (indices[middle] < j) low = middle + 1; else high = middle;
+    }
+    return 0.0;
+}
+
+// The roots of the diagonal, and the powers of two nearest to their reciprocals; NaN if not positive.
+KERNEL fit_diagonal(usize n, const int* offsets, const int* indices, const real* values, real* scales, real* roots) {
+    FOR_EACH(i, n) {
+        const double root = sqrt(entry(offsets, indices, values, i, i));
+        roots[i] = root;
+        scales[i] = root > 0.0 && isfinite(root) ? ldexp(1.0, (int)round(-log2(root))) : nan("");
+    }
+}
+
+// The largest scaled row sum, or NaN if the two triangles differ. Eight lanes take a row.
+KERNEL symmetric_norm(usize n, const int* offsets, const int* indices, const real* values, const real* scales,
+                      const real* roots, double tolerance, double* partials, double* result) {
+    double largest = 0.0;
+    FOR_EACH(thread, 8 * n) {
+        const int i = thread / 8;
+        double sum = 0.0;
+        for (unsigned k = offsets[i] + thread % 8; k < offsets[i + 1]; k += 8) {
+            const int j = indices[k];
+            const double value = values[k], mirrored = entry(offsets, indices, values, j, i);
+            const double size = fmax(fmax(fabs(value), fabs(mirrored)), (double)roots[i] * roots[j]);
+            sum += fabs(value - mirrored) <= tolerance * size ? fabs(scales[i] * value * scales[j]) : nan("");
+        }
+        for (int step = 4; step > 0; step /= 2) sum += __shfl_xor_sync(0xFFu << (threadIdx.x & 24), sum, step);
+        // An empty row has no sum in which a bad scale would show.
+        largest = Max()(largest, sum + 0.0 * scales[i]);
+    }
+    if (grid_reduce(largest, partials, Max())) *result = largest;
+}

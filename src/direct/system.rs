@@ -1,0 +1,68 @@
+//! The solver's own copy of the matrix, with both triangles.
+
+use std::sync::Arc;
+
+use super::Triangle;
+use crate::backend::Buffer;
+use crate::csr::{CsrMatrix, Pattern};
+use crate::error::{Error, Result};
+use crate::host::symmetry;
+use crate::real::Real;
+
+pub(super) struct System<T: Real> {
+    pub(super) a: CsrMatrix<T>,
+    /// The pattern as the caller gives it.
+    given: Arc<Pattern>,
+    /// If that is one triangle, the place in it of each of our entries.
+    sources: Option<Buffer<u32>>,
+}
+
+impl<T: Real> System<T> {
+    pub(super) fn new(a: &CsrMatrix<T>, triangle: Option<Triangle>) -> Result<Self> {
+        let (handle, given) = (a.handle(), a.pattern.clone());
+        if triangle.is_none() {
+            return Ok(Self { a: a.try_clone()?, given, sources: None });
+        }
+        let places = given.download((0..a.nnz() as u32).collect())?;
+        check_triangle(triangle, &places.proper_indptr(), places.indices())?;
+        let places = symmetry::from_triangle(&places)?;
+        let sources = Some(Buffer::from_slice(handle.context(), places.data())?);
+        let mut system = Self { a: CsrMatrix::zeros_like(handle, &places)?, given, sources };
+        system.copy_values(a)?;
+        Ok(system)
+    }
+
+    /// What `new` allocates, given the entries off the diagonal if `a` is one triangle.
+    pub(super) fn bytes(a: &CsrMatrix<T>, mirrored: Option<usize>) -> u128 {
+        let entries = (a.nnz() + mirrored.unwrap_or(0)) as u128;
+        let indices = mirrored.map_or(0, |_| 2 * entries + a.shape().0 as u128 + 1);
+        entries * size_of::<T>() as u128 + 4 * indices
+    }
+
+    pub(super) fn fits(&self, a: &CsrMatrix<T>) -> Result<bool> {
+        self.given.equals(&a.pattern)
+    }
+
+    /// Enqueues a copy of the values of a matrix that fits.
+    pub(super) fn copy_values(&mut self, a: &CsrMatrix<T>) -> Result<()> {
+        self.a.gather_values(a.values(), self.sources.as_ref())
+    }
+}
+
+/// Fails with the first entry outside the declared triangle, which must not be dropped silently.
+pub(super) fn check_triangle(triangle: Option<Triangle>, offsets: &[u32], indices: &[u32]) -> Result<()> {
+    let Some(triangle) = triangle else { return Ok(()) };
+    for (row, ends) in (0..).zip(offsets.windows(2)) {
+        let columns = &indices[ends[0] as usize..ends[1] as usize];
+        let (name, outside) = match triangle {
+            Triangle::Lower => ("lower", columns.last().filter(|&&column| column > row)),
+            Triangle::Upper => ("upper", columns.first().filter(|&&column| column < row)),
+        };
+        if let Some(column) = outside {
+            return Err(Error::InvalidMatrix(format!(
+                "it was declared as its {name} triangle, but stores entry ({row}, {column})"
+            )));
+        }
+    }
+    Ok(())
+}

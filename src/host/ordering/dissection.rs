@@ -1,0 +1,78 @@
+//! Nested dissection. Each piece has its own seed, so the result does not depend on the threads.
+
+use super::cut::BETWEEN;
+use super::random::Random;
+use super::{leaf, separator};
+use crate::host::graph::Graph;
+
+/// Pieces of up to this many vertices are not cut.
+const LEAF: usize = 80;
+
+/// The vertex at each position.
+pub(super) fn order(graph: &Graph) -> Vec<u32> {
+    // Dense rows would join every separator, and go last at once.
+    let dense = |&vertex: &u32| graph.edges(vertex as usize).len() > 10 * graph.len().isqrt();
+    let (last, mut order): (Vec<u32>, Vec<u32>) = (0..graph.len() as u32).partition(dense);
+    let sparse = graph.induced(&order);
+    Dissection { whole: graph }.split(sparse, &mut order, 1);
+    order.extend(last);
+    order
+}
+
+struct Dissection<'a> {
+    whole: &'a Graph,
+}
+
+impl Dissection<'_> {
+    /// Reorders `names`, the sorted vertices of the whole graph that `piece` consists of.
+    fn split(&self, piece: Graph, names: &mut [u32], seed: u64) {
+        if names.len() <= LEAF {
+            return leaf::order(self.whole, names);
+        }
+        // The first separators decide most of the fill, and have idle threads beside them.
+        let searches = match self.whole.len() / names.len() {
+            0..3 => 4,
+            3..24 => 2,
+            _ => 1,
+        };
+        let mut random = Random(seed);
+        // What cannot be cut is nearly a clique, and keeps its order.
+        let Some(parts) = components(&piece).or_else(|| separator::find(&piece, searches, random.next()))
+        else {
+            return;
+        };
+        let members = [0, 1, BETWEEN].map(|part| {
+            (0..).zip(&parts).filter(|&(_, &own)| own == part).map(|(v, _)| v).collect::<Vec<u32>>()
+        });
+        let sorted: Vec<u32> = members.iter().flatten().map(|&vertex| names[vertex as usize]).collect();
+        names.copy_from_slice(&sorted);
+        let (left, right) = rayon::join(|| piece.induced(&members[0]), || piece.induced(&members[1]));
+        drop(piece);
+        let (left_names, rest) = names.split_at_mut(left.len());
+        let (right_names, seeds) = (&mut rest[..right.len()], [random.next(), random.next()]);
+        rayon::join(|| self.split(left, left_names, seeds[0]), || self.split(right, right_names, seeds[1]));
+    }
+}
+
+/// Two sides with nothing between them, if the graph is not connected.
+fn components(graph: &Graph) -> Option<Vec<u8>> {
+    let (mut parts, mut sizes, mut stack) = (vec![BETWEEN; graph.len()], [0_usize; 2], Vec::new());
+    for start in 0..graph.len() {
+        if parts[start] != BETWEEN {
+            continue;
+        }
+        let side = u8::from(sizes[1] < sizes[0]);
+        parts[start] = side;
+        stack.push(start);
+        while let Some(vertex) = stack.pop() {
+            sizes[side as usize] += 1;
+            for other in graph.around(vertex) {
+                if parts[other] == BETWEEN {
+                    parts[other] = side;
+                    stack.push(other);
+                }
+            }
+        }
+    }
+    (sizes[1] > 0).then_some(parts)
+}
