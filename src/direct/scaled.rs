@@ -75,7 +75,9 @@ impl<T: Real> ScaledFactors<T> {
         let scaled = Scaled { a, scaling: &self.scaling, diagonal: 1.0 };
         if let Pivots::Bad(row) = self.engine.factor(scaled)? {
             // A few roundings more on the diagonal let a semidefinite matrix factor, but no indefinite one.
-            let nudged = Scaled { diagonal: 1.0 + 64.0 * self.engine.epsilon(), ..scaled };
+            // Long rows gather more of them.
+            let roundings = f64::max(64.0, 4.0 * self.scaling.norm);
+            let nudged = Scaled { diagonal: 1.0 + roundings * self.engine.epsilon(), ..scaled };
             let indefinite =
                 self.method == DirectMethod::Cholesky && self.engine.factor(nudged)? != Pivots::Good;
             return Err(if indefinite {

@@ -23,6 +23,7 @@ everywhere!(
     a_one_sided_zero_is_symmetric,
     options_are_checked,
     a_factor_in_f32_is_refined,
+    rounding_is_not_taken_for_indefiniteness,
     solves_run_inside_a_graph_and_repeat,
 );
 
@@ -276,6 +277,18 @@ fn a_factor_in_f32_is_refined<T: Real>(handle: &Handle) {
     let in_f64 = size_of::<T>() == 8;
     assert_eq!(cholesky(handle).factor(&close).is_ok(), in_f64);
     assert_eq!(matches!(single.factor(&close).unwrap_err(), Error::NeedsDoublePrecision), in_f64);
+}
+
+fn rounding_is_not_taken_for_indefiniteness<T: Real>(handle: &Handle) {
+    // A Gaussian kernel: positive definite, with long rows and eigenvalues far below the rounding of f32.
+    let (n, points) = (1100, sines(2200, 0));
+    let distance = |i: usize, j: usize| (points[i] - points[j]).hypot(points[n + i] - points[n + j]);
+    let entry =
+        |k| (k / n, k % n, (-distance(k / n, k % n).powi(2) / 36.0).exp() + 1e-8 * f64::from(k / n == k % n));
+    let a = csr::<T>(handle, &Matrix { shape: (n, n), entries: (0..n * n).map(entry).collect() });
+    let error = cholesky(handle).with_single_precision_factor(true).factor(&a).unwrap_err();
+    assert!(matches!(error, Error::NeedsDoublePrecision | Error::Singular { .. }), "{error}");
+    assert_eq!(cholesky(handle).factor(&a).is_ok(), size_of::<T>() == 8);
 }
 
 fn solves_run_inside_a_graph_and_repeat<T: Real>(handle: &Handle) {

@@ -125,7 +125,9 @@ mod tests {
         assert!(!files.is_empty());
         for file in files {
             let text = with_headers(&file);
-            for (real, architecture) in [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5))] {
+            for (real, architecture) in
+                [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5)), ("float", (8, 0))]
+            {
                 let code = compile(&file.to_string_lossy(), &text, real, architecture);
                 assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
             }

@@ -13,7 +13,7 @@ __device__ void multiply(usize n, usize columns, real* __restrict__ x, const rea
         const usize top = thread / 32 / groups * ROWS, first = thread / 32 % groups * WIDTH;
         real sums[ROWS][WIDTH] = {};
         for (int start = lane; start < order; start += 32 * DEPTH) {
-            const auto load = [&](const real* from, int k) { return start + 32 * k < order ? from[start + 32 * k] : 0; };
+            auto load = [&](const real* from, int k) { return start + 32 * k < order ? from[start + 32 * k] : 0; };
             real entries[ROWS][DEPTH];
             UNROLL for (int r = 0; r < ROWS; ++r) {
                 UNROLL for (int k = 0; k < DEPTH; ++k) entries[r][k] = load(inverse + min(top + r, n - 1) * n, k);

@@ -115,7 +115,8 @@ template <int STRIDE> __device__ void eliminate(double (&row)[32], double first,
 
 // Factors the 32 columns from `start`, looking left. An item is a block: its first warp factors the
 // diagonal tile, as in every block of the front, and the others solve with it for a tile each.
-__device__ __forceinline__ void factor_tiles(const Arrays& in, const Entry* entries, unsigned count, usize items, unsigned start) {
+__device__ __forceinline__ void factor_tiles(const Arrays& in, const Entry* entries, unsigned count, usize items,
+                                             unsigned start) {
     // Column c of the diagonal tile from its diagonal on, where the factor has the reciprocal.
     __shared__ double block[32][34];
     for (usize item = blockIdx.x; item < items; item += gridDim.x) {
@@ -143,7 +144,8 @@ __device__ __forceinline__ void factor_tiles(const Arrays& in, const Entry* entr
             __syncwarp();
 #pragma unroll 1
             for (unsigned c = 0; c < size; ++c) {
-                const double pivot = __shfl_sync(ALL, row[0], c), reciprocal = rsqrt(pivot), first = row[0] * reciprocal;
+                const double pivot = __shfl_sync(ALL, row[0], c), reciprocal = rsqrt(pivot);
+                const double first = row[0] * reciprocal;
                 if (!(pivot > 0.0) && LANE == 0) atomicMax(in.status, ~(front.first + start + c));
                 block[c][(LANE - c) % 32] = LANE == c ? reciprocal : first;
                 __syncwarp();
@@ -187,7 +189,8 @@ BATCHED(make_updates, 2) {
         if (tile.row < tile.column || tile.row >= front.height) continue;
         add_children(tile, in, front);
         if (!front.square) tile.subtract_product<2>(front, in.factor + front.panel, 0, front.width);
-        const auto columns = [&](unsigned c) { return in.updates + front.update_column(c - front.width) - front.width; };
+        stored* updates = in.updates - front.width;
+        const auto columns = [&](unsigned c) { return updates + front.update_column(c - front.width); };
         tile.for_each(0, front.height, front.height, columns, [](double sum, stored& entry) { entry = sum; });
     }
 }
@@ -199,8 +202,11 @@ KERNEL mirror(Arrays in, unsigned index) {
     FOR_EACH(k, usize(front.width) * front.width) {
         const usize c = (unsigned)k / front.width, r = (unsigned)k % front.width;
         if (r > c) panel[r * front.leading + c] = panel[c * front.leading + r];
-        if (r == c) in.reciprocals[front.first + c] = 1.0 / panel[c * front.leading + r];
-        if (k == 0 && in.status[1] != 0) atomicMax(in.status, ~(front.first + in.status[1] - 1));
+        if (r != c) continue;
+        const double root = panel[c * front.leading + r];
+        in.reciprocals[front.first + c] = 1.0 / root;
+        // potrf need not take a NaN for a bad pivot.
+        if (!(root > 0.0) || c + 1 == in.status[1]) atomicMax(in.status, ~unsigned(front.first + c));
     }
 }
 

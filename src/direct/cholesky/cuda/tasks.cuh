@@ -16,8 +16,8 @@ struct alignas(16) Task {
 // As `solve::Arrays`.
 struct Arrays {
     const Task* tasks;
-    // The next ticket, the number of solves so far, and the counters.
-    unsigned* state;
+    // The number of tickets drawn in all solves, followed by the 32-bit counters.
+    usize* state;
     const stored* factor;
     // The caller's row of each column, and the reverse.
     const unsigned *vertices, *columns_of;
@@ -57,11 +57,13 @@ struct Arrays {
 template <typename Worker> __device__ void run_tasks(const Arrays& in) {
     __shared__ unsigned ticket, solves;
     __shared__ typename Worker::Sums sums[WARPS];
-    const unsigned last_ticket = in.bundles + gridDim.x - 1;
-    unsigned* counters = in.state + 2;
+    unsigned* counters = (unsigned*)(in.state + 1);
+    // Each block ends on a blank, so all solves draw as many tickets, and the first tells which this is.
+    const usize tickets = in.bundles + gridDim.x;
     if (threadIdx.x == BLOCK - 1) {
-        asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(solves) : "l"(in.state + 1) : "memory");
-        ticket = atomicInc(in.state, last_ticket);
+        const usize drawn = atomicAdd(in.state, 1);
+        solves = drawn / tickets;
+        ticket = drawn % tickets;
     }
     for (__syncthreads(); ticket < in.bundles; __syncthreads()) {
         const Task task = in.tasks[usize(ticket) * WARPS + WARP];
@@ -76,13 +78,11 @@ template <typename Worker> __device__ void run_tasks(const Arrays& in) {
         __syncthreads();
         worker.multiply(in, task, sums[WARP]);
         __syncthreads();
-        if (threadIdx.x == BLOCK - 1) ticket = atomicInc(in.state, last_ticket);
+        if (threadIdx.x == BLOCK - 1) ticket = atomicAdd(in.state, 1) - solves * tickets;
         if (task.team()) {
             worker.write(in, task, sums + WARP);
             __syncwarp();
             if (LANE == 0) asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
         }
     }
-    // Every block has read the number of solves before the last ticket is drawn.
-    if (threadIdx.x == 0 && ticket == last_ticket) in.state[1] = solves + 1;
 }

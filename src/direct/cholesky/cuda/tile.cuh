@@ -36,7 +36,7 @@ struct Tile {
     // Replaces the panel's entries by the sums plus, from `row_begin` on, `factor` times themselves.
     __device__ void add_to(const Front& front, stored* panel, int column_end, double factor = 1, int row_begin = 0) {
         const auto columns = [&](usize c) { return panel + c * front.leading; };
-        for_each(row_begin, front.height, column_end, columns, [&](double& sum, stored entry) { sum += factor * entry; });
+        for_each(row_begin, front.height, column_end, columns, [&](double& sum, stored old) { sum += factor * old; });
         // Keeping all addresses from the first pass would spill registers.
         asm volatile("" : "+r"(row), "+r"(column));
         for_each(0, front.height, column_end, columns, [](double sum, stored& entry) { entry = sum; });
