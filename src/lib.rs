@@ -15,6 +15,7 @@
 //!
 //! - [`Handle`], [`Vector`] and [`CsrMatrix`] hold a device and the data on it.
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
+//!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
 //! - [`SolverCg`] iterates on any [`Operator`], with any [`Preconditioner`].
 //! - [`Multigrid`] is a cycle over your own levels; [`grid`] builds one for stencils on a box.
 //!
@@ -51,5 +52,5 @@ pub use sprs;
 pub use vector::{MultiVector, Vector};
 
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"), include_str!("../docs/cholesky.md"))]
 struct Manual;
