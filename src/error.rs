@@ -34,12 +34,12 @@ pub enum Error {
     /// No direct method has this name.
     #[error("unknown method {name:?}; the methods are {known}")]
     UnknownMethod { name: String, known: String },
-    /// `refactor` was given other positions than `factor`.
+    /// The matrix has other positions than the one that was analysed or first factored.
     #[error("the matrix has another pattern than the one that was analysed; factor it anew")]
     PatternMismatch,
     /// Cholesky was given an unsymmetric matrix.
     #[error(
-        "the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method"
+        "the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method, unless this is one triangle of a symmetric matrix and must be declared so"
     )]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
     /// The method needs a positive definite matrix.

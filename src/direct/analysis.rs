@@ -41,7 +41,8 @@ pub struct Analysis<T: Real = f64> {
 }
 
 impl<T: Real> Analysis<T> {
-    pub(super) fn new(solver: &SolverDirect, a: &CsrMatrix<T>) -> Result<Self> {
+    /// Unless the values are known to be `symmetric`, the pattern is checked for an undeclared triangle.
+    pub(super) fn new(solver: &SolverDirect, a: &CsrMatrix<T>, symmetric: bool) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
         if solver.check(a)? != DirectMethod::Cholesky {
             return Err(Error::InvalidArgument("only Cholesky has an analysis of its own".to_owned()));
@@ -49,10 +50,16 @@ impl<T: Real> Analysis<T> {
         let order = check_square(a.shape())?;
         let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
         check_triangle(solver.triangle, &offsets, &indices)?;
+        let is = |half| check_triangle(Some(half), &offsets, &indices).is_ok();
+        if !symmetric && solver.triangle.is_none() && is(Triangle::Lower) != is(Triangle::Upper) {
+            return Err(Error::InvalidMatrix(
+                "it stores one triangle only; declare that with with_triangle".to_owned(),
+            ));
+        }
         let graph = Graph::from_triangle(&offsets, &indices, solver.triangle == Some(Triangle::Upper));
         let elimination = match &solver.ordering {
             Ordering::Auto => symbolic::best_elimination(&graph)?,
-            Ordering::NestedDissection => Elimination::new(&graph, &ordering::nested_dissection(&graph)),
+            Ordering::NestedDissection => Elimination::new(&graph, &ordering::nested_dissection(&graph)?),
             Ordering::MinimumDegree => Elimination::new(&graph, &ordering::minimum_degree(&graph)?),
             Ordering::Given(rows) => Elimination::new(&graph, &validate::permutation(order, rows)?),
         };
@@ -117,7 +124,7 @@ impl<T: Real> Analysis<T> {
     }
 }
 
-pub(super) const WHAT: &str = "the Cholesky factor";
+pub(super) const WHAT: &str = "the Cholesky factor and its workspace";
 
 impl<T: Real> fmt::Debug for Analysis<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

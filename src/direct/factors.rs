@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::engine::BATCH;
 use super::inverse::Inverse;
-use super::refine::{Refiner, Unchecked};
+use super::refine::{ROUNDINGS, Refiner, Unchecked};
 use super::scaled::ScaledFactors;
 use super::system::System;
 use super::{Analysis, DirectMethod, SolverDirect, dense};
@@ -14,9 +14,6 @@ use crate::error::{Error, Result, check_len};
 use crate::operator::Preconditioner;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector, check_vectors};
-
-/// Roundings in the backward error that still count as rounding level.
-const ROUNDINGS: f64 = 8.0;
 
 /// The factors of a matrix, from [`SolverDirect::factor`].
 ///
@@ -41,7 +38,7 @@ impl<T: Real> Factors<T> {
         let _span = tracing::info_span!("factor").entered();
         solver.check(a)?;
         let mut refiner = Refiner::new(System::new(a, solver.triangle)?)?;
-        let analyse = || analysis.map_or_else(|| solver.analyse(a), |known| Ok(known.clone()));
+        let analyse = || analysis.map_or_else(|| Analysis::new(solver, a, true), |known| Ok(known.clone()));
         let (whole, scratch) = refiner.lend();
         let scaled = ScaledFactors::new(solver, whole, analyse, scratch)?;
         let (solver, inverse) = (solver.clone(), room_for_inverse(solver, &scaled)?);

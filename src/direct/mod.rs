@@ -75,7 +75,8 @@ impl SolverDirect {
         }
     }
 
-    /// Refuses a matrix whose factors would take more than `bytes`.
+    /// Refuses a matrix whose factors would take more than `bytes`. For `Cholesky`, all of
+    /// [`Analysis::device_bytes`] counts.
     #[must_use]
     pub fn with_memory_budget(mut self, bytes: usize) -> Self {
         self.memory_budget = Some(bytes);
@@ -125,7 +126,7 @@ impl SolverDirect {
 
     /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky` only.
     pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
-        Analysis::new(self, a)
+        Analysis::new(self, a, false)
     }
 
     /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.

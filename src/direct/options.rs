@@ -4,7 +4,7 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ordering {
-    /// Nested dissection, or minimum degree where that fills less and is about as parallel.
+    /// Nested dissection, or minimum degree where that fills less and leaves enough parallelism.
     /// Up to 1,024 rows it is always minimum degree.
     #[default]
     Auto,

@@ -14,6 +14,11 @@ use crate::error::{Error, Result};
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector};
 
+/// Roundings in the backward error that still count as rounding level.
+pub(super) const ROUNDINGS: f64 = 8.0;
+/// The error and the residual could halve in turns for ever.
+const MOST_STEPS: usize = 100;
+
 /// The solve to be refined: with the inverse if there is one, or else with the factors.
 pub(super) struct Unchecked<'a, T: Real> {
     pub(super) factors: &'a mut ScaledFactors<T>,
@@ -51,8 +56,8 @@ impl<T: Real> Refiner<T> {
         (&self.system.a, [&mut self.next, &mut self.residual])
     }
 
-    /// Refines from zero until the backward error is one rounding or stops halving. The report
-    /// describes `best`, and has no backward error if even the first solve was not finite.
+    /// Refines from zero until the backward error is one rounding, or neither it nor the residual halves.
+    /// The report describes `best`, and has no backward error if even the first solve was not finite.
     pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Report> {
         let mut report = first_report(solver.factors, b)?;
         self.best.fill(T::zero())?;
@@ -105,15 +110,17 @@ impl<T: Real> Refiner<T> {
     fn correct(&mut self, factors: &ScaledFactors<T>, b: &Vector<T>, report: &mut Report) -> Result<bool> {
         self.next.axpy(T::one(), &self.best)?;
         let error = judge(&mut self.residual, &self.system.a, &self.next, b, factors)?;
-        let previous = report.backward_error.unwrap_or(f64::INFINITY);
-        if error < previous {
+        let (previous, norm) = (report.backward_error.unwrap_or(f64::INFINITY), self.residual.norm2()?);
+        // Tiny entries that a factor in f32 has not reached yet hold the error near 1 while the rest converges.
+        let shrinks =
+            error.is_finite() && previous > ROUNDINGS * T::EPSILON && norm < 0.5 * report.residual_norm;
+        if error < previous || shrinks {
             swap(&mut self.best, &mut self.next);
             report.steps += 1;
-            report.backward_error = Some(error);
-            report.residual_norm = self.residual.norm2()?;
-            report.history.push(report.residual_norm);
+            (report.backward_error, report.residual_norm) = (Some(error), norm);
+            report.history.push(norm);
         }
-        Ok(error > T::EPSILON && error < 0.5 * previous)
+        Ok(error > T::EPSILON && (error < 0.5 * previous || shrinks) && report.steps < MOST_STEPS)
     }
 
     /// The backward error of one product with `inverse`, for an answer without a dominant

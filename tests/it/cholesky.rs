@@ -241,6 +241,18 @@ fn options_are_checked<T: Real>(handle: &Handle) {
     assert!(assert_error!(given(&[2, 1, 2]), Error::InvalidArgument(_)).contains("row 2 twice"));
     assert!(assert_error!(given(&[0, 1, usize::MAX]), Error::InvalidArgument(_)).contains("outside 0..3"));
 
+    for half in [Triangle::Lower, Triangle::Upper] {
+        let undeclared = csr::<T>(handle, &patterns::triangle(&Matrix::tridiagonal(3, 2.0), half));
+        assert!(
+            assert_error!(cholesky(handle).analyse(&undeclared), Error::InvalidMatrix(_))
+                .contains("with_triangle")
+        );
+        assert!(
+            assert_error!(cholesky(handle).factor(&undeclared), Error::NotSymmetric { .. })
+                .contains("one triangle")
+        );
+    }
+
     let lu = solver(handle, "LU_host");
     assert_error!(lu.analyse(&a), Error::InvalidArgument(_));
     assert_error!(lu.clone().with_ordering(Ordering::MinimumDegree).factor(&a), Error::InvalidArgument(_));
@@ -272,6 +284,15 @@ fn a_factor_in_f32_is_refined<T: Real>(handle: &Handle) {
         assert!(report.backward_error.unwrap() <= 2.0 * T::EPSILON, "{report:?}");
         assert_close(&x, &exact, 100.0 * T::EPSILON);
     }
+
+    // This right-hand side spans more than f32 can.
+    let (path, control) =
+        (Matrix::tridiagonal(1500, 3.0), SolverControl::new(0, by_precision::<T>(1e-14, 1e-5)));
+    let bump = Vec::from_iter((0..1500).map(|i| (-f64::from(i - 750).powi(2) / 2000.0).exp()));
+    let solver = SolverDirect::new(handle, control, "Cholesky").with_single_precision_factor(true);
+    let report =
+        solver.solve(&csr::<T>(handle, &path), &mut nans(handle, 1500), &vector(handle, &bump)).unwrap();
+    assert!(report.relative_residual() < 4.0 * T::EPSILON, "{report:?}");
 
     let close = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0], [1.0, 1.0 + 1e-10]]));
     let in_f64 = size_of::<T>() == 8;

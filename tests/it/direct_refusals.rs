@@ -6,6 +6,7 @@ use crate::support::{assert_close, by_precision, csr, host, nans, solver, solver
 everywhere!(
     bad_input_leaves_x_untouched,
     singular_matrices_are_refused_by_every_method,
+    a_small_block_does_not_hide_in_a_large_matrix,
     a_zero_row_is_named,
     an_innocent_row_is_not_named,
     mirroring_does_not_hide_singularity,
@@ -68,6 +69,28 @@ fn singular_matrices_are_refused_by_every_method<T: Real>(handle: &Handle) {
             );
             assert_eq!(host(&x), vec![7.0; n]);
         }
+    }
+}
+
+fn a_small_block_does_not_hide_in_a_large_matrix<T: Real>(handle: &Handle) {
+    for (method, n) in [("Cholesky", 50_000), ("LU_host", 50_000), ("LU_dense", 500)] {
+        let with_block = |diagonal: f64, coupling: f64| {
+            let mut entries = Matrix::tridiagonal(n, 2.001).entries;
+            entries.extend([
+                (n, n, diagonal),
+                (n, n + 1, coupling),
+                (n + 1, n, coupling),
+                (n + 1, n + 1, diagonal),
+            ]);
+            solver(handle, method).factor(&csr::<T>(handle, &Matrix { shape: (n + 2, n + 2), entries }))
+        };
+        for size in [2.0, 3.0, 7.0] {
+            assert_error!(with_block(size, size), Error::Singular { .. });
+        }
+        let gap = 1024.0 * T::EPSILON;
+        let (b, mut x) = (vector(handle, &vec![1.0; n + 2]), nans(handle, n + 2));
+        let condition = with_block(1.0, 1.0 - gap).unwrap().solve(&mut x, &b).unwrap().condition.unwrap();
+        assert!((1.9..4.1).contains(&(condition * gap)), "{method}: {condition}");
     }
 }
 

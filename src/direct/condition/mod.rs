@@ -21,47 +21,44 @@ pub(super) fn estimate<T: Real>(
     if weakest.is_empty() {
         return Ok(1.0);
     }
-    let searched = inverse_norm(engine, weakest)?;
-    fill_probe(weakest)?;
-    let start = weakest.norm1()?;
-    let grown = solve(engine, weakest)?;
-    let condition = s.scaling.norm * searched.max(grown / start);
+    let condition = s.scaling.norm * inverse_norm(engine, weakest, back)?;
 
     // Rounding can give a singular matrix factors whose condition looks just bearable, but they
     // cannot bring a null vector back from its product.
     multiply(back, s, weakest)?;
     engine.solve(back, false)?;
     back.axpy(-T::one(), weakest)?;
-    if condition * engine.epsilon() < 1.0 && back.norm1()? < 0.5 * grown {
-        Ok(condition)
-    } else {
-        Err(SINGULAR)
-    }
+    let regular = condition * engine.epsilon() < 1.0 && back.norm1()? < 0.5 * weakest.norm1()?;
+    if regular { Ok(condition) } else { Err(SINGULAR) }
 }
 
-/// Solves in place, and returns the 1-norm of the solution.
-fn solve<T: Real>(engine: &mut dyn Engine<T>, x: &mut Vector<T>) -> Result<f64> {
-    engine.solve(x, false)?;
-    Some(x.norm1()?).filter(|norm| norm.is_finite()).ok_or(SINGULAR)
-}
+/// Hager's search for the column of the inverse with the largest sum, which it leaves in `column`.
+/// It starts from a vector without structure, since all ones would miss a null vector such as (1, -1).
+fn inverse_norm<T: Real>(
+    engine: &mut dyn Engine<T>,
+    column: &mut Vector<T>,
+    slopes: &mut Vector<T>,
+) -> Result<f64> {
+    let finite = |norm: f64| if norm.is_finite() { Ok(norm) } else { Err(SINGULAR) };
+    let (mut largest, mut round) = (0.0_f64, 0);
+    fill_probe(column)?;
+    loop {
+        let before = column.norm1()?;
+        engine.solve(column, false)?;
+        largest = largest.max(finite(column.norm1()?)? / before);
 
-/// Hager's search for the column of the inverse with the largest sum.
-fn inverse_norm<T: Real>(engine: &mut dyn Engine<T>, x: &mut Vector<T>) -> Result<f64> {
-    x.fill(T::of(1.0 / x.len() as f64))?;
-    let mut largest = solve(engine, x)?;
-    for _ in 0..3 {
-        keep_signs(x, 0.0)?;
-        engine.solve(x, true)?;
-        let steepest = Some(x.norm_max()?).filter(|slope| slope.is_finite()).ok_or(SINGULAR)?;
-        // No column promises more than the present vector gives.
-        if steepest <= 1.1 * largest {
-            break;
+        slopes.copy_from(column)?;
+        keep_signs(slopes, 0.0)?;
+        engine.solve(slopes, true)?;
+        // Some column has at least this sum.
+        let steepest = finite(slopes.norm_max()?)?;
+        if round == 4 || round > 0 && steepest <= 1.5 * largest {
+            return Ok(largest.max(steepest));
         }
-        keep_signs(x, steepest)?;
-        let columns = x.norm1()?;
-        largest = largest.max(solve(engine, x)? / columns);
+        column.copy_from(slopes)?;
+        keep_signs(column, steepest)?;
+        round += 1;
     }
-    Ok(largest)
 }
 
 /// Sets the entries of at least this size to their signs, and the others to 0.

@@ -44,6 +44,11 @@ impl Cut {
         (between + 0.5) * (1.0 + 0.7 * (balance - 1.0))
     }
 
+    /// A separator of a third of the graph would be a larger dense block than minimum degree leaves.
+    pub(super) fn is_worthwhile(&self) -> bool {
+        self.cost().is_finite() && self.weights[2] < (self.weights[0] + self.weights[1]) / 2
+    }
+
     /// Moves the separator towards each side in turn, until neither direction helps.
     pub(super) fn improve(&mut self, graph: Weighted) {
         const MOST_PASSES: usize = 20;

@@ -2,21 +2,22 @@
 
 use super::cut::BETWEEN;
 use super::random::Random;
-use super::{leaf, separator};
+use super::{leaf, minimum_degree, separator};
+use crate::error::Result;
 use crate::host::graph::Graph;
 
 /// Pieces of up to this many vertices are not cut.
 const LEAF: usize = 80;
 
 /// The vertex at each position.
-pub(super) fn order(graph: &Graph) -> Vec<u32> {
+pub(super) fn order(graph: &Graph) -> Result<Vec<u32>> {
     // Dense rows would join every separator, and go last at once.
     let dense = |&vertex: &u32| graph.edges(vertex as usize).len() > 10 * graph.len().isqrt();
     let (last, mut order): (Vec<u32>, Vec<u32>) = (0..graph.len() as u32).partition(dense);
     let sparse = graph.induced(&order);
-    Dissection { whole: graph }.split(sparse, &mut order, 1);
+    Dissection { whole: graph }.split(sparse, &mut order, 1)?;
     order.extend(last);
-    order
+    Ok(order)
 }
 
 struct Dissection<'a> {
@@ -25,9 +26,10 @@ struct Dissection<'a> {
 
 impl Dissection<'_> {
     /// Reorders `names`, the sorted vertices of the whole graph that `piece` consists of.
-    fn split(&self, piece: Graph, names: &mut [u32], seed: u64) {
+    fn split(&self, piece: Graph, names: &mut [u32], seed: u64) -> Result<()> {
         if names.len() <= LEAF {
-            return leaf::order(self.whole, names);
+            leaf::order(self.whole, names);
+            return Ok(());
         }
         // The first separators decide most of the fill, and have idle threads beside them.
         let searches = match self.whole.len() / names.len() {
@@ -36,22 +38,31 @@ impl Dissection<'_> {
             _ => 1,
         };
         let mut random = Random(seed);
-        // What cannot be cut is nearly a clique, and keeps its order.
         let Some(parts) = components(&piece).or_else(|| separator::find(&piece, searches, random.next()))
         else {
-            return;
+            // Cliques and stars end here.
+            rearrange(names, &minimum_degree(&piece)?);
+            return Ok(());
         };
         let members = [0, 1, BETWEEN].map(|part| {
             (0..).zip(&parts).filter(|&(_, &own)| own == part).map(|(v, _)| v).collect::<Vec<u32>>()
         });
-        let sorted: Vec<u32> = members.iter().flatten().map(|&vertex| names[vertex as usize]).collect();
-        names.copy_from_slice(&sorted);
+        rearrange(names, &members.concat());
         let (left, right) = rayon::join(|| piece.induced(&members[0]), || piece.induced(&members[1]));
         drop(piece);
         let (left_names, rest) = names.split_at_mut(left.len());
         let (right_names, seeds) = (&mut rest[..right.len()], [random.next(), random.next()]);
-        rayon::join(|| self.split(left, left_names, seeds[0]), || self.split(right, right_names, seeds[1]));
+        let (left, right) = rayon::join(
+            || self.split(left, left_names, seeds[0]),
+            || self.split(right, right_names, seeds[1]),
+        );
+        left.and(right)
     }
+}
+
+fn rearrange(names: &mut [u32], order: &[u32]) {
+    let moved: Vec<u32> = order.iter().map(|&vertex| names[vertex as usize]).collect();
+    names.copy_from_slice(&moved);
 }
 
 /// Two sides with nothing between them, if the graph is not connected.

@@ -14,14 +14,13 @@ use faer::sparse::linalg::amd;
 use super::graph::Graph;
 use crate::error::{Error, Result};
 
-pub(crate) fn nested_dissection(graph: &Graph) -> Vec<u32> {
+pub(crate) fn nested_dissection(graph: &Graph) -> Result<Vec<u32>> {
     let _span = tracing::debug_span!("nested dissection").entered();
     dissection::order(graph)
 }
 
 /// faer's approximate minimum degree, with indices wide enough for its elbow room.
 pub(crate) fn minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
-    let _span = tracing::debug_span!("minimum degree").entered();
     let no_memory = || Error::Device("the host has too little memory to order the matrix".to_owned());
     let wide = |indices: &[u32]| indices.iter().map(|&index| index as usize).collect::<Vec<usize>>();
     let (order, offsets, neighbours) = (graph.len(), wide(&graph.offsets), wide(&graph.neighbours));

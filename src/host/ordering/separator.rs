@@ -7,7 +7,7 @@ use super::cut::{BETWEEN, Cut};
 use super::random::Random;
 use crate::host::graph::Graph;
 
-/// The part of each vertex in the best of several searches; `None` if none found two fair sides.
+/// The part of each vertex in the best of several searches; `None` if even that is poor.
 pub(super) fn find(graph: &Graph, searches: usize, seed: u64) -> Option<Vec<u8>> {
     let ones = vec![1; graph.len()];
     let search = |index: usize| {
@@ -16,7 +16,7 @@ pub(super) fn find(graph: &Graph, searches: usize, seed: u64) -> Option<Vec<u8>>
         search.cut(Weighted { graph, vertices: &ones, edges: &[] })
     };
     let cuts: Vec<Cut> = (0..searches).into_par_iter().map(search).collect();
-    cheapest(cuts).filter(|cut| cut.cost().is_finite()).map(|cut| cut.parts)
+    cheapest(cuts).filter(Cut::is_worthwhile).map(|cut| cut.parts)
 }
 
 fn cheapest(cuts: impl IntoIterator<Item = Cut>) -> Option<Cut> {

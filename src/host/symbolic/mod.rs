@@ -15,23 +15,27 @@ pub(crate) use tree::{Front, Tree};
 use super::graph::Graph;
 use super::ordering::{minimum_degree, nested_dissection};
 use crate::error::Result;
-use supernodes::Supernodes;
+use supernodes::{LEVEL_COST, Supernodes};
 
 /// Up to this order, a search for separators takes longer than it can save.
 pub(crate) const SMALL: usize = 1024;
 
-/// Nested dissection, or minimum degree where that fills less without a much deeper tree.
+/// Nested dissection, or minimum degree where that fills less. If its tree is much deeper, it must
+/// also save more than the added levels cost.
 pub(crate) fn best_elimination(graph: &Graph) -> Result<Elimination> {
-    let by_degree = || minimum_degree(graph).map(|order| Elimination::new(graph, &order));
+    let by = |ordering: fn(&Graph) -> Result<Vec<u32>>| {
+        ordering(graph).map(|order| Elimination::new(graph, &order))
+    };
     if graph.len() <= SMALL {
-        return by_degree();
+        return by(minimum_degree);
     }
-    let (dissected, by_degree) =
-        rayon::join(|| Elimination::new(graph, &nested_dissection(graph)), by_degree);
-    let levels = |elimination| Supernodes::new(elimination, 0).levels().into_iter().max().unwrap_or(0) + 1;
-    let by_degree = by_degree?;
-    let better = by_degree.entries() < dissected.entries() && levels(&by_degree) <= 2 * levels(&dissected);
-    Ok(if better { by_degree } else { dissected })
+    let (dissected, by_degree) = rayon::join(|| by(nested_dissection), || by(minimum_degree));
+    let (dissected, by_degree) = (dissected?, by_degree?);
+    let levels =
+        |elimination| u64::from(Supernodes::new(elimination, 0).levels().into_iter().max().unwrap_or(0)) + 1;
+    let added_levels = || levels(&by_degree).saturating_sub(2 * levels(&dissected));
+    let saved = dissected.entries().saturating_sub(by_degree.entries());
+    Ok(if saved > 0 && saved > LEVEL_COST * added_levels() { by_degree } else { dissected })
 }
 
 /// The highest levels become one front, as far as they have at most `top` columns.

@@ -7,7 +7,7 @@ use crate::host::graph::{NONE, inverse, running_sums};
 const WIDEST: u32 = 4096;
 /// The zeros that take a solve as long to read as one more supernode, or one more level, delays it.
 const SUPERNODE_COST: u64 = 128;
-const LEVEL_COST: u64 = 400_000;
+pub(super) const LEVEL_COST: u64 = 400_000;
 /// More children than this are regrouped, since assembly visits them one by one.
 pub(super) const MOST_CHILDREN: usize = 32;
 

@@ -50,7 +50,7 @@ fn graphs() -> impl Strategy<Value = Graph> {
 fn cases() -> impl Strategy<Value = Case> {
     (graphs(), 0..3, prop_oneof![Just(0), 0..200_usize]).prop_map(|(graph, ordering, top)| {
         let order = match ordering {
-            0 => nested_dissection(&graph),
+            0 => nested_dissection(&graph).unwrap(),
             1 => minimum_degree(&graph).unwrap(),
             _ => (0..graph.len() as u32).collect(),
         };
@@ -254,7 +254,7 @@ fn dissection_fills_about_as_little_as_metis() {
         assert_eq!(status, metis_sys::rstatus_et_METIS_OK);
         let metis =
             Elimination::new(&graph, &Vec::from_iter(old.into_iter().map(i32::cast_unsigned))).entries();
-        let ours = Elimination::new(&graph, &nested_dissection(&graph)).entries();
+        let ours = Elimination::new(&graph, &nested_dissection(&graph).unwrap()).entries();
         assert!(ours as f64 <= 1.05 * metis as f64, "{ours} against {metis}");
     }
 }
@@ -265,6 +265,16 @@ fn minimum_degree_wins_only_with_a_shallow_tree() {
         (graph(5000, (1..5000).map(|i| (i - 1, i))), graph(5000, (1..5000).map(|i| (i / 3, i))));
     assert_eq!(best_elimination(&bushy).unwrap().entries(), 2 * 5000 - 1);
     assert!(assembly_tree(&path, &best_elimination(&path).unwrap(), 0).unwrap().levels() < 20);
+}
+
+#[test]
+fn dissection_does_not_fill_stars() {
+    for size in [100, 500] {
+        // Each hub comes before its leaves, and hangs on the hub before it.
+        let chain = graph(50_000, (1..50_000).map(|i| (i, (i - 1) / size * size)));
+        let entries = Elimination::new(&chain, &nested_dissection(&chain).unwrap()).entries();
+        assert!(entries < 3 * 50_000, "{entries}");
+    }
 }
 
 #[test]
