@@ -30,7 +30,8 @@ impl<T: Real> CsrMatrix<T> {
         Self::from_host(self.handle(), &host::transpose(&self.to_host()?))
     }
 
-    /// The symmetric matrix of which this is the lower or the upper triangle. The solvers need both.
+    /// The symmetric matrix of which this is the lower or the upper triangle. CG needs both,
+    /// and so does a direct solver unless it is told of the triangle.
     pub fn to_symmetric(&self) -> Result<Self> {
         check_square(self.shape())?;
         Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)

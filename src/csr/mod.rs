@@ -192,9 +192,9 @@ impl<T: Real> CsrMatrix<T> {
             return Ok(transpose);
         }
         let (pattern, sources) = self.pattern.transpose(self.handle())?;
-        let mut values = Vector::zeros(self.handle(), self.nnz())?;
-        values.copy_window(&self.values, Window { order: Some(sources), ..Window::whole(self.nnz()) })?;
-        Ok(self.transpose.get_or_init(|| Box::new(Self::assemble(pattern.clone(), values))))
+        let mut transpose = Self::assemble(pattern.clone(), Vector::zeros(self.handle(), self.nnz())?);
+        transpose.gather_values(&self.values, Some(sources))?;
+        Ok(self.transpose.get_or_init(|| Box::new(transpose)))
     }
 }
 

@@ -8,7 +8,7 @@ use super::cholesky::Plan;
 use super::system::{System, check_triangle};
 use super::{DirectMethod, Factors, Ordering, SolverDirect, Triangle};
 use crate::csr::{CsrMatrix, Pattern};
-use crate::error::{Error, Result, check_square};
+use crate::error::{Error, Result};
 use crate::host::graph::Graph;
 use crate::host::symbolic::{self, Elimination};
 use crate::host::{ordering, validate};
@@ -16,7 +16,7 @@ use crate::real::Real;
 
 /// The ordering and the schedule for one pattern, from [`SolverDirect::analyse`].
 ///
-/// It takes no device memory, and serves any number of factorisations. Clones share it.
+/// It allocates nothing on the device, and serves any number of factorisations. Clones share it.
 ///
 /// ```
 /// # use cudirect::{CsrMatrix, Handle, SolverControl, SolverDirect};
@@ -30,7 +30,7 @@ use crate::real::Real;
 /// ```
 #[derive(Clone)]
 pub struct Analysis<T: Real = f64> {
-    pub(super) solver: SolverDirect,
+    solver: SolverDirect,
     pub(super) plan: Plan,
     pattern: Arc<Pattern>,
     factor_nnz: u64,
@@ -47,7 +47,7 @@ impl<T: Real> Analysis<T> {
         if solver.check(a)? != DirectMethod::Cholesky {
             return Err(Error::InvalidArgument("only Cholesky has an analysis of its own".to_owned()));
         }
-        let order = check_square(a.shape())?;
+        let order = a.shape().0;
         let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
         check_triangle(solver.triangle, &offsets, &indices)?;
         let is = |half| check_triangle(Some(half), &offsets, &indices).is_ok();

@@ -1,4 +1,4 @@
-//! Checks symmetry up to rounding, and moves between a symmetric matrix and its triangles.
+//! Checks symmetry up to rounding, and completes a matrix that stores one triangle.
 
 use super::{HostMatrix, entries, row, transpose};
 use crate::error::{Error, Result, check_index};
@@ -22,11 +22,6 @@ pub(crate) fn check<T: Real>(a: &HostMatrix<T>) -> Result<()> {
     Ok(())
 }
 
-/// The entries on and below the diagonal.
-pub(crate) fn lower<V: Copy>(a: &HostMatrix<V>) -> HostMatrix<V> {
-    by_rows(a.rows(), |i| row(a, i).take_while(move |&(j, _)| j <= i))
-}
-
 /// The symmetric matrix with the one triangle that `a` stores.
 pub(crate) fn from_triangle<V: Copy + Default>(a: &HostMatrix<V>) -> Result<HostMatrix<V>> {
     let positions = || entries(a).map(|(i, j, _)| (i, j));
@@ -41,14 +36,11 @@ pub(crate) fn from_triangle<V: Copy + Default>(a: &HostMatrix<V>) -> Result<Host
         (None, _) => (&mirrored, a),
     };
     check_index("the number of entries", (a.nnz() + positions().filter(|(i, j)| i != j).count()) as u128)?;
-    Ok(by_rows(a.rows(), |i| row(lower, i).chain(row(upper, i).filter(move |&(j, _)| j > i))))
-}
-
-fn by_rows<V, R: Iterator<Item = (usize, V)>>(order: usize, row: impl Fn(usize) -> R) -> HostMatrix<V> {
-    let (mut offsets, mut entries) = (vec![0], (Vec::new(), Vec::new()));
-    for i in 0..order {
-        entries.extend(row(i).map(|(j, value)| (j as u32, value)));
-        offsets.push(entries.0.len() as u32);
+    let (mut offsets, mut whole) = (vec![0], (Vec::new(), Vec::new()));
+    for i in 0..a.rows() {
+        let both = row(lower, i).chain(row(upper, i).filter(|&(j, _)| j > i));
+        whole.extend(both.map(|(j, value)| (j as u32, value)));
+        offsets.push(whole.0.len() as u32);
     }
-    HostMatrix::new((order, order), offsets, entries.0, entries.1)
+    Ok(HostMatrix::new(a.shape(), offsets, whole.0, whole.1))
 }

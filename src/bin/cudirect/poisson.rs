@@ -118,8 +118,7 @@ impl Problem {
         if size < 2 {
             return Err(Error::InvalidArgument(format!("the size must be at least 2, but is {size}")));
         }
-        let a =
-            StencilOperator::new(handle, [size; 3], Stencil::twenty_seven_point().scaled(spacing(size))?)?;
+        let a = StencilOperator::new(handle, [size; 3], stencil(size)?)?;
         // Counted at once, so that a problem too large is refused before any of it is filled in.
         let vectors = if matches!(options.pc, Choice::Chebyshev) { 11 } else { 8 };
         let (needed, available) = (vectors * 8 * a.shape().0 as u128, handle.memory_available()? as u128);
@@ -161,4 +160,9 @@ impl Problem {
 
 fn spacing(size: usize) -> f64 {
     1.0 / (size - 1) as f64
+}
+
+/// The weights of the problem with this many points along an edge.
+pub fn stencil(size: usize) -> Result<Stencil> {
+    Stencil::twenty_seven_point().scaled(spacing(size))
 }

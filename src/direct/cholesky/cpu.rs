@@ -79,10 +79,10 @@ impl<T: Real, F: Real> Engine<T> for Cholesky<F> {
         let (s, symbolic) = (s.to_host::<F>()?, &self.plan.symbolic);
         let threads = parallelism(s.rows());
         let mut scratch = scratch(symbolic.factorize_numeric_llt_scratch::<F>(threads, Default::default()))?;
-        let lower = crate::host::symmetry::lower(&s);
+        // faer reads only the upper side, which in the transpose is our lower triangle.
         let result = symbolic.factorize_numeric_llt(
             self.factor.host_mut(),
-            faer_transpose(&lower),
+            faer_transpose(&s),
             Side::Upper,
             Default::default(),
             threads,

@@ -17,7 +17,7 @@ const RESIDENT_WARPS: u64 = 4096;
 /// Counters of each front: one for each step's tasks, and one that its children's go to.
 const COUNTERS: u32 = 4;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(u8)]
 pub(crate) enum Step {
     #[default]

@@ -16,7 +16,7 @@ pub enum Matrix {
 impl Matrix {
     pub fn assemble(self, handle: &Handle) -> Result<CsrMatrix> {
         let (size, stencil) = match self {
-            Self::Cube(edge) => ([edge; 3], Stencil::twenty_seven_point().scaled(1.0 / (edge - 1) as f64)?),
+            Self::Cube(edge) => ([edge; 3], crate::poisson::stencil(edge)?),
             Self::Square(edge) => {
                 let weight = |k| match k {
                     13 => 4.0,

@@ -2,11 +2,12 @@
 
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
+use crate::backend::cuda::BLOCK;
 use crate::direct::cholesky::Bytes;
 use crate::error::Result;
 use crate::host::graph::Graph;
 use crate::host::symbolic::batches::Batches;
-use crate::host::symbolic::sweeps::{BUNDLE, Shape, Sweeps, Task};
+use crate::host::symbolic::sweeps::{Shape, Sweeps, Task};
 use crate::host::symbolic::{self, Elimination, Front, SMALL, Tree};
 
 /// What `solve_one.cu` and `solve_many.cu` are written for.
@@ -157,7 +158,7 @@ impl Plan {
         while !small.is_empty() {
             self.add_launch(Kernel::FactorColumns(start), &small, |front| {
                 let rows = front.height - front.width.min(start + TILE);
-                rows.div_ceil(TILE * (BUNDLE as u32 - 1)).max(1)
+                rows.div_ceil(TILE * (BLOCK as u32 / TILE - 1)).max(1)
             });
             start += TILE;
             small.retain(|&front| self.fronts[front as usize].width > start);
