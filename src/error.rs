@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Rows, columns and levels count from 0; lines of files count from 1.
+/// Why a call failed. Rows, columns, elements and levels count from 0; lines of files count from 1.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say what each field is")]
@@ -22,6 +22,9 @@ pub enum Error {
     /// The arrays or triplets do not describe a matrix.
     #[error("invalid matrix: {0}")]
     InvalidMatrix(String),
+    /// An element of a mesh is inverted, or does not fit its neighbours.
+    #[error("element {element} {cause}")]
+    InvalidElement { element: usize, cause: String },
     /// An option or argument is out of range.
     #[error("{0}")]
     InvalidArgument(String),

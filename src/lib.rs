@@ -18,6 +18,7 @@
 //!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
 //! - [`SolverCg`] iterates on any [`Operator`], with any [`Preconditioner`].
 //! - [`Multigrid`] is a cycle over your own levels; [`grid`] builds one for stencils on a box.
+//! - [`fem`] has matrix-free finite elements of high degree, with p-multigrid.
 //!
 //! Rows and columns count from 0, in errors too.
 
@@ -26,6 +27,7 @@ mod control;
 mod csr;
 mod direct;
 mod error;
+pub mod fem;
 pub mod grid;
 mod handle;
 mod host;
@@ -45,7 +47,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use handle::Handle;
 pub use krylov::{Cg, SolverCg};
 pub use multigrid::{Level, Multigrid};
-pub use operator::{Operator, Preconditioner};
+pub use operator::{DiagonalPreconditioner, Operator, Preconditioner};
 pub use precond::{Chebyshev, Identity, Jacobi, SinglePrecision};
 pub use real::Real;
 pub use sprs;

@@ -1,4 +1,4 @@
-//! The two traits that users implement.
+//! The traits that users implement.
 
 use std::sync::Arc;
 
@@ -53,6 +53,12 @@ pub trait Preconditioner<T: Real> {
     }
 }
 
+/// A preconditioner that only scales each entry, so that CG can merge it into its own passes.
+pub trait DiagonalPreconditioner<T: Real>: Preconditioner<T> {
+    /// What the entries are multiplied by, up to a common factor, or `None` if all alike.
+    fn factors(&self) -> Option<&Vector<T>>;
+}
+
 macro_rules! forward_operator {
     ($($pointer:ty),*) => {$(
         impl<T: Real, A: Operator<T> + ?Sized> Operator<T> for $pointer {
@@ -94,6 +100,12 @@ macro_rules! forward_preconditioner {
 
             fn capturable(&self) -> bool {
                 (**self).capturable()
+            }
+        }
+
+        impl<T: Real, P: DiagonalPreconditioner<T> + ?Sized> DiagonalPreconditioner<T> for $pointer {
+            fn factors(&self) -> Option<&Vector<T>> {
+                (**self).factors()
             }
         }
     )*};

@@ -54,11 +54,16 @@ impl<T: Element> Buffer<T> {
     }
 
     pub(crate) fn upload(&mut self, from: &[T]) -> Result<()> {
-        refuse_in_graph("copying from the host")?;
         check_len("the host slice", self.len(), from.len())?;
+        self.upload_at(0, from)
+    }
+
+    /// Overwrites the entries from `first` on, which must exist.
+    pub(crate) fn upload_at(&mut self, first: usize, from: &[T]) -> Result<()> {
+        refuse_in_graph("copying from the host")?;
         match &mut self.storage {
-            Storage::Cpu(values) => values.copy_from_slice(from),
-            Storage::Cuda(array) => array.upload(from)?,
+            Storage::Cpu(values) => values[first..][..from.len()].copy_from_slice(from),
+            Storage::Cuda(array) => array.upload(first, from)?,
         }
         Ok(())
     }

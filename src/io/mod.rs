@@ -7,7 +7,10 @@ mod file;
 mod lines;
 mod market;
 mod read;
+mod vtk;
 mod write;
 
 pub use read::{Columns, Triplets, read_matrix, read_right_hand_sides};
-pub use write::{write_array, write_vtk};
+pub(crate) use vtk::write_hexahedra;
+pub use vtk::write_vtk;
+pub use write::write_array;

@@ -1,4 +1,4 @@
-//! Solutions to files.
+//! Solutions to Matrix Market files.
 
 use std::path::Path;
 
@@ -19,22 +19,5 @@ pub fn write_array<T: Real>(
     write_whole(path.as_ref(), |out| {
         writeln!(out, "%%MatrixMarket matrix array real general\n{rows} {columns}")?;
         values.iter().try_for_each(|value| writeln!(out, "{value:e}"))
-    })
-}
-
-/// Writes a field `u` on a box, x fastest, as binary legacy VTK for ParaView or VisIt.
-pub fn write_vtk<T: Real>(
-    path: impl AsRef<Path>,
-    [nx, ny, nz]: [usize; 3],
-    [dx, dy, dz]: [f64; 3],
-    values: &[T],
-) -> Result<()> {
-    check_len("the field", nx.saturating_mul(ny).saturating_mul(nz), values.len())?;
-    write_whole(path.as_ref(), |out| {
-        writeln!(out, "# vtk DataFile Version 3.0\ncudirect\nBINARY\nDATASET STRUCTURED_POINTS")?;
-        writeln!(out, "DIMENSIONS {nx} {ny} {nz}\nORIGIN 0 0 0\nSPACING {dx} {dy} {dz}")?;
-        writeln!(out, "POINT_DATA {}\nSCALARS u double 1\nLOOKUP_TABLE default", values.len())?;
-        values.iter().try_for_each(|value| out.write_all(&value.widen().to_be_bytes()))?;
-        writeln!(out)
     })
 }

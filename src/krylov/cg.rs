@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::iteration::CgIteration;
+use super::iteration::{CgIteration, Factors};
 use super::recurrence::{BATCH, Breakdown, Progress};
 use crate::backend::Loop;
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
-use crate::operator::{Operator, Preconditioner};
+use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
 use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::{Vector, check_vectors};
 
@@ -61,8 +61,30 @@ impl SolverCg {
         a: A,
         preconditioner: P,
     ) -> Result<Cg<T, A, P>> {
+        self.prepare_variant(a, preconditioner, None)
+    }
+
+    /// The same for merged CG, whose steps are one update pass, one product and one pass of sums.
+    ///
+    /// It moves less memory and waits for one reduction in place of three. Its solves are checked
+    /// against the true residual like any other.
+    pub fn prepare_merged<T: Real, A: Operator<T>, P: DiagonalPreconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Cg<T, A, P>> {
+        self.prepare_variant(a, preconditioner, Some(P::factors))
+    }
+
+    fn prepare_variant<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+        merged: Option<Factors<T, P>>,
+    ) -> Result<Cg<T, A, P>> {
         self.control.validate()?;
-        let mut iteration = CgIteration::new(&self.handle, check_square(a.shape())?, a, preconditioner)?;
+        let mut iteration =
+            CgIteration::new(&self.handle, check_square(a.shape())?, a, preconditioner, merged)?;
         let repeat = Some(iteration.record()?);
         Ok(Cg { repeat, iteration, solver: self.clone() })
     }
@@ -200,7 +222,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
         loop {
             iteration.scalars.begin_batch(progress, control.max_steps() - report.steps, aim * scale)?;
             repeat.run(iteration)?;
-            progress = iteration.scalars.progress()?;
+            progress = iteration.end_batch()?;
             report.steps += progress.steps;
             if control.history() {
                 let mut norms = [0.0; BATCH];

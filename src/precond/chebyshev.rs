@@ -24,7 +24,7 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
     /// Estimates the largest eigenvalue of `D⁻¹A`. One application costs `degree - 1` products.
     pub fn new(operator: A, diagonal: &Vector<T>, degree: usize) -> Result<Self> {
         let mut smoother = Self::with_bound(operator, diagonal, degree, 1.0)?;
-        smoother.bound = MARGIN * lanczos::largest_eigenvalue(&smoother.operator, &smoother.reciprocals)?;
+        smoother.bound = estimate_bound(&smoother.operator, &smoother.reciprocals)?;
         Ok(smoother)
     }
 
@@ -37,11 +37,7 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
                 "Chebyshev needs a positive degree and bound, not {degree} and {bound}"
             )));
         }
-        let reciprocals = jacobi::reciprocals(diagonal)?;
-        if let Some(row) = reciprocals.iter().position(|value| *value < T::zero()) {
-            return Err(Error::NotPositiveDefinite { what: "the operator", row: Some(row) });
-        }
-        let reciprocals = Vector::from_slice(handle, &reciprocals)?;
+        let reciprocals = positive_reciprocals(diagonal)?;
         let (residual, step) = (Vector::zeros(handle, order)?, Vector::zeros(handle, order)?);
         Ok(Self { operator, degree, bound, reciprocals, residual, step })
     }
@@ -71,4 +67,17 @@ impl<T: Real, A: Operator<T>> Preconditioner<T> for Chebyshev<T, A> {
     fn capturable(&self) -> bool {
         self.operator.capturable()
     }
+}
+
+/// On the eigenvalues of `D⁻¹A`.
+pub(crate) fn estimate_bound<T: Real>(a: &impl Operator<T>, reciprocals: &Vector<T>) -> Result<f64> {
+    Ok(MARGIN * lanczos::largest_eigenvalue(a, reciprocals)?)
+}
+
+pub(crate) fn positive_reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
+    let reciprocals = jacobi::reciprocals(diagonal)?;
+    if let Some(row) = reciprocals.iter().position(|value| *value < T::zero()) {
+        return Err(Error::NotPositiveDefinite { what: "the operator", row: Some(row) });
+    }
+    Vector::from_slice(diagonal.handle(), &reciprocals)
 }

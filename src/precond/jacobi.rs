@@ -2,7 +2,7 @@
 
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
-use crate::operator::Preconditioner;
+use crate::operator::{DiagonalPreconditioner, Preconditioner};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -42,6 +42,12 @@ impl<T: Real> Preconditioner<T> for Jacobi<T> {
 
     fn capturable(&self) -> bool {
         true
+    }
+}
+
+impl<T: Real> DiagonalPreconditioner<T> for Jacobi<T> {
+    fn factors(&self) -> Option<&Vector<T>> {
+        Some(&self.reciprocals)
     }
 }
 

@@ -1,16 +1,17 @@
 //! Preconditioners that also serve as smoothers.
 
-mod chebyshev;
+pub(crate) mod chebyshev;
 mod jacobi;
 mod lanczos;
 mod single;
 
 pub use chebyshev::Chebyshev;
 pub use jacobi::Jacobi;
+pub(crate) use single::InPrecision;
 pub use single::SinglePrecision;
 
 use crate::error::Result;
-use crate::operator::Preconditioner;
+use crate::operator::{DiagonalPreconditioner, Preconditioner};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -25,5 +26,11 @@ impl<T: Real> Preconditioner<T> for Identity {
 
     fn capturable(&self) -> bool {
         true
+    }
+}
+
+impl<T: Real> DiagonalPreconditioner<T> for Identity {
+    fn factors(&self) -> Option<&Vector<T>> {
+        None
     }
 }

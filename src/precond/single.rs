@@ -3,25 +3,46 @@
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
+use crate::real::Real;
 use crate::vector::Vector;
 
 /// Runs an f32 preconditioner inside an f64 solver, which still reaches f64 accuracy.
 #[derive(Debug)]
-pub struct SinglePrecision<P> {
-    inner: P,
-    z: Vector<f32>,
-    r: Vector<f32>,
-}
+pub struct SinglePrecision<P>(InPrecision<f32, P>);
 
 impl<P: Preconditioner<f32>> SinglePrecision<P> {
     /// Wraps a preconditioner for vectors of `order` entries.
     pub fn new(handle: &Handle, order: usize, inner: P) -> Result<Self> {
-        Ok(Self { inner, z: Vector::zeros(handle, order)?, r: Vector::zeros(handle, order)? })
+        InPrecision::new(handle, order, inner).map(Self)
     }
 }
 
 impl<P: Preconditioner<f32>> Preconditioner<f64> for SinglePrecision<P> {
     fn apply(&mut self, z: &mut Vector<f64>, r: &Vector<f64>) -> Result<()> {
+        self.0.apply(z, r)
+    }
+
+    fn capturable(&self) -> bool {
+        self.0.inner.capturable()
+    }
+}
+
+/// A preconditioner of precision `U`, for vectors of any.
+#[derive(Debug)]
+pub(crate) struct InPrecision<U: Real, P> {
+    inner: P,
+    z: Vector<U>,
+    r: Vector<U>,
+}
+
+impl<U: Real, P> InPrecision<U, P> {
+    pub(crate) fn new(handle: &Handle, order: usize, inner: P) -> Result<Self> {
+        Ok(Self { inner, z: Vector::zeros(handle, order)?, r: Vector::zeros(handle, order)? })
+    }
+}
+
+impl<T: Real, U: Real, P: Preconditioner<U>> Preconditioner<T> for InPrecision<U, P> {
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
         self.r.check_like("z", z)?;
         self.r.check_like("r", r)?;
         self.r.copy_from(r)?;

@@ -35,6 +35,24 @@ macro_rules! everywhere {
     )*};
 }
 
+/// Makes two tests of each `fn name(handle: &Handle)`.
+macro_rules! in_f64 {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn cpu() {
+                super::$name(&cudirect::Handle::cpu());
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn cuda() {
+                super::$name(&crate::support::gpu());
+            }
+        }
+    )*};
+}
+
 /// Asserts that a call fails with this pattern, and gives the message.
 macro_rules! assert_error {
     ($result:expr, $pattern:pat $(if $guard:expr)?) => {{

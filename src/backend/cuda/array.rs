@@ -69,10 +69,10 @@ impl<T: Element> DeviceArray<T> {
         slice.as_mut().expect("present until dropped").slice_mut(..self.len)
     }
 
-    pub(crate) fn upload(&mut self, from: &[T]) -> Result<()> {
+    pub(crate) fn upload(&mut self, first: usize, from: &[T]) -> Result<()> {
         let gpu = self.allocation.gpu.clone();
         let call = gpu.enter()?;
-        gpu.stream.memcpy_htod(from, &mut self.view_mut())?;
+        gpu.stream.memcpy_htod(from, &mut self.view_mut().slice_mut(first..first + from.len()))?;
         // The user's slice may be pinned, and would then be read after this returns.
         call.synchronize()
     }

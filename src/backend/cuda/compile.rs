@@ -31,20 +31,24 @@ pub(crate) struct Source {
     pub(crate) text: &'static str,
 }
 
-/// A source's name and the C type that `real` stands for.
-pub(super) type Key = (&'static str, &'static str);
+/// A source's name, the C type that `real` stands for, and the definitions put before it.
+pub(super) type Key = (&'static str, &'static str, String);
 
 /// Machine code for this architecture. A driver older than NVRTC would refuse its PTX.
-pub(super) fn cubin(source: &Source, real: &'static str, architecture: (i32, i32)) -> Result<Vec<u8>> {
+pub(crate) fn cubin(
+    source: &Source,
+    real: &'static str,
+    defines: &str,
+    architecture: (i32, i32),
+) -> Result<Vec<u8>> {
     type Cache = BTreeMap<(Key, (i32, i32)), Vec<u8>>;
     static CACHE: Mutex<Cache> = Mutex::new(BTreeMap::new());
-    let key = ((source.name, real), architecture);
-    let mut cache = CACHE.lock();
-    if let Some(code) = cache.get(&key) {
+    let key = ((source.name, real, defines.to_owned()), architecture);
+    if let Some(code) = CACHE.lock().get(&key) {
         return Ok(code.clone());
     }
-    let code = compile(source.name, source.text, real, architecture)?;
-    cache.insert(key, code.clone());
+    let code = compile(source.name, &format!("{defines}#line 1\n{}", source.text), real, architecture)?;
+    CACHE.lock().insert(key, code.clone());
     Ok(code)
 }
 
@@ -109,6 +113,11 @@ mod tests {
         files.filter(|path| path.extension().is_some_and(|ending| ending == "cu")).collect()
     }
 
+    /// These need definitions, so their own modules test them.
+    fn is_specialised(file: &Path) -> bool {
+        std::fs::read_to_string(file).unwrap().starts_with("// Specialised")
+    }
+
     /// A kernel file, after the headers that its first line names.
     fn with_headers(file: &Path) -> String {
         let text = std::fs::read_to_string(file).unwrap();
@@ -123,8 +132,8 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let files = [kernel_files(&root.join("src")), kernel_files(&root.join("examples"))].concat();
         assert!(!files.is_empty());
-        for file in files {
-            let text = with_headers(&file);
+        for file in files.iter().filter(|file| !is_specialised(file)) {
+            let text = with_headers(file);
             for (real, architecture) in
                 [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5)), ("float", (8, 0))]
             {

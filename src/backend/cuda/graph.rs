@@ -26,7 +26,7 @@ unsafe impl Send for Graph {}
 impl Graph {
     pub(crate) fn record(call: &Call, iteration: &mut impl Iteration) -> Result<Self> {
         let _span = tracing::debug_span!("record graph").entered();
-        call.function::<f64>(&KERNELS, "continue_if")?;
+        call.function::<f64>(&KERNELS, "", "continue_if")?;
         let mut graph =
             Self { template: null_mut(), executable: null_mut(), touched: Vec::new(), gpu: call.gpu.clone() };
         let (condition, body) = graph.add_loop()?;

@@ -14,10 +14,12 @@ use crate::backend::refuse_in_graph;
 use crate::error::Result;
 use crate::real::Real;
 
-/// Threads in every block.
+/// Threads in a block, unless its kernel is specialised.
 pub(crate) const BLOCK: usize = 256;
 /// The most blocks in a launch, and so the size of a reduction's scratch.
 pub(super) const MOST_BLOCKS: usize = 1 << 14;
+/// The most numbers that one kernel reduces, which it must do in a `Grid::Wave`.
+const MOST_SUMS: usize = 8;
 
 pub(super) struct Module {
     code: Arc<CudaModule>,
@@ -37,6 +39,14 @@ pub(crate) enum Grid {
     Resident { blocks: usize, each: usize },
 }
 
+/// A kernel compiled for given sizes, on the handle that made it.
+pub(crate) struct Kernel {
+    /// The driver's `CUfunction`, which any thread may use.
+    function: usize,
+    threads: u32,
+    shared_bytes: u32,
+}
+
 pub(crate) trait Argument {
     fn location(&self) -> *mut c_void;
 }
@@ -50,6 +60,15 @@ impl<T: DeviceRepr> Argument for T {
 impl Argument for Pointer<'_> {
     fn location(&self) -> *mut c_void {
         self.address.location()
+    }
+}
+
+/// Numbers that a kernel takes by value, as a struct of arrays.
+pub(crate) struct ByValue<T>(pub(crate) Vec<T>);
+
+impl<T: Real> Argument for ByValue<T> {
+    fn location(&self) -> *mut c_void {
+        self.0.as_ptr().cast_mut().cast()
     }
 }
 
@@ -67,31 +86,69 @@ impl Call<'_> {
     ) -> Result<()> {
         let blocks = match grid {
             Grid::Threads(items) => items.div_ceil(BLOCK),
-            Grid::Wave(items) => items.div_ceil(BLOCK).min(self.gpu.multiprocessors * 8),
+            Grid::Wave(items) => {
+                items.div_ceil(BLOCK).min(self.gpu.multiprocessors * 8).min(MOST_BLOCKS / MOST_SUMS)
+            }
             Grid::Blocks(items) => items,
             Grid::Resident { blocks, each } => blocks.min(self.gpu.multiprocessors * each),
         };
-        let (grid, block) = ((blocks.clamp(1, MOST_BLOCKS) as u32, 1, 1), (BLOCK as u32, 1, 1));
-        let function = self.function::<T>(source, kernel)?;
-        let mut locations = [std::ptr::null_mut(); 16];
+        let function = self.function::<T>(source, "", kernel)? as usize;
+        let kernel = Kernel { function, threads: BLOCK as u32, shared_bytes: 0 };
+        // SAFETY: the kernel is this handle's; the caller vouches for the rest.
+        unsafe { self.launch_blocks(&kernel, blocks.clamp(1, MOST_BLOCKS), arguments) }
+    }
+
+    /// Compiles `source` after `defines`, for blocks of `threads` with dynamic shared memory.
+    pub(crate) fn specialise<T: Real>(
+        &self,
+        source: &Source,
+        defines: &str,
+        kernel: &'static str,
+        (threads, shared_bytes): (usize, usize),
+    ) -> Result<Kernel> {
+        let function = self.function::<T>(source, defines, kernel)?;
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function's module is loaded.
+        unsafe { result::function::set_function_attribute(function, limit, shared_bytes as i32) }?;
+        Ok(Kernel { function: function as usize, threads: threads as u32, shared_bytes: shared_bytes as u32 })
+    }
+
+    /// Enqueues exactly so many blocks, at least one.
+    ///
+    /// # Safety
+    /// As for `launch`, and this handle made the kernel.
+    pub(crate) unsafe fn launch_blocks(
+        &self,
+        kernel: &Kernel,
+        blocks: usize,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
+        let (grid, block) = ((blocks as u32, 1, 1), (kernel.threads, 1, 1));
+        let (function, stream) = (kernel.function as sys::CUfunction, self.gpu.stream.cu_stream());
+        let mut locations = [std::ptr::null_mut(); 20];
         for (index, argument) in arguments.iter().enumerate() {
             locations[index] = argument.location();
         }
         // SAFETY: the module stays loaded as long as the stream; the caller vouches for the rest.
         Ok(unsafe {
-            result::launch_kernel(function, grid, block, 0, self.gpu.stream.cu_stream(), &mut locations)
+            result::launch_kernel(function, grid, block, kernel.shared_bytes, stream, &mut locations)
         }?)
     }
 
     /// Finds a kernel, compiling and loading its file on first use.
-    pub(super) fn function<T: Real>(&self, source: &Source, kernel: &'static str) -> Result<sys::CUfunction> {
+    pub(super) fn function<T: Real>(
+        &self,
+        source: &Source,
+        defines: &str,
+        kernel: &'static str,
+    ) -> Result<sys::CUfunction> {
         let real = if size_of::<T>() == 4 { "float" } else { "double" };
         let mut modules = self.state.modules.borrow_mut();
-        let module = match modules.entry((source.name, real)) {
+        let module = match modules.entry((source.name, real, defines.to_owned())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => slot.insert(self.once(|| {
                 refuse_in_graph("loading kernels")?;
-                let image = Ptx::from_binary(compile::cubin(source, real, self.gpu.architecture)?);
+                let image = Ptx::from_binary(compile::cubin(source, real, defines, self.gpu.architecture)?);
                 Ok(Module { code: self.gpu.stream.context().load_module(image)?, kernels: HashMap::new() })
             })?),
         };

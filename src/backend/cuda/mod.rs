@@ -19,8 +19,10 @@ use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 pub(crate) use array::{DeviceArray, Pointer};
 pub(crate) use compile::Source;
+#[cfg(test)]
+pub(crate) use compile::cubin;
 pub(crate) use graph::Graph;
-pub(crate) use launch::{BLOCK, Grid};
+pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel};
 
 use crate::error::Result;
 

@@ -22,27 +22,30 @@ template <typename T, typename Join> __device__ T warp_reduce(T value, Join join
     return value;
 }
 
-// The result is in thread 0.
-template <typename Join> __device__ double block_reduce(double value, Join join) {
-    __shared__ double warps[BLOCK / 32];
-    value = warp_reduce(value, join);
-    if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+// The results are in thread 0.
+template <int K, typename Join> __device__ void block_reduce(double (&values)[K], Join join) {
+    __shared__ double warps[BLOCK / 32][K];
+    UNROLL for (int k = 0; k < K; ++k) {
+        values[k] = warp_reduce(values[k], join);
+        if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32][k] = values[k];
+    }
     __syncthreads();
     if (threadIdx.x == 0) {
-        for (int warp = 1; warp < BLOCK / 32; ++warp) value = join(value, warps[warp]);
+        for (int warp = 1; warp < BLOCK / 32; ++warp) {
+            UNROLL for (int k = 0; k < K; ++k) values[k] = join(values[k], warps[warp][k]);
+        }
     }
-    return value;
 }
 
-// Joins `value` over the grid, starting from 0. Returns true in the one thread that then holds the
-// result, after all others have arrived. The last block to arrive joins the partial results in
-// index order, so the bits do not depend on timing.
-template <typename Join> __device__ bool grid_reduce(double& value, double* partials, Join join) {
+// Joins each of `values` over the grid, starting from 0. Returns true in the one thread that then
+// holds the results, after all others have arrived. The last block to arrive joins the partial
+// results in index order, so the bits do not depend on timing.
+template <int K, typename Join> __device__ bool grid_reduce(double (&values)[K], double* partials, Join join) {
     __shared__ bool last;
-    value = block_reduce(value, join);
+    block_reduce(values, join);
     if (gridDim.x == 1) return threadIdx.x == 0;
     if (threadIdx.x == 0) {
-        partials[blockIdx.x] = value;
+        UNROLL for (int k = 0; k < K; ++k) partials[k * gridDim.x + blockIdx.x] = values[k];
         __threadfence();
         // The count wraps to 0, ready for the next launch.
         last = atomicInc((unsigned*)(partials + MOST_BLOCKS), gridDim.x - 1) == gridDim.x - 1;
@@ -50,12 +53,19 @@ template <typename Join> __device__ bool grid_reduce(double& value, double* part
     }
     __syncthreads();
     if (!last) return false;
-    value = 0.0;
+    UNROLL for (int k = 0; k < K; ++k) values[k] = 0.0;
     for (unsigned block = threadIdx.x; block < gridDim.x; block += BLOCK) {
-        value = join(value, __ldcg(partials + block));
+        UNROLL for (int k = 0; k < K; ++k) values[k] = join(values[k], __ldcg(partials + k * gridDim.x + block));
     }
-    value = block_reduce(value, join);
+    block_reduce(values, join);
     return threadIdx.x == 0;
+}
+
+template <typename Join> __device__ bool grid_reduce(double& value, double* partials, Join join) {
+    double values[] = {value};
+    const bool holds_result = grid_reduce(values, partials, join);
+    value = values[0];
+    return holds_result;
 }
 
 // A sum of products in twice the precision of double. Each step's rounding errors are found exactly

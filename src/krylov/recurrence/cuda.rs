@@ -43,3 +43,37 @@ pub(super) fn advance<T: Real>(
         )
     }
 }
+
+pub(super) fn update<T: Real>(
+    call: &Call,
+    [x, r, p]: [&mut Buffer<T>; 3],
+    q: &Buffer<T>,
+    d: Option<&Buffer<T>>,
+    scalars: &Scalars,
+) -> Result<()> {
+    let n = x.len();
+    let (x, r, p, q) = (call.write(x), call.write(r), call.write(p), call.read(q));
+    let (d, state) = (call.read_if(d), call.read(&scalars.state));
+    // SAFETY: the vectors have `n` entries, and the state has all its places.
+    unsafe { call.launch::<T>(&KERNELS, "update", Grid::Threads(n), &[&n, &x, &r, &p, &q, &d, &state]) }
+}
+
+pub(super) fn measure<T: Real>(
+    call: &Call,
+    vectors: [&Buffer<T>; 3],
+    d: Option<&Buffer<T>>,
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let (n, [r, p, q], d) = (vectors[0].len(), vectors.map(|vector| call.read(vector)), call.read_if(d));
+    let (state, running) = (call.write(&mut scalars.state), call.write(&mut scalars.running));
+    let (history, partials) = (call.write(&mut scalars.history), call.partials());
+    // SAFETY: as for `advance`; a wave leaves room for seven partial results from each block.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "measure",
+            Grid::Wave(n),
+            &[&n, &r, &p, &q, &d, &state, &running, &history, &BATCH, &partials],
+        )
+    }
+}

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+pub(super) mod merged;
 
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
@@ -19,7 +20,9 @@ const LIMIT: usize = 2;
 const TARGET: usize = 3;
 const NORM: usize = 4;
 const BREAKDOWN: usize = 5;
-const STATE: usize = 6;
+const ALPHA: usize = 6;
+const BETA: usize = 7;
+const STATE: usize = 8;
 
 /// Why a step could not be taken.
 #[derive(Clone, Copy)]
@@ -37,6 +40,9 @@ pub(super) struct Progress {
     pub(super) breakdown: Option<Breakdown>,
     /// 0 before the first step, which has no direction to follow.
     previous_rz: f64,
+    /// Of merged CG: the length of the step that is counted but not yet taken, and the turn after it.
+    pub(super) alpha: f64,
+    beta: f64,
 }
 
 pub(super) struct Scalars {
@@ -63,6 +69,7 @@ impl Scalars {
     pub(super) fn begin_batch(&mut self, earlier: Progress, limit: usize, target: f64) -> Result<()> {
         let mut state = [0.0; STATE];
         state[PREVIOUS_RZ] = earlier.previous_rz;
+        state[BETA] = earlier.beta;
         state[LIMIT] = limit.min(BATCH) as f64;
         state[TARGET] = target;
         self.state.upload(&state)
@@ -79,6 +86,8 @@ impl Scalars {
             norm: state[NORM],
             breakdown,
             previous_rz: state[PREVIOUS_RZ],
+            alpha: state[ALPHA],
+            beta: state[BETA],
         })
     }
 }

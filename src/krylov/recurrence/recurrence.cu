@@ -1,5 +1,5 @@
 // The same lists as in mod.rs.
-enum { PREVIOUS_RZ, STEPS, LIMIT, TARGET, NORM, BREAKDOWN };
+enum { PREVIOUS_RZ, STEPS, LIMIT, TARGET, NORM, BREAKDOWN, ALPHA, BETA };
 enum { NONE, PRECONDITIONER, OPERATOR, NOT_FINITE };
 
 KERNEL turn(usize n, real* __restrict__ p, const real* __restrict__ z, const double* rz,
@@ -12,6 +12,13 @@ KERNEL turn(usize n, real* __restrict__ p, const real* __restrict__ z, const dou
 __device__ int breakdown(double rz, double pq) {
     if (!isfinite(rz) || !isfinite(pq)) return NOT_FINITE;
     return rz <= 0 ? PRECONDITIONER : pq <= 0 ? OPERATOR : NONE;
+}
+
+__device__ void count_step(double norm, double* state, double* running, double* history, usize batch) {
+    history[(usize)state[STEPS] % batch] = norm;
+    state[STEPS] += 1;
+    state[NORM] = norm;
+    *running = norm > state[TARGET] && state[STEPS] < state[LIMIT];
 }
 
 KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* __restrict__ p,
@@ -34,10 +41,40 @@ KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* 
     }
     if (!grid_reduce(squares, partials, Sum())) return;
 
-    const double norm = sqrt(squares);
-    history[(usize)state[STEPS] % batch] = norm;
     state[PREVIOUS_RZ] = *rz;
-    state[STEPS] += 1;
-    state[NORM] = norm;
-    *running = norm > state[TARGET] && state[STEPS] < state[LIMIT];
+    count_step(sqrt(squares), state, running, history, batch);
+}
+
+// Before the first step, `p` and `q` hold anything.
+KERNEL update(usize n, real* __restrict__ x, real* __restrict__ r, real* __restrict__ p,
+              const real* __restrict__ q, const real* __restrict__ d, const double* state) {
+    const real alpha = state[ALPHA], beta = state[BETA];
+    FOR_EACH(i, n) {
+        const real old_x = x[i], old_p = p[i], factor = d ? d[i] : 1, next = r[i] - (alpha == 0 ? 0 : alpha * q[i]);
+        if (alpha != 0) x[i] = old_x + alpha * old_p;
+        r[i] = next;
+        p[i] = factor * next + (beta == 0 ? 0 : beta * old_p);
+    }
+}
+
+KERNEL measure(usize n, const real* __restrict__ r, const real* __restrict__ p, const real* __restrict__ q,
+               const real* __restrict__ d, double* state, double* running, double* history, usize batch,
+               double* partials) {
+    double sums[7] = {};
+    auto& [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
+    FOR_EACH(i, n) {
+        const double ri = r[i], qi = q[i], factor = d ? d[i] : 1;
+        pq += p[i] * qi;
+        rr += ri * ri, rq += ri * qi, qq += qi * qi;
+        rdr += factor * ri * ri, rdq += factor * ri * qi, qdq += factor * qi * qi;
+    }
+    if (!grid_reduce(sums, partials, Sum())) return;
+
+    state[ALPHA] = state[BETA] = *running = 0;
+    state[NORM] = sqrt(rr);
+    if (state[NORM] <= state[TARGET] || (state[BREAKDOWN] = breakdown(rdr, pq)) != NONE) return;
+    const double alpha = rdr / pq;
+    state[ALPHA] = alpha;
+    state[BETA] = (alpha * qdq - rdq) / pq;
+    count_step(sqrt(fabs(rr + alpha * (alpha * qq - 2 * rq))), state, running, history, batch);
 }

@@ -1,0 +1,111 @@
+//! Builds the hierarchy of degrees.
+
+use super::form::{Form, Geometry, Quadrature};
+use super::space::Space;
+use super::{assemble, level};
+use crate::csr::CsrMatrix;
+use crate::direct::SolverDirect;
+use crate::error::{Error, Result};
+use crate::multigrid::Multigrid;
+use crate::operator::Preconditioner;
+use crate::precond::InPrecision;
+use crate::real::Real;
+
+/// Builds a V-cycle for a positive definite [`Form`], over ever lower degrees on the same mesh.
+///
+/// The degrees fall as 8 or 7, 4, 2, 1, or as 6 or 5, 3, 1. Each level smooths by Chebyshev steps on
+/// its diagonal. The matrix of degree 1 is assembled and solved in f64, whatever the cycle's precision.
+///
+/// ```
+/// use cudirect::fem::{ElementOperator, Form, Mesh, PMultigrid, Space};
+/// use cudirect::{Handle, SinglePrecision, SolverCg, SolverControl, SolverDirect, Vector};
+///
+/// let (handle, form) = (Handle::auto()?, Form::laplace());
+/// let space = Space::new(&handle, &Mesh::unit_box([4, 4, 4])?, 4, |_| true)?;
+/// let coarse = SolverDirect::new(&handle, SolverControl::default(), "Cholesky");
+/// let cycle = PMultigrid::new().build::<f32>(&space, &form, &coarse)?;
+/// let cycle = SinglePrecision::new(&handle, space.unknowns(), cycle)?;
+///
+/// let (a, b) = (ElementOperator::new(&space, &form)?, space.load(form.quadrature(), |_| 1.0)?);
+/// let mut u = Vector::zeros(&handle, space.unknowns())?;
+/// let report = SolverCg::new(&handle, SolverControl::new(20, 1e-10)).solve(&a, &mut u, &b, cycle)?;
+/// assert!(report.steps < 10);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct PMultigrid {
+    smoothing_degree: usize,
+}
+
+impl Default for PMultigrid {
+    fn default() -> Self {
+        Self { smoothing_degree: 4 }
+    }
+}
+
+impl PMultigrid {
+    /// Smooths by four steps on the way down and up.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Smooths by this many steps, from 1 to 64. More suit stretched or sheared elements.
+    #[must_use]
+    pub fn with_smoothing_degree(mut self, degree: usize) -> Self {
+        self.smoothing_degree = degree;
+        self
+    }
+
+    /// The cycle with a direct solve at the bottom.
+    pub fn build<T: Real>(
+        &self,
+        space: &Space,
+        form: &Form,
+        coarse: &SolverDirect,
+    ) -> Result<Multigrid<'static, T>> {
+        self.build_with(space, form, |matrix| coarse.factor(&matrix))
+    }
+
+    /// The cycle with any solver at the bottom, which `coarse` makes from the matrix of degree 1.
+    pub fn build_with<'a, T: Real, P: Preconditioner<f64> + Send + 'a>(
+        &self,
+        space: &Space,
+        form: &Form,
+        coarse: impl FnOnce(CsrMatrix<f64>) -> Result<P>,
+    ) -> Result<Multigrid<'a, T>> {
+        let _span = tracing::debug_span!("build p-multigrid", degree = space.degree()).entered();
+        let steps = self.smoothing_degree;
+        if !(1..=64).contains(&steps) {
+            return Err(Error::InvalidArgument(format!("the smoothing degree must be 1 to 64, not {steps}")));
+        }
+        form.quadrature.rule(space.degree())?;
+        let geometry = if space.0.shape_degree == 1 { Geometry::Recomputed } else { Geometry::Stored };
+        let (mut space, mut form) = (space.clone(), form.clone().with_geometry(geometry));
+        let mut levels = Vec::new();
+        while space.degree() > 1 {
+            let lower = space.coarsened(lower_degree(space.degree()))?;
+            levels.push(
+                level::new(&space, &form, &lower, steps).map_err(|error| error.on_level(levels.len()))?,
+            );
+            form.quadrature = coarsened(form.quadrature, space.degree(), lower.degree());
+            space = lower;
+        }
+        let solver =
+            assemble::matrix(&space, &form).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
+        Multigrid::new(space.handle(), levels, InPrecision::new(space.handle(), space.unknowns(), solver)?)
+    }
+}
+
+/// A level of degree 2 below one of degree 3 costs more than it gains.
+pub(super) fn lower_degree(degree: usize) -> usize {
+    if degree == 3 { 1 } else { degree.div_ceil(2) }
+}
+
+/// Keeps the number of spare points. At degree 1 the nodes alone would integrate far too stiffly.
+fn coarsened(quadrature: Quadrature, from: usize, to: usize) -> Quadrature {
+    match quadrature {
+        Quadrature::Gauss(points) => Quadrature::Gauss(points + to - from),
+        Quadrature::Lobatto if to == 1 => Quadrature::Gauss(2),
+        Quadrature::Lobatto => Quadrature::Lobatto,
+    }
+}

@@ -1,0 +1,27 @@
+// Follows patch.cuh.
+
+// Finishes the rows that patches share from their layers, and the fixed rows, which are the identity's.
+KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spill,
+               const __grid_constant__ Layout layout, const __grid_constant__ Finish finish) {
+    constexpr int U = 2;
+    const unsigned* layers = layout.layers;
+    for (unsigned first = blockIdx.x * U * BLOCK; first < layout.len - layout.inner; first += gridDim.x * U * BLOCK) {
+        unsigned dofs[U];
+        UNROLL for (int u = 0; u < U; ++u) dofs[u] = layout.inner + first + u * BLOCK + threadIdx.x;
+        finish_rows(finish, y, x, dofs, layout.len, [&](real (&rows)[U]) {
+            real seconds[U] = {};
+            UNROLL for (int u = 0; u < U; ++u) {
+                const real* share = spill + (dofs[u] - layout.inner);
+                if (dofs[u] < layout.free) rows[u] = __ldcs(share), seconds[u] = __ldcs(share + layers[1]);
+                else if (dofs[u] < layout.len) rows[u] = x[dofs[u]];
+            }
+            UNROLL for (int u = 0; u < U; ++u) rows[u] += seconds[u];
+            _Pragma("unroll 3") for (int rank = 2; first < layers[rank + 1] - layers[rank]; ++rank) {
+                UNROLL for (int u = 0; u < U; ++u) {
+                    const unsigned place = layers[rank] + dofs[u] - layout.inner;
+                    if (place < layers[rank + 1]) rows[u] += __ldcs(spill + place);
+                }
+            }
+        });
+    }
+}

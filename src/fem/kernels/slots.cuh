@@ -1,0 +1,80 @@
+// Moves a patch's unknowns between device memory and its slots. space/tables.rs describes both.
+// Each thread takes DEEP unknowns at a time, so that their loads overlap.
+
+struct Patch {
+    unsigned first_element, elements, first_dof, first_word, border_slot;
+    // The lengths of the layers of its two lists, which a zero ends.
+    const unsigned *inner, *border;
+
+    __device__ Patch(const unsigned* __restrict__ headers, unsigned depth) {
+        const unsigned* header = headers + (usize)blockIdx.x * (5 + 2 * depth);
+        first_element = __ldg(header), elements = __ldg(header + 1);
+        first_dof = __ldg(header + 2), first_word = __ldg(header + 3);
+        border_slot = __ldg(header + 4), inner = header + 5, border = inner + depth;
+    }
+};
+
+#define FOR_DEEP(u, i, first) \
+    UNROLL for (unsigned u = 0, i = (first) + threadIdx.x; u < DEEP; ++u, i += THREADS)
+
+// Visits every slot of a list's unknowns from `first` on.
+template <typename Visit>
+__device__ __forceinline__ void for_slots(real* slots, unsigned start, const unsigned* lens, unsigned first,
+                                          Visit visit) {
+    unsigned len = __ldg(lens), slot = start + first + threadIdx.x;
+    // Later layers soon hold only a thread's first unknown.
+    while (len > first + threadIdx.x + THREADS) {
+        const unsigned next = __ldg(++lens);
+        FOR_DEEP(u, i, first) if (i < len) visit(u, slots[slot + u * THREADS]);
+        slot += len, len = next;
+    }
+    while (len > first + threadIdx.x) {
+        const unsigned next = __ldg(++lens);
+        visit(0, slots[slot]);
+        slot += len, len = next;
+    }
+}
+
+__device__ __forceinline__ unsigned shared_unknown(unsigned word, const Layout& layout) {
+    return word & ((1u << layout.shift) - 1);
+}
+
+// Unknowns from `readable` on count as zero.
+__device__ __forceinline__ void spread(real* slots, const real* __restrict__ x, unsigned readable,
+                                       const Patch& patch, const unsigned* __restrict__ words, const Layout& layout) {
+    const unsigned inner = __ldg(patch.inner), border = __ldg(patch.border);
+    for (unsigned first = 0; first < max(inner, border); first += DEEP * THREADS) {
+        unsigned dofs[DEEP] = {};
+        real own[DEEP] = {}, shared[DEEP] = {};
+        FOR_DEEP(u, i, first) if (i < border) dofs[u] = words[patch.first_word + i];
+        FOR_DEEP(u, i, first) if (i < inner) own[u] = x[patch.first_dof + i];
+        FOR_DEEP(u, i, first) dofs[u] = layout.inner + shared_unknown(dofs[u], layout);
+        FOR_DEEP(u, i, first) if (i < border && dofs[u] < readable) shared[u] = x[dofs[u]];
+        for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { slot = own[u]; });
+        for_slots(slots, patch.border_slot, patch.border, first, [&](int u, real& slot) { slot = shared[u]; });
+    }
+}
+
+// Finishes the inner rows, and leaves the patch's share of its free border rows in `spill`.
+__device__ __forceinline__ void collect(real* slots, real* y, real* __restrict__ spill, const real* __restrict__ x,
+                                        const Patch& patch, const unsigned* __restrict__ words, const Layout& layout,
+                                        const Finish& finish) {
+    const unsigned inner = __ldg(patch.inner), border = __ldg(patch.border);
+    for (unsigned first = 0; first < border; first += DEEP * THREADS) {
+        unsigned mine[DEEP];
+        real sums[DEEP] = {};
+        FOR_DEEP(u, i, first) mine[u] = words[patch.first_word + min(i, border - 1)];
+        for_slots(slots, patch.border_slot, patch.border, first, [&](int u, real& slot) { sums[u] += slot; });
+        FOR_DEEP(u, i, first) {
+            const unsigned shared = shared_unknown(mine[u], layout), rank = mine[u] >> layout.shift;
+            if (i < border && shared < layout.layers[1]) spill[layout.layers[rank] + shared] = sums[u];
+        }
+    }
+    for (unsigned first = 0; first < inner; first += DEEP * THREADS) {
+        unsigned dofs[DEEP];
+        FOR_DEEP(u, i, first) dofs[u] = patch.first_dof + i;
+        finish_rows(finish, y, x, dofs, patch.first_dof + inner, [&](real (&sums)[DEEP]) {
+            for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { sums[u] += slot; });
+        });
+    }
+}

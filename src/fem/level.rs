@@ -1,0 +1,103 @@
+//! A level of p-multigrid, whose Chebyshev steps are fused with the operator's product.
+
+use super::form::Form;
+use super::kernels::Finish;
+use super::operator::ElementOperator;
+use super::space::Space;
+use super::transfer::Transfer;
+use crate::error::Result;
+use crate::multigrid::{Level, Steps};
+use crate::operator::Operator;
+use crate::precond::chebyshev::{estimate_bound, positive_reciprocals};
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// Each step overwrites the iterate before the last, so the iterates alternate between `work` and
+/// the cycle's `x`. The first is in `work`, and an odd number follow.
+struct Fused<T: Real> {
+    smoother: Smoother<T>,
+    transfer: Transfer<T>,
+    work: Vector<T>,
+}
+
+struct Smoother<T: Real> {
+    operator: ElementOperator<T>,
+    reciprocals: Vector<T>,
+    /// Each step is the first of these times the step before, plus the second times `D⁻¹ r`.
+    weights: Vec<(f64, f64)>,
+}
+
+/// With polynomials of this `degree` as the smoother.
+pub(super) fn new<'a, T: Real>(
+    space: &Space,
+    form: &Form,
+    coarse: &Space,
+    degree: usize,
+) -> Result<Level<'a, T>> {
+    let operator = ElementOperator::new(space, form)?;
+    let reciprocals = positive_reciprocals(&operator.diagonal()?)?;
+    let weights = weights(degree, estimate_bound(&operator, &reciprocals)?);
+    let steps = Fused {
+        smoother: Smoother { operator, reciprocals, weights },
+        transfer: Transfer::new(space, coarse)?,
+        work: Vector::zeros(space.handle(), space.unknowns())?,
+    };
+    Ok(Level::from_steps(space.handle(), space.unknowns(), coarse.unknowns(), steps))
+}
+
+/// For Chebyshev's polynomial of the first kind on `[bound / 2 degree², bound]`. On sheared meshes it
+/// needs a fifth fewer iterations than that of the fourth kind.
+fn weights(degree: usize, bound: f64) -> Vec<(f64, f64)> {
+    let least = bound / (2 * degree * degree) as f64;
+    let (centre, radius) = ((bound + least) / 2.0, (bound - least) / 2.0);
+    let (mut weights, mut ratio) = (vec![(0.0, 1.0 / centre)], radius / centre);
+    for _ in 1..degree {
+        let next = 1.0 / (2.0 * centre / radius - ratio);
+        weights.push((next * ratio, 2.0 * next / radius));
+        ratio = next;
+    }
+    weights
+}
+
+/// The vector with the latest iterate, and the other one.
+type Iterates<'v, T> = (&'v mut Vector<T>, &'v mut Vector<T>);
+
+impl<T: Real> Smoother<T> {
+    /// Takes the steps from `first` on. Before step 1 lies a zero that is not stored.
+    fn smooth<'v>(
+        &self,
+        first: usize,
+        (mut x, mut other): Iterates<'v, T>,
+        b: &Vector<T>,
+    ) -> Result<Iterates<'v, T>> {
+        for (k, &(kept, fresh)) in self.weights.iter().enumerate().skip(first) {
+            let (own, old) =
+                (T::of(1.0 + kept), if k == first { T::zero() } else { T::one() - T::of(1.0 + kept) });
+            let finish = Finish::Smooth { b, reciprocals: &self.reciprocals, own, old, fresh: T::of(fresh) };
+            self.operator.kernels.run(other, x, finish)?;
+            (x, other) = (other, x);
+        }
+        Ok((x, other))
+    }
+}
+
+impl<T: Real> Steps<T> for Fused<T> {
+    fn descend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()> {
+        let Self { smoother, transfer, work } = self;
+        work.add_scaled_rows(T::of(smoother.weights[0].1), &smoother.reciprocals, b, T::zero())?;
+        let (x, residual) = smoother.smooth(1, (work, x), b)?;
+        smoother.operator.residual(residual, x, b)?;
+        transfer.restrict(coarse_b, residual)
+    }
+
+    fn ascend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_x: &Vector<T>) -> Result<()> {
+        let Self { smoother, transfer, work } = self;
+        let iterates = if smoother.weights.len().is_multiple_of(2) { (x, work) } else { (work, x) };
+        transfer.prolong(iterates.0, coarse_x)?;
+        smoother.smooth(0, iterates, b).map(drop)
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+}

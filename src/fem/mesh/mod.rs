@@ -1,0 +1,188 @@
+//! Meshes of hexahedra.
+
+mod generate;
+mod incidence;
+mod neighbours;
+mod order;
+
+use std::array::from_fn;
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub(super) use incidence::Incidence;
+pub(super) use neighbours::MOST_AT_A_VERTEX;
+
+use super::hexahedron::{VTK_CORNERS, adjugate, face_corners};
+use crate::error::{Error, Result, check_index};
+
+type Map = dyn Fn([f64; 3]) -> [f64; 3] + Send + Sync;
+
+/// Hexahedra that meet in whole faces, edges or vertices. A clone shares the data.
+///
+/// ```
+/// # use cudirect::fem::Mesh;
+/// let bottom = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 0.0]];
+/// let top = bottom.map(|[x, y, _]| [x, y, 1.0]);
+/// let cube = Mesh::new(&[bottom, top].concat(), &[[0, 1, 2, 3, 4, 5, 6, 7]])?;
+/// assert_eq!(cube.boundary().count(), 6);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Mesh {
+    vertices: Arc<[[f64; 3]]>,
+    pub(super) topology: Arc<Topology>,
+    map: Option<Arc<Map>>,
+}
+
+pub(super) struct Topology {
+    /// The vertex at each of our corners, with the elements as the user numbered them.
+    pub(super) elements: Vec<[u32; 8]>,
+    /// For each vertex, `8 element + corner` wherever it is used.
+    pub(super) uses: Incidence,
+    /// The element and face of each face that has no neighbour.
+    pub(super) boundary: Vec<(u32, u8)>,
+    /// The elements in the order of all stored data, in which neighbours lie close.
+    pub(super) order: Vec<u32>,
+    /// An element of `order` and the one before it share a box of `2^joins` elements.
+    pub(super) joins: Vec<u8>,
+}
+
+/// A face on the boundary of a mesh.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Face {
+    /// The element that it belongs to.
+    pub element: usize,
+    /// Its vertices, in order round it.
+    pub vertices: [usize; 4],
+    /// The mean of their positions, after any [`Mesh::curved`] map.
+    pub centre: [f64; 3],
+}
+
+impl Mesh {
+    /// A mesh of trilinear elements, whose corners are in the order of VTK and Gmsh: round one
+    /// face, anticlockwise as seen from inside, then round the opposite one in step with it.
+    ///
+    /// Any face may come first. An element that is inverted, or meets another in anything but one
+    /// whole face, edge or vertex, is refused by its number.
+    pub fn new(vertices: &[[f64; 3]], elements: &[[usize; 8]]) -> Result<Self> {
+        let _span = tracing::debug_span!("mesh", elements = elements.len()).entered();
+        check_index("the number of vertices", vertices.len() as u128)?;
+        check_index("the number of element corners", 8 * elements.len() as u128)?;
+        if elements.is_empty() {
+            return Err(Error::InvalidArgument("the mesh has no elements".into()));
+        }
+        check_each(elements, |corners| check_numbers(corners, vertices.len()))?;
+        let elements: Vec<_> =
+            elements.par_iter().map(|corners| VTK_CORNERS.map(|corner| corners[corner] as u32)).collect();
+        check_each(&elements, |corners| check_shape(corners, vertices))?;
+
+        let uses = Incidence::new(vertices.len(), elements.as_flattened());
+        let across = neighbours::across_faces(&elements, &uses)?;
+        let faces = (0..elements.len()).flat_map(|element| (0..6).map(move |face| (element, face)));
+        let open = faces.filter(|&(element, face)| across[element][face] == neighbours::NONE);
+        let boundary = open.map(|(element, face)| (element as u32, face as u8)).collect();
+        let (order, joins) = order::by_boxes(&elements, &across);
+        let topology = Arc::new(Topology { elements, uses, boundary, order, joins });
+        Ok(Self { vertices: vertices.into(), topology, map: None })
+    }
+
+    /// Moves every vertex by `map`. The elements stay trilinear.
+    pub fn moved(&self, map: impl Fn([f64; 3]) -> [f64; 3] + Sync) -> Result<Self> {
+        let vertices: Vec<_> = self.vertices.par_iter().map(|&vertex| map(self.bend(vertex))).collect();
+        check_each(&self.topology.elements, |corners| check_shape(corners, &vertices))?;
+        Ok(Self { vertices: vertices.into(), topology: self.topology.clone(), map: None })
+    }
+
+    /// Moves every node of a [`Space`](super::Space) by `map`, so that its elements are curved, as
+    /// polynomials of its degree. An element that the map inverts is refused when it is integrated.
+    #[must_use]
+    pub fn curved(&self, map: impl Fn([f64; 3]) -> [f64; 3] + Send + Sync + 'static) -> Self {
+        let before = self.clone();
+        Self { map: Some(Arc::new(move |point| map(before.bend(point)))), ..self.clone() }
+    }
+
+    /// The positions of the vertices, before any [`curved`](Self::curved) map.
+    pub fn vertices(&self) -> &[[f64; 3]] {
+        &self.vertices
+    }
+
+    /// The vertices of each element, as [`new`](Self::new) takes them.
+    pub fn elements(&self) -> impl ExactSizeIterator<Item = [usize; 8]> {
+        self.topology.elements.iter().map(|corners| VTK_CORNERS.map(|corner| corners[corner] as usize))
+    }
+
+    /// The faces that belong to one element only.
+    pub fn boundary(&self) -> impl Iterator<Item = Face> {
+        self.topology.boundary.iter().map(|&(element, face)| {
+            let corners = self.topology.elements[element as usize];
+            let vertices = face_corners(face.into()).map(|corner| corners[corner] as usize);
+            let [a, b, c, d] = vertices.map(|vertex| self.bend(self.vertices[vertex]));
+            let centre = from_fn(|i| ((a[i] + c[i]) + (b[i] + d[i])) / 4.0);
+            Face { element: element as usize, vertices, centre }
+        })
+    }
+
+    pub(super) fn is_curved(&self) -> bool {
+        self.map.is_some()
+    }
+
+    pub(super) fn bend(&self, point: [f64; 3]) -> [f64; 3] {
+        self.map.as_ref().map_or(point, |map| map(point))
+    }
+
+    /// Before the map, of the element at this place in the order.
+    pub(super) fn corners(&self, place: usize) -> [[f64; 3]; 8] {
+        let Topology { elements, order, .. } = &*self.topology;
+        elements[order[place] as usize].map(|vertex| self.vertices[vertex as usize])
+    }
+
+    /// An error that names the element at this place in the order.
+    pub(super) fn refuse(&self, place: usize, cause: impl Into<String>) -> Error {
+        Error::InvalidElement { element: self.topology.order[place] as usize, cause: cause.into() }
+    }
+}
+
+impl fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mesh({} elements, {} vertices)", self.elements().len(), self.vertices.len())
+    }
+}
+
+/// Fails with the first element that `check` has something against.
+fn check_each<E: Sync>(elements: &[E], check: impl Fn(&E) -> Result<(), String> + Sync) -> Result<()> {
+    let first = elements.par_iter().enumerate().find_map_first(|(element, corners)| {
+        check(corners).err().map(|cause| Error::InvalidElement { element, cause })
+    });
+    first.map_or(Ok(()), Err)
+}
+
+fn check_numbers(corners: &[usize; 8], vertices: usize) -> Result<(), String> {
+    for (index, vertex) in corners.iter().enumerate() {
+        if *vertex >= vertices {
+            return Err(format!("names vertex {vertex}, but there are {vertices}, counted from 0"));
+        } else if corners[..index].contains(vertex) {
+            return Err(format!("names vertex {vertex} twice"));
+        }
+    }
+    Ok(())
+}
+
+fn check_shape(corners: &[u32; 8], vertices: &[[f64; 3]]) -> Result<(), String> {
+    let at = corners.map(|vertex| vertices[vertex as usize]);
+    if let Some(corner) = at.iter().position(|point| !point.iter().all(|x| x.is_finite())) {
+        return Err(format!("has vertex {}, whose position is not finite", corners[corner]));
+    }
+    for (corner, vertex) in corners.iter().enumerate() {
+        let edges = [1, 2, 4].map(|bit| from_fn(|i| at[corner | bit][i] - at[corner & !bit][i]));
+        let (_, volume): (_, f64) = adjugate(edges);
+        if !(volume > 0.0 && volume.is_finite()) {
+            return Err(format!(
+                "is inverted or flat at vertex {vertex}, or its corners are not in the order of VTK and Gmsh"
+            ));
+        }
+    }
+    Ok(())
+}

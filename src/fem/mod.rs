@@ -1,0 +1,26 @@
+//! Matrix-free finite elements of degree 1 to 8 on hexahedra.
+//!
+//! A [`Mesh`] and a degree make a [`Space`]. A [`Form`] on it is an [`ElementOperator`], and
+//! [`PMultigrid`] builds its preconditioner.
+
+mod assemble;
+mod basis;
+mod builder;
+mod form;
+mod hexahedron;
+mod kernels;
+mod level;
+mod mesh;
+mod operator;
+mod runs;
+mod sampler;
+mod space;
+mod tensor;
+mod transfer;
+mod weights;
+
+pub use builder::PMultigrid;
+pub use form::{Form, Geometry, Quadrature};
+pub use mesh::{Face, Mesh};
+pub use operator::ElementOperator;
+pub use space::Space;

@@ -1,0 +1,104 @@
+//! A form on a space, applied element by element without a matrix.
+
+use std::fmt;
+
+use super::assemble;
+use super::form::Form;
+use super::kernels::{Finish, Kernels};
+use super::space::Space;
+use crate::error::Result;
+use crate::operator::Operator;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// The matrix of a [`Form`] on a [`Space`], never assembled. The rows and columns of the fixed
+/// unknowns are those of the identity. Products repeat bit for bit.
+///
+/// ```
+/// use cudirect::fem::{ElementOperator, Form, Mesh, Quadrature, Space};
+/// use cudirect::{Handle, Jacobi, SolverCg, SolverControl, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let space = Space::new(&handle, &Mesh::kershaw([6, 2, 2], 0.3)?, 3, |_| true)?;
+/// let a = ElementOperator::<f64>::new(&space, &Form::laplace())?;
+///
+/// // -Δu = -2 inside, and u = x² on the boundary.
+/// let mut b = space.load(Quadrature::Lobatto, |_| -2.0)?;
+/// let mut u = Vector::zeros(&handle, space.unknowns())?;
+/// a.constrain(&mut u, &mut b, |[x, _, _]| x * x)?;
+/// let solver = SolverCg::new(&handle, SolverControl::new(1000, 1e-11));
+/// solver.solve(&a, &mut u, &b, Jacobi::from_diagonal(&a.diagonal()?)?)?;
+/// assert!(space.l2_error(&u, |[x, _, _]| x * x)? < 1e-9);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+pub struct ElementOperator<T: Real = f64> {
+    pub(super) kernels: Kernels<T>,
+}
+
+impl<T: Real> ElementOperator<T> {
+    /// Finds the geometry, and on a GPU compiles kernels for this degree and form.
+    pub fn new(space: &Space, form: &Form) -> Result<Self> {
+        let _span = tracing::debug_span!("element operator", degree = space.degree()).entered();
+        Ok(Self { kernels: Kernels::new(space, form)? })
+    }
+
+    /// The space that it acts on.
+    pub fn space(&self) -> &Space {
+        &self.kernels.space
+    }
+
+    /// The form that it integrates.
+    pub fn form(&self) -> &Form {
+        &self.kernels.form
+    }
+
+    /// The diagonal of its matrix.
+    pub fn diagonal(&self) -> Result<Vector<T>> {
+        self.space().vector("the diagonal", &assemble::diagonal(self.space(), self.form())?)
+    }
+
+    /// Makes `A x = b` the problem with these Dirichlet `values`: writes them to the fixed unknowns
+    /// of `x` and `b`, and takes their share off the rest of `b`. Call it once for each load.
+    pub fn constrain(
+        &self,
+        x: &mut Vector<T>,
+        b: &mut Vector<T>,
+        values: impl Fn([f64; 3]) -> f64,
+    ) -> Result<()> {
+        let (space, fixed) = (self.space(), self.space().fixed());
+        space.check("x", x)?;
+        let mut lift = vec![0.0; fixed.start];
+        lift.extend(space.positions()?[fixed.clone()].iter().map(|&position| values(position)));
+        let lift = space.vector::<T>("the boundary values", &lift)?;
+        let mut lifted = Vector::zeros(space.handle(), space.unknowns())?;
+        self.kernels.run(&mut lifted, &lift, Finish::Lift(b))?;
+        b.copy_from(&lifted)?;
+        let values = &lift.to_vec()?[fixed.clone()];
+        b.buffer.upload_at(fixed.start, values)?;
+        x.buffer.upload_at(fixed.start, values)
+    }
+}
+
+impl<T: Real> Operator<T> for ElementOperator<T> {
+    fn shape(&self) -> (usize, usize) {
+        (self.space().unknowns(), self.space().unknowns())
+    }
+
+    fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.kernels.run(y, x, Finish::Product)
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+
+    fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
+        self.kernels.run(r, x, Finish::Residual(b))
+    }
+}
+
+impl<T: Real> fmt::Debug for ElementOperator<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ElementOperator<{}>({:?} on {:?})", T::NAME, self.form(), self.space())
+    }
+}

@@ -1,0 +1,37 @@
+//! Threaded work on elements, with results that do not depend on the number of threads.
+
+use rayon::prelude::*;
+
+use crate::error::Result;
+
+/// Values in a run: they stay in cache until they are taken.
+const RUN: usize = 1 << 18;
+/// Values that outweigh handing them to another thread.
+const PIECE: usize = 1 << 12;
+
+/// Lets `work` fill `each` values for every item, on threads that have a clone of `state` each.
+/// `take` gets the values in order, a run at a time, with the place of the run's first value.
+pub(super) fn in_runs<S: Clone + Sync, T: Copy + Default + Send>(
+    (items, each): (usize, usize),
+    state: &S,
+    work: impl Fn(&mut S, usize, &mut [T]) -> Result<()> + Sync,
+    mut take: impl FnMut(usize, &[T]) -> Result<()>,
+) -> Result<()> {
+    let (run, piece) = (RUN.div_ceil(each), PIECE.div_ceil(each).min(256));
+    let mut values = vec![T::default(); run.min(items) * each];
+    for first in (0..items).step_by(run) {
+        let values = &mut values[..run.min(items - first) * each];
+        let fill = |state: &mut S, (index, part): (usize, &mut [T])| {
+            let mut items = (first + index * piece..).zip(part.chunks_exact_mut(each));
+            items.try_for_each(|(item, out)| work(state, item, out)).err()
+        };
+        let failure = if values.len() <= piece * each {
+            fill(&mut state.clone(), (0, values))
+        } else {
+            let pieces = values.par_chunks_mut(piece * each).enumerate();
+            pieces.map_init(|| state.clone(), fill).find_map_first(|failure| failure)
+        };
+        failure.map_or_else(|| take(first * each, values), Err)?;
+    }
+    Ok(())
+}

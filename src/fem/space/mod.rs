@@ -1,0 +1,192 @@
+//! Continuous piecewise polynomials on a mesh.
+
+mod field;
+mod nodes;
+mod numbering;
+mod tables;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use numbering::Numbering;
+pub(super) use tables::{Layout, Tables};
+
+use super::basis::Rule;
+use super::hexahedron::corner_node;
+use super::kernels::patch_capacity;
+use super::mesh::{Face, Mesh};
+use super::runs::in_runs;
+use crate::backend::require_host_memory;
+use crate::error::{Error, Result, check_index};
+use crate::handle::Handle;
+
+/// What numbering needs at its peak, for each node of an element.
+const BYTES_A_NODE: u128 = 32;
+
+/// Continuous Lagrange elements with Gauss-Lobatto nodes. A clone shares the data.
+///
+/// There is one unknown for each node, the fixed ones included. Their order suits the GPU, and may
+/// differ between versions of this crate: [`positions`](Self::positions) and
+/// [`vertex_unknowns`](Self::vertex_unknowns) say which is which.
+///
+/// ```
+/// # use cudirect::{Handle, Vector, fem::{Mesh, Space}};
+/// let mesh = Mesh::unit_box([2, 2, 2])?;
+/// let space = Space::new(&Handle::auto()?, &mesh, 3, |face| face.centre[2] == 0.0)?;
+/// assert_eq!((space.unknowns(), space.fixed().len()), (343, 49));
+///
+/// let u: Vector = space.interpolate(|[x, _, _]| 3.0 * x * x)?;
+/// assert!((space.l2_norm(&u)? - 1.8_f64.sqrt()).abs() < 1e-14);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Space(pub(super) Arc<Parts>);
+
+pub(super) struct Parts {
+    handle: Handle,
+    mesh: Mesh,
+    degree: usize,
+    /// Of the polynomials that give the elements their shape.
+    pub(super) shape_degree: usize,
+    /// A bit for each fixed face of each element.
+    fixed_faces: Arc<[u8]>,
+    fixed: Range<usize>,
+    /// The unknown at each node of each element, with the elements in the mesh's `order`.
+    pub(super) element_dofs: Vec<u32>,
+    /// On a GPU.
+    pub(super) tables: Option<Tables>,
+}
+
+impl Space {
+    /// The highest degree.
+    pub const MAX_DEGREE: usize = 8;
+
+    /// Elements of `degree` 1 to 8. The boundary faces that `is_fixed` accepts have Dirichlet
+    /// values, and the others natural conditions.
+    pub fn new(
+        handle: &Handle,
+        mesh: &Mesh,
+        degree: usize,
+        mut is_fixed: impl FnMut(&Face) -> bool,
+    ) -> Result<Self> {
+        if !(1..=Self::MAX_DEGREE).contains(&degree) {
+            let most = Self::MAX_DEGREE;
+            return Err(Error::InvalidArgument(format!("the degree must be 1 to {most}, not {degree}")));
+        }
+        let mut fixed_faces = vec![0; mesh.elements().len()];
+        for (face, &(element, number)) in mesh.boundary().zip(&mesh.topology.boundary) {
+            fixed_faces[element as usize] |= u8::from(is_fixed(&face)) << number;
+        }
+        Self::build(handle, mesh, degree, if mesh.is_curved() { degree } else { 1 }, fixed_faces.into())
+    }
+
+    /// A lower degree on elements of the same shape, with the same faces fixed.
+    pub(super) fn coarsened(&self, degree: usize) -> Result<Self> {
+        Self::build(self.handle(), self.mesh(), degree, self.0.shape_degree, self.0.fixed_faces.clone())
+    }
+
+    fn build(
+        handle: &Handle,
+        mesh: &Mesh,
+        degree: usize,
+        shape_degree: usize,
+        fixed_faces: Arc<[u8]>,
+    ) -> Result<Self> {
+        let _span = tracing::debug_span!("space", degree).entered();
+        let nodes = (degree + 1).pow(3);
+        let names = mesh.elements().len() as u128 * nodes as u128 + mesh.vertices().len() as u128;
+        check_index("the number of element nodes", names)?;
+        require_host_memory("numbering the unknowns", names * BYTES_A_NODE)?;
+        let numbering = Numbering::new(mesh, degree + 1, patch_capacity(degree), &fixed_faces);
+        let tables = handle.stream().map(|_| Tables::new(handle.context(), &numbering, nodes)).transpose()?;
+        Ok(Self(Arc::new(Parts {
+            handle: handle.clone(),
+            mesh: mesh.clone(),
+            degree,
+            shape_degree,
+            fixed_faces,
+            fixed: numbering.free..numbering.len,
+            element_dofs: numbering.into_element_dofs(nodes),
+            tables,
+        })))
+    }
+
+    /// The handle that its vectors and operators live on.
+    pub fn handle(&self) -> &Handle {
+        &self.0.handle
+    }
+
+    /// The mesh.
+    pub fn mesh(&self) -> &Mesh {
+        &self.0.mesh
+    }
+
+    /// The degree along each axis of an element.
+    pub fn degree(&self) -> usize {
+        self.0.degree
+    }
+
+    /// The length of its vectors.
+    pub fn unknowns(&self) -> usize {
+        self.0.fixed.end
+    }
+
+    /// The unknowns on the fixed faces, which are the last.
+    pub fn fixed(&self) -> Range<usize> {
+        self.0.fixed.clone()
+    }
+
+    /// The unknown at each vertex of the mesh, or `None` if no element uses the vertex.
+    pub fn vertex_unknowns(&self) -> Vec<Option<usize>> {
+        let (topology, mut unknowns) = (&self.mesh().topology, vec![None; self.mesh().vertices().len()]);
+        for (place, &element) in topology.order.iter().enumerate() {
+            for (corner, &vertex) in topology.elements[element as usize].iter().enumerate() {
+                unknowns[vertex as usize] =
+                    Some(self.dofs(place)[corner_node(self.degree() + 1, corner)] as usize);
+            }
+        }
+        unknowns
+    }
+
+    pub(super) fn elements(&self) -> usize {
+        self.mesh().elements().len()
+    }
+
+    /// In one element.
+    pub(super) fn nodes(&self) -> usize {
+        (self.degree() + 1).pow(3)
+    }
+
+    pub(super) fn node_rule(&self) -> Rule {
+        Rule::lobatto(self.degree() + 1)
+    }
+
+    /// Of the element at this place in the order.
+    pub(super) fn dofs(&self, place: usize) -> &[u32] {
+        &self.0.element_dofs[place * self.nodes()..][..self.nodes()]
+    }
+
+    /// Lets `work` find a value at each node of each element, as in `in_runs`, and hands them to
+    /// `take` with their unknowns.
+    pub(super) fn scatter<S: Clone + Sync, T: Copy + Default + Send>(
+        &self,
+        state: &S,
+        work: impl Fn(&mut S, usize, &mut [T]) -> Result<()> + Sync,
+        mut take: impl FnMut(usize, T),
+    ) -> Result<()> {
+        in_runs((self.elements(), self.nodes()), state, work, |first, values| {
+            values
+                .iter()
+                .zip(&self.0.element_dofs[first..])
+                .for_each(|(&value, &dof)| take(dof as usize, value));
+            Ok(())
+        })
+    }
+}
+
+impl fmt::Debug for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Space(degree {}, {} unknowns on {})", self.degree(), self.unknowns(), self.handle())
+    }
+}

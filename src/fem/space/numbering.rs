@@ -1,0 +1,167 @@
+//! Cuts the elements into patches, and numbers the unknowns to suit them.
+//!
+//! Free unknowns that one patch has to itself come first, patch by patch. Then come the free ones
+//! that patches share, those of the most patches first, and last the fixed ones.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::nodes;
+use crate::fem::mesh::{MOST_AT_A_VERTEX, Mesh};
+use crate::fem::tensor::place;
+
+/// A run of elements that one block of threads works on.
+pub(super) struct Patch {
+    pub(super) elements: Range<usize>,
+    pub(super) members: Vec<Member>,
+}
+
+/// An unknown that a patch touches.
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    /// The node's name, until it is numbered.
+    pub(super) dof: u32,
+    /// The patch's elements that have it.
+    pub(super) copies: u8,
+    /// The earlier patches that have it.
+    pub(super) rank: u8,
+}
+
+pub(super) struct Numbering {
+    pub(super) patches: Vec<Patch>,
+    /// For each node of each element, its place among its patch's members.
+    pub(super) members: Vec<u32>,
+    /// Where the three kinds of unknowns end.
+    pub(super) inner: usize,
+    pub(super) free: usize,
+    pub(super) len: usize,
+    /// How many shared free unknowns have more than 0, 1, 2, … patches, down to none.
+    pub(super) layers: Vec<usize>,
+}
+
+/// What is known of a node over all patches.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    last_patch: u32,
+    dof: u32,
+    patches: u8,
+    elements: u8,
+    fixed: bool,
+}
+
+impl Tally {
+    /// The groups of unknowns, in the order of their numbers.
+    const INNER: usize = 0;
+    const FIXED: usize = MOST_AT_A_VERTEX;
+
+    fn group(self) -> usize {
+        match self.patches {
+            _ if self.fixed => Self::FIXED,
+            1 => Self::INNER,
+            patches => Self::FIXED + 1 - usize::from(patches),
+        }
+    }
+}
+
+impl Numbering {
+    /// `fixed` has a bit for each fixed face of each element.
+    pub(super) fn new(mesh: &Mesh, side: usize, capacity: usize, fixed: &[u8]) -> Self {
+        let mut members = nodes::names(mesh, side);
+        let mut tallies = vec![Tally::default(); nodes::limit(mesh, side)];
+        for (names, &element) in members.chunks(side.pow(3)).zip(&mesh.topology.order) {
+            for face in (0..6).filter(|face| fixed[element as usize] >> face & 1 == 1) {
+                let on_face = |node: &usize| place(side, *node)[face / 2] == face % 2 * (side - 1);
+                (0..names.len()).filter(on_face).for_each(|node| tallies[names[node] as usize].fixed = true);
+            }
+        }
+        let runs = cut(&mesh.topology.joins, capacity);
+        let parts = split(&mut members, runs.iter().map(|run| run.len() * side.pow(3)));
+        let gather = |(elements, names)| Patch { elements, members: distinct(names) };
+        let mut patches: Vec<Patch> = runs.into_par_iter().zip(parts).map(gather).collect();
+
+        let sizes = count(&mut patches, &mut tallies);
+        let before = |group: usize| sizes[..group].iter().sum::<usize>();
+        number(&mut patches, &mut tallies, std::array::from_fn(before));
+        let (inner, free) = (sizes[Tally::INNER], before(Tally::FIXED));
+        let layers = (0..MOST_AT_A_VERTEX).map(|rank| before(Tally::FIXED + 1 - rank.max(1)) - inner);
+        let layers = layers.take_while(|&len| len > 0).collect();
+        Self { patches, members, inner, free, len: free + sizes[Tally::FIXED], layers }
+    }
+
+    /// The unknown at each node of each element.
+    pub(super) fn into_element_dofs(mut self, nodes: usize) -> Vec<u32> {
+        let parts = split(&mut self.members, self.patches.iter().map(|patch| patch.elements.len() * nodes));
+        parts.into_par_iter().zip(&self.patches).for_each(|(part, patch)| {
+            part.iter_mut().for_each(|entry| *entry = patch.members[*entry as usize].dof);
+        });
+        self.members
+    }
+}
+
+/// Runs of at most `capacity` elements, a power of two, that keep the boxes of that size whole.
+fn cut(joins: &[u8], capacity: usize) -> Vec<Range<usize>> {
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    let boxes = joins.chunk_by(|_, &next| u32::from(next) <= capacity.ilog2());
+    for len in boxes.flat_map(|elements| elements.chunks(capacity)).map(<[u8]>::len) {
+        let end = runs.last().map_or(0, |run| run.end);
+        match runs.last_mut() {
+            Some(run) if run.len() + len <= capacity => run.end += len,
+            _ => runs.push(end..end + len),
+        }
+    }
+    runs
+}
+
+pub(super) fn split<T>(mut all: &mut [T], lens: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
+    lens.map(|len| all.split_off_mut(..len).expect("the parts fit")).collect()
+}
+
+/// Replaces each name by its place in the list that is returned.
+fn distinct(names: &mut [u32]) -> Vec<Member> {
+    let mut sorted: Vec<u64> = (0..).zip(&*names).map(|(node, &name)| u64::from(name) << 32 | node).collect();
+    sorted.sort_unstable();
+    let member = |(index, copies): (u32, &[u64])| {
+        copies.iter().for_each(|&copy| names[copy as u32 as usize] = index);
+        Member { dof: (copies[0] >> 32) as u32, copies: copies.len() as u8, rank: 0 }
+    };
+    (0..).zip(sorted.chunk_by(|a, b| a >> 32 == b >> 32)).map(member).collect()
+}
+
+/// Ranks the members, and returns the size of each group.
+fn count(patches: &mut [Patch], tallies: &mut [Tally]) -> [usize; Tally::FIXED + 1] {
+    for (index, patch) in (0..).zip(patches) {
+        for member in &mut patch.members {
+            let tally = &mut tallies[member.dof as usize];
+            member.rank = tally.patches;
+            tally.patches += 1;
+            tally.elements += member.copies;
+            tally.last_patch = index;
+        }
+    }
+    let mut sizes = [0; Tally::FIXED + 1];
+    tallies.iter().filter(|tally| tally.patches > 0).for_each(|tally| sizes[tally.group()] += 1);
+    sizes
+}
+
+/// What two patches share gets consecutive numbers, so that both reach it in whole cache lines.
+fn number(patches: &mut [Patch], tallies: &mut [Tally], mut next: [usize; Tally::FIXED + 1]) {
+    let new_names = |patch: &Patch| {
+        let new = patch.members.iter().filter(|member| member.rank == 0);
+        let mut names: Vec<u32> = new.map(|member| member.dof).collect();
+        names.sort_by_cached_key(|&name| {
+            let tally = tallies[name as usize];
+            (tally.last_patch, Reverse(tally.elements))
+        });
+        names
+    };
+    for name in patches.par_iter().map(new_names).collect::<Vec<_>>().into_iter().flatten() {
+        let tally = &mut tallies[name as usize];
+        tally.dof = next[tally.group()] as u32;
+        next[tally.group()] += 1;
+    }
+    patches.par_iter_mut().for_each(|patch| {
+        patch.members.iter_mut().for_each(|member| member.dof = tallies[member.dof as usize].dof);
+    });
+}

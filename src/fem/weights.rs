@@ -1,0 +1,119 @@
+//! The geometry and coefficients that an operator reads in every product.
+
+use super::basis::Rule;
+use super::form::{Form, Geometry};
+use super::hexahedron::trilinear;
+use super::runs::in_runs;
+use super::sampler::{Point, Sampler};
+use super::space::Space;
+use crate::backend::Buffer;
+use crate::error::{Error, Result};
+use crate::real::Real;
+
+/// Elements whose trilinear maps are interleaved, so that a warp reads them together.
+const TILE: usize = 8;
+/// The seven terms that are not constant, scaled to about 1, and then the scale.
+pub(super) const MAP: usize = 22;
+
+/// The GPU reads `metrics` and `maps` two numbers at a time.
+pub(super) struct Weights<T: Real> {
+    /// For each element, six numbers at each point, placed by `metric_place`.
+    pub(super) metrics: Option<Buffer<T>>,
+    /// For each element, one number at each point.
+    pub(super) masses: Option<Buffer<T>>,
+    /// Placed by `map_place`.
+    pub(super) maps: Option<Buffer<T>>,
+}
+
+/// In a rule of `side` points: by plane, pair of entries and point of the plane.
+pub(super) fn metric_place(side: usize, plane: usize, column: usize, entry: usize) -> usize {
+    2 * ((3 * plane + entry / 2) * side * side + column) + entry % 2
+}
+
+/// By tile, pair of entries and element of the tile.
+pub(super) fn map_place(element: usize, entry: usize) -> usize {
+    element / TILE * TILE * MAP + 2 * (entry / 2 * TILE + element % TILE) + entry % 2
+}
+
+impl<T: Real> Weights<T> {
+    pub(super) fn new(space: &Space, form: &Form, rule: &Rule) -> Result<Self> {
+        let (stored, side) = (form.geometry == Geometry::Stored, rule.len());
+        if !stored && space.0.shape_degree > 1 {
+            return Err(Error::InvalidArgument("curved elements need stored geometry".into()));
+        }
+        let metrics = |points: &[Point], out: &mut [T]| {
+            for (plane, points) in points.chunks(side * side).enumerate() {
+                for (column, point) in points.iter().enumerate() {
+                    for (entry, value) in point.metric().into_iter().enumerate() {
+                        out[metric_place(side, plane, column, entry)] = T::of(value);
+                    }
+                }
+            }
+        };
+        let masses = |points: &[Point], out: &mut [T]| {
+            out.iter_mut().zip(points).for_each(|(out, point)| *out = T::of(form.mass_at(point)));
+        };
+        Ok(Self {
+            metrics: (stored && form.has_stiffness())
+                .then(|| at_points(space, rule, 6, metrics))
+                .transpose()?,
+            masses: form.stores_masses().then(|| at_points(space, rule, 1, masses)).transpose()?,
+            maps: (!stored).then(|| maps(space, rule)).transpose()?,
+        })
+    }
+}
+
+fn at_points<T: Real>(
+    space: &Space,
+    rule: &Rule,
+    each: usize,
+    fill: impl Fn(&[Point], &mut [T]) + Sync,
+) -> Result<Buffer<T>> {
+    upload(space, rule, (space.elements(), each * rule.len().pow(3)), |sampler, element, out| {
+        fill(sampler.sample(element)?, out);
+        check_finite(space, element, out)
+    })
+}
+
+fn maps<T: Real>(space: &Space, rule: &Rule) -> Result<Buffer<T>> {
+    let mesh = space.mesh();
+    upload(space, rule, (space.elements().div_ceil(TILE), TILE * MAP), |sampler, tile, out| {
+        for element in tile * TILE..space.elements().min((tile + 1) * TILE) {
+            // Sound corners do not rule out an inverted point inside.
+            sampler.sample(element)?;
+            let terms = trilinear(mesh.corners(element).map(|corner| mesh.bend(corner)));
+            let terms = terms[1..].as_flattened();
+            let scale = terms.iter().fold(0.0_f64, |most, term| most.max(term.abs())).log2().round().exp2();
+            check_finite(space, element, &[T::of(scale)])?;
+            for (entry, value) in terms.iter().map(|term| term / scale).chain([scale]).enumerate() {
+                out[map_place(element % TILE, entry)] = T::of(value);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// A run at a time, so that the host never holds it all.
+fn upload<T: Real>(
+    space: &Space,
+    rule: &Rule,
+    (items, each): (usize, usize),
+    work: impl Fn(&mut Sampler, usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<Buffer<T>> {
+    let context = space.handle().context();
+    context.require_memory("the geometry", items as u128 * (each * size_of::<T>()) as u128)?;
+    let mut buffer = Buffer::zeros(context, items * each)?;
+    in_runs((items, each), &Sampler::new(space, rule), work, |first, values| {
+        buffer.upload_at(first, values)
+    })?;
+    Ok(buffer)
+}
+
+fn check_finite<T: Real>(space: &Space, element: usize, values: &[T]) -> Result<()> {
+    if values.iter().all(|value| value.is_finite()) {
+        return Ok(());
+    }
+    Err(space
+        .mesh()
+        .refuse(element, format!("has a coefficient or a size that is not finite in {}", T::NAME)))
+}
