@@ -95,9 +95,53 @@ fn commands_work(device: &str) {
     }
 }
 
+fn bp5_works(device: &str) {
+    let folder = folder();
+    let run = |arguments: &str| json(folder.path(), &format!("{arguments} --device {device}"));
+    for (options, key, expected) in [
+        ("--elements 3,2,2 --mesh sine --degree 4 --rhs sine --pc none", "l2_error", 3.374083e-04),
+        (
+            "--elements 6,2,2 --mesh kershaw --degree 2 --rhs sine --geometry recomputed",
+            "l2_error",
+            3.000451e-02,
+        ),
+        ("--elements 2 --degree 3 --problem helmholtz --coarse LU_host", "solution_l2_norm", 0.02054393316),
+        ("--elements 1 --degree 2 --problem bp1 --pc jacobi", "solution_l2_norm", 1.0),
+        ("--elements 3 --degree 4 --problem bp3 --rhs sine", "solution_l2_norm", 0.125_f64.sqrt()),
+    ] {
+        let report = run(&format!("bp5 {options}"));
+        approx::assert_relative_eq!(report[key].as_f64().unwrap(), expected, max_relative = 1e-4);
+        assert!(report["relative_residual"].as_f64().unwrap() <= 1e-8);
+    }
+
+    assert_eq!(run("bp5 --elements 1,1,2 --degree 2 --problem bp1 --output u.vtk")["unknowns"], 45);
+    let vtk = fs::read(folder.path().join("u.vtk")).unwrap();
+    let after = |line: &str| {
+        &vtk[vtk.windows(line.len()).position(|bytes| bytes == line.as_bytes()).unwrap() + line.len()..]
+    };
+    let numbers =
+        |line, len| Vec::from_iter(after(line).as_chunks().0[..len].iter().copied().map(f64::from_be_bytes));
+    let (points, cells) = (numbers("POINTS 45 double\n", 135), after("CELLS 16 144\n").as_chunks::<4>().0);
+    for cell in cells[..144].chunks(9) {
+        let step = |corner: usize, axis: usize| {
+            let at = |corner: usize| points[3 * u32::from_be_bytes(cell[1 + corner]) as usize + axis];
+            at(corner) - at(0)
+        };
+        assert_eq!([step(1, 0), step(3, 1), step(4, 2), step(2, 0), step(6, 1)], [0.5, 0.5, 0.25, 0.5, 0.5]);
+    }
+    approx::assert_abs_diff_eq!(numbers("LOOKUP_TABLE default\n", 45)[..], [1.0; 45], epsilon = 1e-6);
+
+    let report = run("bench bp5 --degrees 1,3 --sizes 3,9 --iterations 5");
+    let shares =
+        report["rows"].as_array().unwrap().iter().map(|row| row["merged_cg_share"].as_f64().unwrap());
+    assert_eq!(shares.filter(|&share| share > 0.0).count(), 8);
+    assert_eq!(fs::read_to_string(folder.path().join("bp5.svg")).unwrap().matches("degree 3").count(), 6);
+}
+
 #[test]
 fn commands_work_on_the_cpu() {
     commands_work("cpu");
+    bp5_works("cpu");
 }
 
 #[test]
@@ -105,6 +149,7 @@ fn commands_work_on_the_cpu() {
 fn commands_work_on_the_gpu() {
     let _turn = gpu();
     commands_work("cuda");
+    bp5_works("cuda");
 }
 
 #[test]
@@ -129,6 +174,14 @@ fn failures_have_a_status_and_a_cause_and_write_nothing() {
         ("poisson --size 16 --coarse QR", 2, "LU_host"),
         ("poisson --size 16 --max-iterations 1 --output b.mtx", 3, "not converged"),
         ("poisson --size 90 --coarse LU_dense --coarse-size 1000000", 4, "not enough memory"),
+        ("bp5 --degree 9", 2, "1..=8"),
+        ("bp5 --elements 4,4", 2, "three"),
+        ("bp5 --elements 4,0,4", 2, "each axis"),
+        ("bp5 --elements 9999999999999999999", 4, "not enough memory"),
+        ("bp5 --eps 0.5", 2, "--mesh"),
+        ("bp5 --mesh kershaw --eps -1", 2, "(0, 1]"),
+        ("bp5 --mesh sine --elements 2 --geometry recomputed", 2, "stored geometry"),
+        ("bp5 --elements 2 --max-iterations 1 --output b.mtx", 3, "not converged"),
     ] {
         assert_refused(cudirect(folder.path(), arguments).args(["--device", "cpu"]), status, words);
     }

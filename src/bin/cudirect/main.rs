@@ -1,10 +1,12 @@
 //! The `cudirect` command.
 
 mod bench;
+mod bp5;
 mod clock;
 mod device;
 mod info;
 mod output;
+mod plot;
 mod poisson;
 mod preconditioner;
 mod solve;
@@ -40,6 +42,8 @@ enum Command {
     Solve(solve::Arguments),
     /// Solve the 27-point Poisson problem on a cube by preconditioned CG
     Poisson(poisson::Arguments),
+    /// Solve a CEED bake-off problem or a Helmholtz problem by matrix-free finite elements
+    Bp5(bp5::Arguments),
     /// Time the solvers
     #[command(subcommand)]
     Bench(bench::Benchmark),
@@ -60,6 +64,7 @@ fn run(cli: &Cli) -> Result<()> {
         Command::Info => info::run(&handle),
         Command::Solve(arguments) => solve::run(&handle, arguments, &progress),
         Command::Poisson(arguments) => poisson::run(&handle, arguments, &progress),
+        Command::Bp5(arguments) => bp5::run(&handle, arguments, &progress),
         Command::Bench(benchmark) => bench::run(&handle, benchmark, &progress),
     }?;
     drop(progress);

@@ -1,6 +1,6 @@
-//! Medians after a warm-up.
+//! Times after a warm-up.
 
-use cudirect::{Handle, Result};
+use cudirect::{Handle, Result, Vector};
 
 use crate::clock::time;
 
@@ -26,4 +26,17 @@ pub fn per_call(handle: &Handle, mut call: impl FnMut() -> Result<()>) -> Result
     let calls = (SAMPLE_SECONDS / time(handle, &mut call)?.1).clamp(1.0, 2000.0) as u32;
     let ((), seconds) = median(|| time(handle, || (0..calls).try_for_each(|_| call())))?;
     Ok(seconds / f64::from(calls))
+}
+
+/// The least seconds, as the CEED benchmarks count, with a first run left out.
+pub fn best_of_three(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
+    run()?;
+    (0..3).try_fold(f64::INFINITY, |best, _| Ok(best.min(run()?)))
+}
+
+/// The bytes a second that `y += a x` moves on vectors far larger than the caches.
+pub fn bandwidth(handle: &Handle) -> Result<f64> {
+    let len = if handle.stream().is_some() { 1 << 26 } else { 1 << 24 };
+    let (x, mut y) = (Vector::zeros(handle, len)?, Vector::zeros(handle, len)?);
+    Ok(24.0 * len as f64 / per_call(handle, || y.axpy(0.5, &x))?)
 }

@@ -1,5 +1,6 @@
 //! `cudirect bench`.
 
+mod bp5;
 mod direct;
 mod faer;
 mod matrix;
@@ -19,12 +20,16 @@ pub enum Benchmark {
     Direct(direct::Arguments),
     /// Setup and solve of the Poisson problem
     Poisson(poisson::Arguments),
+    /// The matrix-free operator, plain CG and merged CG, by degree and size
+    Bp5(bp5::Arguments),
 }
 
 pub fn run(handle: &Handle, benchmark: &Benchmark, progress: &Progress) -> Result<Value> {
-    let rows = match benchmark {
-        Benchmark::Direct(arguments) => direct::run(handle, arguments, progress),
-        Benchmark::Poisson(arguments) => poisson::run(handle, arguments, progress),
-    }?;
-    Ok(json!({ "cpu_threads": rayon::current_num_threads(), "rows": rows }))
+    let mut fields = match benchmark {
+        Benchmark::Direct(arguments) => json!({ "rows": direct::run(handle, arguments, progress)? }),
+        Benchmark::Poisson(arguments) => json!({ "rows": poisson::run(handle, arguments, progress)? }),
+        Benchmark::Bp5(arguments) => bp5::run(handle, arguments, progress)?,
+    };
+    fields["cpu_threads"] = rayon::current_num_threads().into();
+    Ok(fields)
 }

@@ -1,0 +1,188 @@
+//! `cudirect bp5`: matrix-free finite elements on the unit cube.
+
+pub mod problem;
+
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, ValueEnum};
+use cudirect::fem::{ElementOperator, PMultigrid, Space};
+use cudirect::{
+    DirectMethod, Handle, Identity, Jacobi, Report, Result, SinglePrecision, SolverCg, SolverControl,
+    SolverDirect, Vector,
+};
+use problem::{Equation, Geometry, Load, Problem, Shape, sines};
+use serde_json::{Value, json};
+
+use crate::clock::{Startup, time};
+use crate::output::{Progress, check_destination};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The degree of the elements, 1 to 8
+    #[arg(long, value_name = "P", default_value_t = 5, value_parser = degree())]
+    degree: usize,
+    /// Elements along each axis; one number stands for all three
+    #[arg(long, value_name = "X,Y,Z", default_value = "8,8,8", value_parser = counts)]
+    elements: [usize; 3],
+    /// The shape of the elements
+    #[arg(long, value_enum, ignore_case = true, default_value = "box")]
+    mesh: Shape,
+    /// The Kershaw mesh's distortion, in (0, 1]; 1 is none
+    #[arg(long, value_name = "E", default_value_t = 0.3, requires = "mesh", allow_hyphen_values = true)]
+    eps: f64,
+    /// The equation
+    #[arg(long, value_enum, ignore_case = true, default_value = "bp5")]
+    problem: Equation,
+    /// The right-hand side
+    #[arg(long, value_enum, ignore_case = true, default_value = "one")]
+    rhs: Load,
+    /// Where the operator gets its geometry from; curved elements need it stored
+    #[arg(long, value_enum, ignore_case = true, default_value = "stored")]
+    geometry: Geometry,
+    #[command(flatten)]
+    method: Method,
+    /// Write the solution as legacy VTK
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Copy)]
+struct Method {
+    /// The preconditioner; pmg is p-multigrid in f32, and the others run merged CG
+    #[arg(long, value_enum, ignore_case = true, default_value = "pmg")]
+    pc: Choice,
+    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense or LU_host
+    #[arg(long, value_name = "METHOD", default_value = "Cholesky")]
+    coarse: DirectMethod,
+    /// Chebyshev steps before and after each coarse correction [default: 4]
+    #[arg(long, value_name = "K")]
+    smoothing_degree: Option<usize>,
+    /// The true relative residual to reach
+    #[arg(long, default_value = "1e-8", allow_hyphen_values = true)]
+    rtol: f64,
+    /// The most iterations
+    #[arg(long, value_name = "K", default_value_t = 10_000)]
+    max_iterations: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Choice {
+    Pmg,
+    None,
+    Jacobi,
+}
+
+pub fn degree() -> RangedU64ValueParser<usize> {
+    (1..=Space::MAX_DEGREE as u64).into()
+}
+
+fn counts(text: &str) -> Result<[usize; 3], &'static str> {
+    match text.split(',').map(|count| count.trim().parse()).collect::<Result<Vec<usize>, _>>().as_deref() {
+        Ok(&[all]) => Ok([all; 3]),
+        Ok(&[x, y, z]) => Ok([x, y, z]),
+        _ => Err("give one whole number, or three with commas between"),
+    }
+}
+
+pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
+    let &Arguments { degree, elements, mesh, eps, problem: equation, rhs, geometry, method, ref output } =
+        arguments;
+    if let Some(output) = output {
+        check_destination(output, &[])?;
+    }
+    progress.show("solving");
+    let problem = Problem { degree, elements, shape: mesh, eps, equation, geometry };
+    let startup = Startup::rehearse(handle, || {
+        // Two unknowns inside at degree 1, and the kernels of the real mesh.
+        let tiny = Problem { elements: [3, 2, 2], eps: 1.0, ..problem };
+        solve(handle, &tiny, rhs, Method { rtol: 0.5, max_iterations: 1000, ..method })
+    })?;
+    let Solved { space, u, report, levels, setup_seconds, solve_seconds, device_bytes } =
+        solve(handle, &problem, rhs, method)?;
+    if let Some(output) = output {
+        progress.show("writing");
+        space.write_vtk(output, &u)?;
+    }
+    progress.show("integrating");
+    let mut fields = json!({
+        "unknowns": u.len(),
+        "levels": levels,
+        "coarse_solver": (method.pc == Choice::Pmg).then(|| method.coarse.name()),
+        "iterations": report.steps,
+        "relative_residual": report.relative_residual(),
+        "captured": report.captured,
+        "device_bytes": device_bytes,
+        "setup_seconds": setup_seconds,
+        "solve_seconds": solve_seconds,
+        "startup_seconds": startup.seconds(),
+        "solution_l2_norm": space.l2_norm(&u)?,
+    });
+    if rhs == Load::Sine {
+        fields["l2_error"] = space.l2_error(&u, sines)?.into();
+    }
+    Ok(fields)
+}
+
+struct Solved {
+    space: Space,
+    u: Vector,
+    report: Report,
+    levels: usize,
+    setup_seconds: f64,
+    solve_seconds: f64,
+    device_bytes: usize,
+}
+
+fn solve(handle: &Handle, problem: &Problem, load: Load, method: Method) -> Result<Solved> {
+    let ((space, b, (mut solver, levels)), setup_seconds) = time(handle, || {
+        let space = problem.space(handle)?;
+        let (b, prepared) = (problem.load(&space, load)?, method.prepare(problem.operator(&space)?)?);
+        Ok((space, b, prepared))
+    })?;
+    let mut u = Vector::zeros(handle, b.len())?;
+    let (report, solve_seconds) = time(handle, || solver(&mut u, &b))?;
+    Ok(Solved {
+        space,
+        u,
+        report,
+        levels,
+        setup_seconds,
+        solve_seconds,
+        device_bytes: handle.memory_in_use(),
+    })
+}
+
+type Prepared = Box<dyn FnMut(&mut Vector, &Vector) -> Result<Report>>;
+
+impl Method {
+    /// The solver, and the number of its levels.
+    fn prepare(self, a: ElementOperator) -> Result<(Prepared, usize)> {
+        let (space, control) =
+            (a.space().clone(), SolverControl::new(self.max_iterations, 0.0).with_reduction(self.rtol));
+        let solver = SolverCg::new(space.handle(), control);
+        Ok(match self.pc {
+            Choice::None => {
+                let mut cg = solver.prepare_merged(a, Identity)?;
+                (Box::new(move |u, b| cg.solve(u, b)), 1)
+            }
+            Choice::Jacobi => {
+                let jacobi = Jacobi::from_diagonal(&a.diagonal()?)?;
+                let mut cg = solver.prepare_merged(a, jacobi)?;
+                (Box::new(move |u, b| cg.solve(u, b)), 1)
+            }
+            Choice::Pmg => {
+                let coarse = SolverDirect::new(space.handle(), SolverControl::default(), self.coarse);
+                let builder = self
+                    .smoothing_degree
+                    .into_iter()
+                    .fold(PMultigrid::new(), PMultigrid::with_smoothing_degree);
+                let cycle = builder.build(&space, a.form(), &coarse)?;
+                let levels = cycle.levels();
+                let mut cg =
+                    solver.prepare(a, SinglePrecision::new(space.handle(), space.unknowns(), cycle)?)?;
+                (Box::new(move |u, b| cg.solve(u, b)), levels)
+            }
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The meshes and equations of the CEED benchmarks and of deal.II's step-64.
+
+use std::f64::consts::PI;
+
+use clap::ValueEnum;
+use cudirect::fem::{self, ElementOperator, Form, Mesh, Quadrature, Space};
+use cudirect::{Error, Handle, Result, Vector};
+
+/// Vectors that a solve holds at most, in units of f64.
+const VECTORS: u128 = 8;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shape {
+    /// Equal elements
+    Box,
+    /// Sheared and stretched by --eps
+    Kershaw,
+    /// Curved elements
+    Sine,
+    /// The vertices of sine, with straight edges
+    Perturbed,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Equation {
+    /// Poisson, integrated at the nodes
+    Bp5,
+    /// Poisson, with degree + 2 Gauss points
+    Bp3,
+    /// The mass matrix, with degree + 2 Gauss points and no boundary values
+    Bp1,
+    /// Poisson plus 10 u / (0.05 + 2 r²), with degree + 1 Gauss points
+    Helmholtz,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Load {
+    /// f = 1
+    One,
+    /// The f whose solution is sin πx sin πy sin πz
+    Sine,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Geometry {
+    Stored,
+    Recomputed,
+}
+
+#[derive(Clone, Copy)]
+pub struct Problem {
+    pub degree: usize,
+    pub elements: [usize; 3],
+    pub shape: Shape,
+    pub eps: f64,
+    pub equation: Equation,
+    pub geometry: Geometry,
+}
+
+impl Problem {
+    /// Refuses a problem too large for the device before any of it is built.
+    pub fn space(&self, handle: &Handle) -> Result<Space> {
+        let count = |each: usize| {
+            self.elements.iter().fold(8_u128, |all, &len| all.saturating_mul(len as u128 * each as u128))
+        };
+        let stored = if self.geometry == Geometry::Stored && self.equation != Equation::Bp1 { 6 } else { 0 };
+        let needed = count(self.degree)
+            .saturating_mul(VECTORS)
+            .saturating_add(count(self.degree + 1).saturating_mul(stored));
+        let available = handle.memory_available()? as u128;
+        if needed > available {
+            return Err(Error::OutOfMemory { what: "the problem", needed, available });
+        }
+        let mesh = match self.shape {
+            Shape::Box => Mesh::unit_box(self.elements),
+            Shape::Kershaw => Mesh::kershaw(self.elements, self.eps),
+            Shape::Sine => Mesh::sine(self.elements),
+            Shape::Perturbed => Mesh::sine(self.elements)?.moved(|vertex| vertex),
+        }?;
+        Space::new(handle, &mesh, self.degree, |_| self.equation != Equation::Bp1)
+    }
+
+    pub fn operator(&self, space: &Space) -> Result<ElementOperator> {
+        let geometry = match self.geometry {
+            Geometry::Stored => fem::Geometry::Stored,
+            Geometry::Recomputed => fem::Geometry::Recomputed,
+        };
+        ElementOperator::new(space, &self.form().with_geometry(geometry))
+    }
+
+    pub fn load(&self, space: &Space, load: Load) -> Result<Vector> {
+        space.load(self.form().quadrature(), |point| match (load, self.equation) {
+            (Load::One, _) => 1.0,
+            (_, Equation::Bp1) => sines(point),
+            (_, Equation::Bp3 | Equation::Bp5) => 3.0 * PI * PI * sines(point),
+            (_, Equation::Helmholtz) => (3.0 * PI * PI + coefficient(point)) * sines(point),
+        })
+    }
+
+    fn form(&self) -> Form {
+        let gauss = |more| Quadrature::Gauss(self.degree + more);
+        match self.equation {
+            Equation::Bp5 => Form::laplace(),
+            Equation::Bp3 => Form::laplace().with_quadrature(gauss(2)),
+            Equation::Bp1 => Form::mass().with_quadrature(gauss(2)),
+            Equation::Helmholtz => Form::helmholtz(coefficient).with_quadrature(gauss(1)),
+        }
+    }
+}
+
+pub fn sines(point: [f64; 3]) -> f64 {
+    point.iter().map(|x| (PI * x).sin()).product()
+}
+
+fn coefficient([x, y, z]: [f64; 3]) -> f64 {
+    10.0 / (0.05 + 2.0 * (x * x + y * y + z * z))
+}
