@@ -55,4 +55,5 @@ pub use vector::{MultiVector, Vector};
 
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"), include_str!("../docs/cholesky.md"))]
+#[doc = include_str!("../docs/finite-elements.md")]
 struct Manual;
