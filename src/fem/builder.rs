@@ -2,7 +2,7 @@
 
 use super::form::{Form, Geometry, Quadrature};
 use super::space::Space;
-use super::{assemble, level};
+use super::{assemble, level, weights};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Error, Result};
@@ -79,7 +79,8 @@ impl PMultigrid {
             return Err(Error::InvalidArgument(format!("the smoothing degree must be 1 to 64, not {steps}")));
         }
         form.quadrature.rule(space.degree())?;
-        let geometry = if space.0.shape_degree == 1 { Geometry::Recomputed } else { Geometry::Stored };
+        let geometry =
+            if weights::can_recompute::<T>(space) { Geometry::Recomputed } else { Geometry::Stored };
         let (mut space, mut form) = (space.clone(), form.clone().with_geometry(geometry));
         let mut levels = Vec::new();
         while space.degree() > 1 {

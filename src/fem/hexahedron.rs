@@ -32,6 +32,17 @@ pub(super) fn trilinear(mut terms: [[f64; 3]; 8]) -> [[f64; 3]; 8] {
     terms
 }
 
+/// Whether the Jacobian keeps a digit at every corner when it is summed from rounded coefficients,
+/// in which the longest edge along an axis swamps the others.
+pub(super) fn survives_rounding(corners: [[f64; 3]; 8], epsilon: f64) -> bool {
+    let edge = |corner: usize, bit: usize| from_fn(|i| corners[corner | bit][i] - corners[corner & !bit][i]);
+    let jacobians: [_; 8] = from_fn(|corner| [1, 2, 4].map(|bit| edge(corner, bit)));
+    let size = |vector: [f64; 3]| vector.map(f64::abs).into_iter().fold(0.0, f64::max);
+    let longest = from_fn(|axis| jacobians.iter().map(|edges| size(edges[axis])).fold(0.0, f64::max));
+    let mut adjugates = jacobians.into_iter().map(adjugate);
+    adjugates.all(|(rows, volume)| 16.0 * epsilon * dot(longest, rows.map(size)) < volume)
+}
+
 /// The rows of `det(J) J⁻¹`, and `det(J)`, from the columns of `J`.
 pub(super) fn adjugate<T>([a, b, c]: [[T; 3]; 3]) -> ([[T; 3]; 3], T)
 where

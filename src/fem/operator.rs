@@ -12,7 +12,8 @@ use crate::real::Real;
 use crate::vector::Vector;
 
 /// The matrix of a [`Form`] on a [`Space`], never assembled. The rows and columns of the fixed
-/// unknowns are those of the identity. Products repeat bit for bit.
+/// unknowns are those of the identity. Products repeat bit for bit. Residuals are in the precision
+/// `T`, so CG's check is good only down to about `ε ‖A‖ ‖x‖`.
 ///
 /// ```
 /// use cudirect::fem::{ElementOperator, Form, Mesh, Quadrature, Space};

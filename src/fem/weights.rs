@@ -1,8 +1,10 @@
 //! The geometry and coefficients that an operator reads in every product.
 
+use rayon::prelude::*;
+
 use super::basis::Rule;
 use super::form::{Form, Geometry};
-use super::hexahedron::trilinear;
+use super::hexahedron::{survives_rounding, trilinear};
 use super::runs::in_runs;
 use super::sampler::{Point, Sampler};
 use super::space::Space;
@@ -75,13 +77,27 @@ fn at_points<T: Real>(
     })
 }
 
+/// Whether a form on this space may have `Geometry::Recomputed`.
+pub(super) fn can_recompute<T: Real>(space: &Space) -> bool {
+    let survives = |element| survives_rounding(corners(space, element), T::EPSILON);
+    space.0.shape_degree == 1 && (0..space.elements()).into_par_iter().all(survives)
+}
+
+fn corners(space: &Space, element: usize) -> [[f64; 3]; 8] {
+    space.mesh().corners(element).map(|corner| space.mesh().bend(corner))
+}
+
 fn maps<T: Real>(space: &Space, rule: &Rule) -> Result<Buffer<T>> {
-    let mesh = space.mesh();
     upload(space, rule, (space.elements().div_ceil(TILE), TILE * MAP), |sampler, tile, out| {
         for element in tile * TILE..space.elements().min((tile + 1) * TILE) {
             // Sound corners do not rule out an inverted point inside.
             sampler.sample(element)?;
-            let terms = trilinear(mesh.corners(element).map(|corner| mesh.bend(corner)));
+            let corners = corners(space, element);
+            if !survives_rounding(corners, T::EPSILON) {
+                let cause = "tapers too much for this precision and needs stored geometry";
+                return Err(space.mesh().refuse(element, cause));
+            }
+            let terms = trilinear(corners);
             let terms = terms[1..].as_flattened();
             let scale = terms.iter().fold(0.0_f64, |most, term| most.max(term.abs())).log2().round().exp2();
             check_finite(space, element, &[T::of(scale)])?;

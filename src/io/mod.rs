@@ -13,4 +13,4 @@ mod write;
 pub use read::{Columns, Triplets, read_matrix, read_right_hand_sides};
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
-pub use write::write_array;
+pub use write::{write_array, write_bytes};

@@ -1,4 +1,4 @@
-//! Solutions to Matrix Market files.
+//! Solutions to Matrix Market files, and ready bytes.
 
 use std::path::Path;
 
@@ -20,4 +20,9 @@ pub fn write_array<T: Real>(
         writeln!(out, "%%MatrixMarket matrix array real general\n{rows} {columns}")?;
         values.iter().try_for_each(|value| writeln!(out, "{value:e}"))
     })
+}
+
+/// Writes content that you have formatted yourself.
+pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    write_whole(path.as_ref(), |out| out.write_all(bytes))
 }

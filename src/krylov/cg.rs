@@ -120,7 +120,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         let _span = tracing::debug_span!("cg", order = x.len()).entered();
         let control = self.solver.control;
-        check_vectors(&self.solver.handle, self.iteration.residual.len(), x, b)?;
+        check_vectors(&self.solver.handle, self.iteration.correction.len(), x, b)?;
         x.check_finite("x")?;
         if self.repeat.is_none() {
             self.repeat = Some(self.iteration.record()?);
@@ -201,8 +201,10 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Cg<T, A, P> {
     }
 
     fn true_residual(&mut self, x: &Vector<T>, b: &Vector<T>) -> Result<f64> {
-        let CgIteration { operator, residual, .. } = &mut self.iteration;
+        let CgIteration { operator, residual, correction, .. } = &mut self.iteration;
         operator.accurate_residual(residual, x, b)?;
+        // The user's operator may have put another vector in its place.
+        correction.check_like("r", residual)?;
         let norm = residual.norm2()?;
         if !norm.is_finite() {
             b.check_finite("b")?;

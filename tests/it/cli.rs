@@ -131,6 +131,8 @@ fn bp5_works(device: &str) {
     }
     approx::assert_abs_diff_eq!(numbers("LOOKUP_TABLE default\n", 45)[..], [1.0; 45], epsilon = 1e-6);
 
+    let curved = run("bench bp5 --mesh sine --degrees 2 --sizes 4");
+    assert_eq!(curved["rows"].as_array().unwrap().len(), 1);
     let report = run("bench bp5 --degrees 1,3 --sizes 3,9 --iterations 5");
     let shares =
         report["rows"].as_array().unwrap().iter().map(|row| row["merged_cg_share"].as_f64().unwrap());
@@ -178,7 +180,13 @@ fn failures_have_a_status_and_a_cause_and_write_nothing() {
         ("bp5 --elements 4,4", 2, "three"),
         ("bp5 --elements 4,0,4", 2, "each axis"),
         ("bp5 --elements 9999999999999999999", 4, "not enough memory"),
-        ("bp5 --eps 0.5", 2, "--mesh"),
+        ("bp5 --mesh sine --eps 0.5", 2, "--mesh kershaw"),
+        ("bp5 --pc none --coarse LU_host", 2, "--pc pmg"),
+        ("bp5 --pc jacobi --smoothing-degree 2", 2, "--pc pmg"),
+        ("poisson --pc jacobi --coarse-size 8", 2, "--pc mg"),
+        ("bp5 --elements 100 --degree 1 --coarse LU_dense", 4, "for the problem"),
+        ("bp5 --output new/", 2, "is a folder"),
+        ("bench bp5 --sizes 4,100000", 4, "for the problem"),
         ("bp5 --mesh kershaw --eps -1", 2, "(0, 1]"),
         ("bp5 --mesh sine --elements 2 --geometry recomputed", 2, "stored geometry"),
         ("bp5 --elements 2 --max-iterations 1 --output b.mtx", 3, "not converged"),

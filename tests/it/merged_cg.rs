@@ -1,5 +1,5 @@
 use approx::assert_relative_eq;
-use cudirect::{Error, Handle, Identity, Jacobi, Real, SolverCg, SolverControl, Vector};
+use cudirect::{Error, Handle, Identity, Jacobi, Operator, Real, Result, SolverCg, SolverControl, Vector};
 
 use crate::reference::{Matrix, norm};
 use crate::support::{assert_close, by_precision, csr, host, runs_graphs, sines, vector};
@@ -8,7 +8,8 @@ everywhere!(
     it_follows_plain_cg,
     it_goes_on_after_a_visit_of_the_host,
     one_step_may_be_exact,
-    failure_is_never_success
+    failure_is_never_success,
+    an_operator_cannot_shorten_the_vectors,
 );
 
 fn reduce_by(handle: &Handle, steps: usize, reduction: f64) -> SolverCg {
@@ -87,4 +88,32 @@ fn failure_is_never_success<T: Real>(handle: &Handle) {
     };
     assert_error!(with(&[-1.0; 100]), Error::NotPositiveDefinite { what: "the preconditioner", .. });
     assert_error!(with(&[1.0; 99]), Error::SizeMismatch { .. });
+}
+
+/// Replaces its outputs by short vectors, all but the first residual.
+struct Replacing(std::cell::Cell<usize>);
+
+impl<T: Real> Operator<T> for Replacing {
+    fn shape(&self) -> (usize, usize) {
+        (50, 50)
+    }
+
+    fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        *y = Vector::zeros(x.handle(), 3)?;
+        Ok(())
+    }
+
+    fn accurate_residual(&self, r: &mut Vector<T>, _: &Vector<T>, b: &Vector<T>) -> Result<()> {
+        let len = if self.0.replace(self.0.get() + 1) == 0 { 50 } else { 3 };
+        *r = vector(b.handle(), &vec![1.0; len]);
+        Ok(())
+    }
+}
+
+fn an_operator_cannot_shorten_the_vectors<T: Real>(handle: &Handle) {
+    let mut cg = reduce_by(handle, 10, 1e-3).prepare_merged(Replacing(0.into()), Identity).unwrap();
+    let (mut x, b) = (Vector::<T>::zeros(handle, 50).unwrap(), vector(handle, &[1.0; 50]));
+    for _ in 0..3 {
+        assert_error!(cg.solve(&mut x, &b), Error::SizeMismatch { expected: 50, found: 3, .. });
+    }
 }

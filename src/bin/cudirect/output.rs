@@ -35,7 +35,7 @@ pub fn print(handle: &Handle, fields: Value, json: bool) -> Result<()> {
 pub fn check_destination(output: &Path, inputs: &[&Path]) -> Result<()> {
     let refuse = |why| Err(Error::InvalidArgument(format!("{}: the output {why}", output.display())));
     let same = |input: &&Path| matches!((input.canonicalize(), output.canonicalize()), (Ok(a), Ok(b)) if a == b && a.is_file());
-    if output.is_dir() {
+    if output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator) {
         refuse("is a folder")
     } else if output.parent().is_some_and(|folder| !(folder.as_os_str().is_empty() || folder.is_dir())) {
         refuse("lies in a folder that does not exist")

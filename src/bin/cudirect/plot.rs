@@ -26,7 +26,7 @@ pub fn write(path: &Path, axes: [&str; 2], panels: &[Panel], columns: usize) -> 
     let drawn = areas.into_iter().zip(panels).try_for_each(|(area, panel)| draw(&area, axes, panel));
     drawn.and_then(|()| page.present()).map_err(|error| Error::External(error.into()))?;
     drop(page);
-    std::fs::write(path, svg).map_err(|cause| Error::Io { path: path.into(), cause })
+    cudirect::io::write_bytes(path, svg.as_bytes())
 }
 
 fn draw(

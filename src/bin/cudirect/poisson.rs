@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::clock::{Startup, time};
 use crate::output::{Progress, check_destination};
-use crate::preconditioner::Smoother;
+use crate::preconditioner::{COARSE, Smoother};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,9 +31,9 @@ pub struct Options {
     /// The preconditioner; mg is geometric multigrid
     #[arg(long, value_enum, ignore_case = true, default_value = "mg")]
     pc: Choice,
-    /// The solver on multigrid's coarsest level: Cholesky, LU_dense or LU_host
-    #[arg(long, value_name = "METHOD", default_value = "Cholesky")]
-    coarse: DirectMethod,
+    /// The solver on multigrid's coarsest level: Cholesky, LU_dense or LU_host [default: Cholesky]
+    #[arg(long, value_name = "METHOD")]
+    coarse: Option<DirectMethod>,
     /// The most unknowns on the coarsest level [default: as many as Cholesky solves cheaply, 1024]
     #[arg(long, value_name = "ROWS")]
     coarse_size: Option<usize>,
@@ -88,7 +88,7 @@ pub fn run(
     Ok(json!({
         "unknowns": x.len(),
         "levels": levels,
-        "coarse_solver": options.pc.smoother().is_none().then(|| options.coarse.name()),
+        "coarse_solver": options.pc.smoother().is_none().then(|| options.coarse.unwrap_or(COARSE).name()),
         "iterations": report.steps,
         "relative_residual": report.relative_residual(),
         "error_norm": x.norm2()?,
@@ -119,6 +119,9 @@ impl Problem {
             return Err(Error::InvalidArgument(format!("the size must be at least 2, but is {size}")));
         }
         let a = StencilOperator::new(handle, [size; 3], stencil(size)?)?;
+        if options.pc.smoother().is_some() && (options.coarse.is_some() || options.coarse_size.is_some()) {
+            return Err(Error::InvalidArgument("--coarse and --coarse-size need --pc mg".into()));
+        }
         // Counted at once, so that a problem too large is refused before any of it is filled in.
         let vectors = if matches!(options.pc, Choice::Chebyshev) { 11 } else { 8 };
         let (needed, available) = (vectors * 8 * a.shape().0 as u128, handle.memory_available()? as u128);
@@ -139,7 +142,7 @@ impl Problem {
         let (levels, preconditioner): (_, Box<dyn Preconditioner<f64>>) = match pc.smoother() {
             Some(smoother) => (1, smoother.build(&self.a, || self.a.diagonal())?),
             None => {
-                let coarse = SolverDirect::new(handle, SolverControl::default(), coarse);
+                let coarse = SolverDirect::new(handle, SolverControl::default(), coarse.unwrap_or(COARSE));
                 let builder = coarse_size
                     .into_iter()
                     .fold(GeometricMultigrid::new(), GeometricMultigrid::with_coarse_size);

@@ -1,9 +1,12 @@
 //! The preconditioners that need no more than an operator's diagonal.
 
 use clap::ValueEnum;
-use cudirect::{Chebyshev, Identity, Jacobi, Operator, Preconditioner, Real, Result, Vector};
+use cudirect::{Chebyshev, DirectMethod, Identity, Jacobi, Operator, Preconditioner, Real, Result, Vector};
 
 const CHEBYSHEV_DEGREE: usize = 3;
+
+/// The direct solver under multigrid, unless `--coarse` names another.
+pub const COARSE: DirectMethod = DirectMethod::Cholesky;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Smoother {

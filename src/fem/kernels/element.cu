@@ -11,8 +11,8 @@ __device__ __forceinline__ void meet() {
 // Asks for the part of an array that these elements will read to be brought into L2.
 template <typename T> __device__ __forceinline__ void prefetch(const T* array, int each, usize first, int elements) {
 #if __CUDA_ARCH__ >= 900
-    const usize start = (usize)(array + first * each) & ~15ull;
-    const usize end = (usize)(array + (first + elements) * each) & ~15ull;
+    const usize start = __cvta_generic_to_global(array + first * each) & ~15ull;
+    const usize end = __cvta_generic_to_global(array + (first + elements) * each) & ~15ull;
     if (end > start) {
         asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"((unsigned)(end - start)));
     }

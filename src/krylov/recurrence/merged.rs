@@ -16,6 +16,7 @@ pub(in crate::krylov) fn update<T: Real>(
     d: Option<&Vector<T>>,
     scalars: &Scalars,
 ) -> Result<()> {
+    x.check_like("r", r)?;
     let d = checked(r, q, d)?;
     let buffers = [&mut x.buffer, &mut r.buffer, &mut p.buffer];
     match q.handle().enter()? {

@@ -1,8 +1,8 @@
 use std::f64::consts::PI;
 
 use approx::assert_relative_eq;
-use cudirect::fem::{ElementOperator, Form, Mesh, PMultigrid, Quadrature, Space};
-use cudirect::{Chebyshev, Handle, Preconditioner, Real};
+use cudirect::fem::{ElementOperator, Form, Geometry, Mesh, PMultigrid, Quadrature, Space};
+use cudirect::{Chebyshev, Error, Handle, Jacobi, Preconditioner, Real};
 
 use super::meshes::{fan, perturbed, scrambled};
 use super::{cg, sines, solve, wave, zeros};
@@ -14,6 +14,7 @@ in_f64!(
     iterations_do_not_grow_with_the_mesh,
     boundary_values_and_natural_conditions,
     numbering_does_not_change_the_solution,
+    elements_too_tapered_for_f32_keep_their_geometry_stored,
 );
 
 fn the_cycle_is_symmetric_at_every_degree<T: Real>(handle: &Handle) {
@@ -114,4 +115,20 @@ fn numbering_does_not_change_the_solution(handle: &Handle) {
     });
     assert!(neat.0.abs_diff(turned.0) <= 1);
     assert_relative_eq!(neat.1, turned.1, max_relative = 1e-10);
+}
+
+fn elements_too_tapered_for_f32_keep_their_geometry_stored(handle: &Handle) {
+    let space = Space::new(handle, &Mesh::kershaw([6, 2, 2], 1e-8).unwrap(), 3, |_| true).unwrap();
+    let form = Form::laplace().with_geometry(Geometry::Recomputed);
+    let message = assert_error!(ElementOperator::<f32>::new(&space, &form), Error::InvalidElement { .. });
+    assert!(message.contains("stored geometry"), "{message}");
+
+    let (a, b) =
+        (ElementOperator::new(&space, &form).unwrap(), space.load(form.quadrature(), |_| 1.0).unwrap());
+    let (mut u, mut expected) = (zeros(&space), zeros(&space));
+    solve(&a, &mut u, &b, 1e-8);
+    cg(&space, 1e-8)
+        .solve(&a, &mut expected, &b, Jacobi::from_diagonal(&a.diagonal().unwrap()).unwrap())
+        .unwrap();
+    assert_relative_eq!(space.l2_norm(&u).unwrap(), space.l2_norm(&expected).unwrap(), max_relative = 1e-6);
 }

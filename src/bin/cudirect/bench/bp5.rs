@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::measure::{bandwidth, best_of_three};
 use crate::bp5::degree;
-use crate::bp5::problem::{Equation, Geometry, Load, Problem, Shape};
+use crate::bp5::problem::{EPS, Equation, Geometry, Load, Problem, Shape};
 use crate::clock::time;
 use crate::output::{Progress, check_destination};
 use crate::plot::{self, Panel};
@@ -32,15 +32,34 @@ pub struct Arguments {
     /// The shape of the elements; kershaw has eps 0.3
     #[arg(long, value_enum, ignore_case = true, default_value = "perturbed")]
     mesh: Shape,
-    /// Where the operator gets its geometry from
-    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',', default_value = "stored,recomputed")]
-    geometry: Vec<Geometry>,
+    /// Where the operator gets its geometry from [default: stored,recomputed; for sine only stored]
+    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',')]
+    geometry: Option<Vec<Geometry>>,
     /// Iterations of a timed solve
     #[arg(long, value_name = "K", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     iterations: u32,
     /// Where to draw throughput against size
     #[arg(long, value_name = "FILE", default_value = "bp5.svg")]
     plot: PathBuf,
+}
+
+impl Arguments {
+    fn geometries(&self) -> &[Geometry] {
+        let both = &[Geometry::Stored, Geometry::Recomputed];
+        self.geometry.as_deref().unwrap_or(if self.mesh == Shape::Sine { &both[..1] } else { both })
+    }
+
+    /// In groups that share a space.
+    fn problems(&self, handle: &Handle) -> Vec<Vec<Problem>> {
+        let usual: &[usize] = if handle.stream().is_some() { &[32, 64, 96, 140, 256] } else { &[16, 32] };
+        let group = |degree: usize, size: usize| {
+            let (elements, shape, equation) = ([(size / degree).max(2); 3], self.mesh, Equation::Bp5);
+            let problem = |&geometry| Problem { degree, elements, shape, eps: EPS, equation, geometry };
+            self.geometries().iter().map(problem).collect()
+        };
+        let sizes = self.sizes.as_deref().unwrap_or(usual);
+        self.degrees.iter().flat_map(|&degree| sizes.iter().map(move |&size| group(degree, size))).collect()
+    }
 }
 
 struct Row {
@@ -52,29 +71,17 @@ struct Row {
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     check_destination(&arguments.plot, &[])?;
-    let usual: &[usize] = if handle.stream().is_some() { &[32, 64, 96, 140, 256] } else { &[16, 32] };
-    let (bandwidth, mut rows) = (bandwidth(handle)?, Vec::new());
-    for &degree in &arguments.degrees {
-        for &size in arguments.sizes.as_deref().unwrap_or(usual) {
-            progress.show(format!("degree {degree}, size {size}"));
-            let problems = arguments.geometry.iter().map(|&geometry| {
-                let elements = [(size / degree).max(2); 3];
-                Problem {
-                    degree,
-                    elements,
-                    shape: arguments.mesh,
-                    eps: 0.3,
-                    equation: Equation::Bp5,
-                    geometry,
-                }
-            });
-            let Some(first) = problems.clone().next() else { continue };
-            let space = first.space(handle)?;
-            let b = first.load(&space, Load::One)?;
-            for problem in problems {
-                let rates = rates(&space, &problem.operator(&space)?, &b, arguments.iterations as usize)?;
-                rows.push(Row { problem, unknowns: b.len(), rates });
-            }
+    let (groups, mut rows) = (arguments.problems(handle), Vec::new());
+    groups.iter().flatten().try_for_each(|problem| problem.check(handle, false))?;
+    let bandwidth = bandwidth(handle)?;
+    for problems in &groups {
+        let Some(first) = problems.first() else { continue };
+        progress.show(format!("degree {}, {}³ elements", first.degree, first.elements[0]));
+        let space = first.space(handle)?;
+        let b = first.load(&space, Load::One)?;
+        for &problem in problems {
+            let rates = rates(&space, &problem.operator(&space)?, &b, arguments.iterations as usize)?;
+            rows.push(Row { problem, unknowns: b.len(), rates });
         }
     }
     plot::write(&arguments.plot, ["DoFs", "G DoFs/s"], &panels(arguments, &rows), WORK.len())?;
@@ -136,7 +143,7 @@ fn panels(arguments: &Arguments, rows: &[Row]) -> Vec<Panel> {
         Panel { title, lines: arguments.degrees.iter().map(line).collect() }
     };
     arguments
-        .geometry
+        .geometries()
         .iter()
         .flat_map(|&geometry| (0..WORK.len()).map(move |work| panel(geometry, work)))
         .collect()

@@ -8,14 +8,15 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use cudirect::fem::{ElementOperator, PMultigrid, Space};
 use cudirect::{
-    DirectMethod, Handle, Identity, Jacobi, Report, Result, SinglePrecision, SolverCg, SolverControl,
+    DirectMethod, Error, Handle, Identity, Jacobi, Report, Result, SinglePrecision, SolverCg, SolverControl,
     SolverDirect, Vector,
 };
-use problem::{Equation, Geometry, Load, Problem, Shape, sines};
+use problem::{EPS, Equation, Geometry, Load, Problem, Shape, sines};
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time};
 use crate::output::{Progress, check_destination};
+use crate::preconditioner::COARSE;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,9 +29,9 @@ pub struct Arguments {
     /// The shape of the elements
     #[arg(long, value_enum, ignore_case = true, default_value = "box")]
     mesh: Shape,
-    /// The Kershaw mesh's distortion, in (0, 1]; 1 is none
-    #[arg(long, value_name = "E", default_value_t = 0.3, requires = "mesh", allow_hyphen_values = true)]
-    eps: f64,
+    /// The Kershaw mesh's distortion, in (0, 1]; 1 is none [default: 0.3]
+    #[arg(long, value_name = "E", allow_hyphen_values = true)]
+    eps: Option<f64>,
     /// The equation
     #[arg(long, value_enum, ignore_case = true, default_value = "bp5")]
     problem: Equation,
@@ -52,9 +53,9 @@ struct Method {
     /// The preconditioner; pmg is p-multigrid in f32, and the others run merged CG
     #[arg(long, value_enum, ignore_case = true, default_value = "pmg")]
     pc: Choice,
-    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense or LU_host
-    #[arg(long, value_name = "METHOD", default_value = "Cholesky")]
-    coarse: DirectMethod,
+    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense or LU_host [default: Cholesky]
+    #[arg(long, value_name = "METHOD")]
+    coarse: Option<DirectMethod>,
     /// Chebyshev steps before and after each coarse correction [default: 4]
     #[arg(long, value_name = "K")]
     smoothing_degree: Option<usize>,
@@ -91,8 +92,15 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     if let Some(output) = output {
         check_destination(output, &[])?;
     }
+    if eps.is_some() && mesh != Shape::Kershaw {
+        return Err(Error::InvalidArgument("--eps needs --mesh kershaw".into()));
+    }
+    if method.pc != Choice::Pmg && (method.coarse.is_some() || method.smoothing_degree.is_some()) {
+        return Err(Error::InvalidArgument("--coarse and --smoothing-degree need --pc pmg".into()));
+    }
+    let problem = Problem { degree, elements, shape: mesh, eps: eps.unwrap_or(EPS), equation, geometry };
+    problem.check(handle, method.coarse == Some(DirectMethod::LuDense))?;
     progress.show("solving");
-    let problem = Problem { degree, elements, shape: mesh, eps, equation, geometry };
     let startup = Startup::rehearse(handle, || {
         // Two unknowns inside at degree 1, and the kernels of the real mesh.
         let tiny = Problem { elements: [3, 2, 2], eps: 1.0, ..problem };
@@ -108,7 +116,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let mut fields = json!({
         "unknowns": u.len(),
         "levels": levels,
-        "coarse_solver": (method.pc == Choice::Pmg).then(|| method.coarse.name()),
+        "coarse_solver": (method.pc == Choice::Pmg).then(|| method.coarse.unwrap_or(COARSE).name()),
         "iterations": report.steps,
         "relative_residual": report.relative_residual(),
         "captured": report.captured,
@@ -172,7 +180,11 @@ impl Method {
                 (Box::new(move |u, b| cg.solve(u, b)), 1)
             }
             Choice::Pmg => {
-                let coarse = SolverDirect::new(space.handle(), SolverControl::default(), self.coarse);
+                let coarse = SolverDirect::new(
+                    space.handle(),
+                    SolverControl::default(),
+                    self.coarse.unwrap_or(COARSE),
+                );
                 let builder = self
                     .smoothing_degree
                     .into_iter()

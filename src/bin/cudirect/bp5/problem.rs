@@ -1,15 +1,18 @@
 //! The meshes and equations of the CEED benchmarks and of deal.II's step-64.
 
 use std::f64::consts::PI;
+use std::num::Saturating;
 
 use clap::ValueEnum;
 use cudirect::fem::{self, ElementOperator, Form, Mesh, Quadrature, Space};
 use cudirect::{Error, Handle, Result, Vector};
 
+/// The usual distortion of the Kershaw mesh.
+pub const EPS: f64 = 0.3;
 /// Vectors that a solve holds at most, in units of f64.
 const VECTORS: u128 = 8;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Shape {
     /// Equal elements
     Box,
@@ -58,19 +61,29 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// Refuses a problem too large for the device before any of it is built.
-    pub fn space(&self, handle: &Handle) -> Result<Space> {
-        let count = |each: usize| {
-            self.elements.iter().fold(8_u128, |all, &len| all.saturating_mul(len as u128 * each as u128))
+    /// Refuses what cannot run before any of it is built. `dense` adds a dense matrix of degree 1.
+    pub fn check(&self, handle: &Handle, dense: bool) -> Result<()> {
+        if self.shape == Shape::Sine && self.degree > 1 && self.geometry == Geometry::Recomputed {
+            return Err(Error::InvalidArgument(
+                "the curved elements of --mesh sine need stored geometry".into(),
+            ));
+        }
+        let points = |each: usize, more: u128| {
+            self.elements.map(|len| Saturating(len as u128 * each as u128 + more)).into_iter().product()
         };
         let stored = if self.geometry == Geometry::Stored && self.equation != Equation::Bp1 { 6 } else { 0 };
-        let needed = count(self.degree)
-            .saturating_mul(VECTORS)
-            .saturating_add(count(self.degree + 1).saturating_mul(stored));
+        let [unknowns, nodes, vertices]: [Saturating<u128>; 3] =
+            [points(self.degree, 1), points(self.degree + 1, 0), points(1, 1)];
+        let terms = [(unknowns, VECTORS), (nodes, stored), (vertices * vertices, dense.into())];
+        let Saturating(needed) = terms.into_iter().map(|(count, each)| count * Saturating(8 * each)).sum();
         let available = handle.memory_available()? as u128;
         if needed > available {
             return Err(Error::OutOfMemory { what: "the problem", needed, available });
         }
+        Ok(())
+    }
+
+    pub fn space(&self, handle: &Handle) -> Result<Space> {
         let mesh = match self.shape {
             Shape::Box => Mesh::unit_box(self.elements),
             Shape::Kershaw => Mesh::kershaw(self.elements, self.eps),
