@@ -32,11 +32,15 @@ pub(super) fn trilinear(mut terms: [[f64; 3]; 8]) -> [[f64; 3]; 8] {
     terms
 }
 
+/// At each corner, the three edges that meet there, each along its axis: twice the Jacobian's columns.
+pub(super) fn corner_edges(at: [[f64; 3]; 8]) -> [[[f64; 3]; 3]; 8] {
+    from_fn(|corner| [1, 2, 4].map(|bit| from_fn(|i| at[corner | bit][i] - at[corner & !bit][i])))
+}
+
 /// Whether the Jacobian keeps a digit at every corner when it is summed from rounded coefficients,
 /// in which the longest edge along an axis swamps the others.
 pub(super) fn survives_rounding(corners: [[f64; 3]; 8], epsilon: f64) -> bool {
-    let edge = |corner: usize, bit: usize| from_fn(|i| corners[corner | bit][i] - corners[corner & !bit][i]);
-    let jacobians: [_; 8] = from_fn(|corner| [1, 2, 4].map(|bit| edge(corner, bit)));
+    let jacobians = corner_edges(corners);
     let size = |vector: [f64; 3]| vector.map(f64::abs).into_iter().fold(0.0, f64::max);
     let longest = from_fn(|axis| jacobians.iter().map(|edges| size(edges[axis])).fold(0.0, f64::max));
     let mut adjugates = jacobians.into_iter().map(adjugate);

@@ -10,7 +10,7 @@ use super::sampler::{Point, Sampler};
 use super::space::Space;
 use crate::backend::Buffer;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::real::{Real, reciprocal_power_of_two};
 
 /// Elements whose trilinear maps are interleaved, so that a warp reads them together.
 const TILE: usize = 8;
@@ -99,7 +99,8 @@ fn maps<T: Real>(space: &Space, rule: &Rule) -> Result<Buffer<T>> {
             }
             let terms = trilinear(corners);
             let terms = terms[1..].as_flattened();
-            let scale = terms.iter().fold(0.0_f64, |most, term| most.max(term.abs())).log2().round().exp2();
+            let largest = terms.iter().fold(0.0_f64, |most, term| most.max(term.abs()));
+            let scale = reciprocal_power_of_two::<f64>(largest).recip();
             check_finite(space, element, &[T::of(scale)])?;
             for (entry, value) in terms.iter().map(|term| term / scale).chain([scale]).enumerate() {
                 out[map_place(element % TILE, entry)] = T::of(value);

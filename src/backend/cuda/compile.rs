@@ -44,11 +44,12 @@ pub(crate) fn cubin(
     type Cache = BTreeMap<(Key, (i32, i32)), Vec<u8>>;
     static CACHE: Mutex<Cache> = Mutex::new(BTreeMap::new());
     let key = ((source.name, real, defines.to_owned()), architecture);
-    if let Some(code) = CACHE.lock().get(&key) {
+    let mut cache = CACHE.lock();
+    if let Some(code) = cache.get(&key) {
         return Ok(code.clone());
     }
     let code = compile(source.name, &format!("{defines}#line 1\n{}", source.text), real, architecture)?;
-    CACHE.lock().insert(key, code.clone());
+    cache.insert(key, code.clone());
     Ok(code)
 }
 

@@ -125,7 +125,7 @@ impl Call<'_> {
     ) -> Result<()> {
         let (grid, block) = ((blocks as u32, 1, 1), (kernel.threads, 1, 1));
         let (function, stream) = (kernel.function as sys::CUfunction, self.gpu.stream.cu_stream());
-        let mut locations = [std::ptr::null_mut(); 20];
+        let mut locations = [std::ptr::null_mut(); 16];
         for (index, argument) in arguments.iter().enumerate() {
             locations[index] = argument.location();
         }

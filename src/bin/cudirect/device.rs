@@ -1,8 +1,8 @@
-//! The `--device` option.
+//! The `--device` option, and whether a problem fits the device.
 
 use std::str::FromStr;
 
-use cudirect::{Handle, Result};
+use cudirect::{Error, Handle, Result};
 
 #[derive(Clone, Copy)]
 pub enum Device {
@@ -36,4 +36,10 @@ impl FromStr for Device {
                 .ok_or("the devices are auto, cpu, cuda and cuda:N"),
         }
     }
+}
+
+/// Fails unless `needed` more bytes fit.
+pub fn require_memory(handle: &Handle, what: &'static str, needed: u128) -> Result<()> {
+    let available = handle.memory_available()? as u128;
+    if needed <= available { Ok(()) } else { Err(Error::OutOfMemory { what, needed, available }) }
 }

@@ -11,6 +11,7 @@ use cudirect::{
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time};
+use crate::device::require_memory;
 use crate::output::{Progress, check_destination};
 use crate::preconditioner::{COARSE, Smoother};
 
@@ -124,10 +125,7 @@ impl Problem {
         }
         // Counted at once, so that a problem too large is refused before any of it is filled in.
         let vectors = if matches!(options.pc, Choice::Chebyshev) { 11 } else { 8 };
-        let (needed, available) = (vectors * 8 * a.shape().0 as u128, handle.memory_available()? as u128);
-        if needed > available {
-            return Err(Error::OutOfMemory { what: "the Poisson problem", needed, available });
-        }
+        require_memory(handle, "the Poisson problem", vectors * 8 * a.shape().0 as u128)?;
         let (mut ones, mut b) = (Vector::zeros(handle, a.shape().0)?, Vector::zeros(handle, a.shape().0)?);
         ones.fill(1.0)?;
         a.apply(&mut b, &ones)?;

@@ -114,8 +114,6 @@ fn tables<T: Real>(kernels: &Kernels<T>) -> &Tables {
 
 #[cfg(test)]
 mod tests {
-    use rayon::prelude::*;
-
     use super::{ELEMENTS, Shape};
     use crate::backend::cuda::cubin;
     use crate::fem::{Form, Geometry, Quadrature};
@@ -147,13 +145,13 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn a_share_of_the_forms_compiles_at_every_degree() {
-        (1..=8).into_par_iter().for_each(|degree| {
+        for degree in 1..=8 {
             for (index, (form, side)) in forms(degree).into_iter().enumerate().skip(degree % 5).step_by(5) {
                 let (real, bytes, architecture) = [("double", 8, (9, 0)), ("float", 4, (7, 5))][index % 2];
                 let code =
                     cubin(&ELEMENTS, real, &Shape::new(degree, side, &form, bytes).defines, architecture);
                 assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
             }
-        });
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The sizes that the element kernel is compiled for, as measured on an H100.
+//! The sizes that the element kernel is compiled for, tuned on an H100 with the Lobatto rule.
 
 use std::fmt::Write;
 
@@ -29,7 +29,7 @@ const RECOMPUTED: Tuning = Tuning {
     registers: [64, 96, 96, 96, 96, 128, 128, 128, 168, 168],
     deep: [2, 4, 8, 8, 8, 8, 8, 8, 8, 8],
 };
-/// For f32, measured as the smoother of p-multigrid.
+/// For f32: measured as the smoother of p-multigrid at degrees 2, 3, 4 and 7, and estimated elsewhere.
 const SINGLE: Tuning = Tuning {
     batch: [64, 32, 32, 8, 4, 2, 2, 1, 1, 1],
     registers: [64, 64, 64, 64, 64, 72, 80, 96, 96, 96],

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 pub(super) use incidence::Incidence;
 pub(super) use neighbours::MOST_AT_A_VERTEX;
 
-use super::hexahedron::{VTK_CORNERS, adjugate, face_corners};
+use super::hexahedron::{VTK_CORNERS, adjugate, corner_edges, face_corners};
 use crate::error::{Error, Result, check_index};
 
 type Map = dyn Fn([f64; 3]) -> [f64; 3] + Send + Sync;
@@ -175,9 +175,8 @@ fn check_shape(corners: &[u32; 8], vertices: &[[f64; 3]]) -> Result<(), String> 
     if let Some(corner) = at.iter().position(|point| !point.iter().all(|x| x.is_finite())) {
         return Err(format!("has vertex {}, whose position is not finite", corners[corner]));
     }
-    for (corner, vertex) in corners.iter().enumerate() {
-        let edges = [1, 2, 4].map(|bit| from_fn(|i| at[corner | bit][i] - at[corner & !bit][i]));
-        let (_, volume): (_, f64) = adjugate(edges);
+    for (vertex, edges) in corners.iter().zip(corner_edges(at)) {
+        let (_, volume) = adjugate(edges);
         if !(volume > 0.0 && volume.is_finite()) {
             return Err(format!(
                 "is inverted or flat at vertex {vertex}, or its corners are not in the order of VTK and Gmsh"

@@ -6,7 +6,7 @@ use approx::assert_relative_eq;
 use cudirect::fem::{ElementOperator, Form, Mesh, Quadrature, Space};
 use cudirect::{Handle, Identity, Real};
 
-use super::{cg, energy, sines, solve, wave, zeros};
+use super::{cg, energy, product, sines, solve, wave, zeros};
 use crate::support::{by_precision, host};
 
 everywhere!(energies_and_traces);
@@ -56,6 +56,7 @@ fn energies_and_traces<T: Real>(handle: &Handle) {
             assert_relative_eq!(energy(a, wave), expected, max_relative = tolerance);
         }
         let a = &operators[0];
+        assert!(product(a, &space.interpolate(|_| 1.0).unwrap()).norm_max().unwrap() < tolerance);
         assert_relative_eq!(
             host(&a.diagonal().unwrap()).iter().sum::<f64>(),
             trace,

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use cudirect::fem::{ElementOperator, Space};
+use cudirect::fem::ElementOperator;
 use cudirect::{Cg, Error, Handle, Identity, Operator, Result, SolverCg, SolverControl, Vector};
 use serde_json::{Value, json};
 
-use super::measure::{bandwidth, best_of_three};
+use super::measure::{best_of_three, copy_bandwidth};
 use crate::bp5::degree;
 use crate::bp5::problem::{EPS, Equation, Geometry, Load, Problem, Shape};
 use crate::clock::time;
@@ -73,14 +73,14 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     check_destination(&arguments.plot, &[])?;
     let (groups, mut rows) = (arguments.problems(handle), Vec::new());
     groups.iter().flatten().try_for_each(|problem| problem.check(handle, false))?;
-    let bandwidth = bandwidth(handle)?;
+    let bandwidth = copy_bandwidth(handle)?;
     for problems in &groups {
         let Some(first) = problems.first() else { continue };
         progress.show(format!("degree {}, {}³ elements", first.degree, first.elements[0]));
         let space = first.space(handle)?;
         let b = first.load(&space, Load::One)?;
         for &problem in problems {
-            let rates = rates(&space, &problem.operator(&space)?, &b, arguments.iterations as usize)?;
+            let rates = rates(&problem.operator(&space)?, &b, arguments.iterations as usize)?;
             rows.push(Row { problem, unknowns: b.len(), rates });
         }
     }
@@ -89,8 +89,8 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     Ok(json!({ "bytes_per_second": bandwidth, "plot": arguments.plot.to_string_lossy(), "rows": rows }))
 }
 
-fn rates(space: &Space, a: &ElementOperator, b: &Vector, iterations: usize) -> Result<[f64; 3]> {
-    let (handle, mut x) = (space.handle(), b.try_clone()?);
+fn rates(a: &ElementOperator, b: &Vector, iterations: usize) -> Result<[f64; 3]> {
+    let (handle, mut x) = (b.handle(), b.try_clone()?);
     let product = best_of_three(|| {
         Ok(time(handle, || (0..PRODUCTS).try_for_each(|_| a.apply(&mut x, b)))?.1 / PRODUCTS as f64)
     })?;

@@ -8,7 +8,7 @@ use cudirect::{
 use serde_json::{Value, json};
 
 use super::matrix::Matrix::{self, Cube, Square};
-use super::measure::{median, per_call};
+use super::measure::{copy_bandwidth, median, per_call};
 use super::{faer, vendor};
 use crate::clock::time;
 use crate::output::Progress;
@@ -141,22 +141,6 @@ fn lu(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
     let mut x = Vector::zeros(handle, b.len())?;
     let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;
     Ok(Timing::new(method.name(), Some(factor_seconds), apply_seconds, x))
-}
-
-/// Bytes read and written in a second, by a copy that is too large for the caches.
-fn copy_bandwidth(handle: &Handle) -> Result<f64> {
-    let len = 1 << 25;
-    let (mut from, mut to) = (Vector::<f64>::zeros(handle, len)?, Vector::<f64>::zeros(handle, len)?);
-    from.fill(std::f64::consts::PI)?;
-    let seconds = per_call(handle, || {
-        if let (Some(stream), Some(from), Some(mut to)) =
-            (handle.stream(), from.cuda_view(), to.cuda_view_mut())
-        {
-            return Ok(stream.memcpy_dtod(&from, &mut to)?);
-        }
-        to.copy_from(&from)
-    })?;
-    Ok(16.0 * len as f64 / seconds)
 }
 
 fn sines(len: usize) -> Vec<f64> {

@@ -34,9 +34,18 @@ pub fn best_of_three(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
     (0..3).try_fold(f64::INFINITY, |best, _| Ok(best.min(run()?)))
 }
 
-/// The bytes a second that `y += a x` moves on vectors far larger than the caches.
-pub fn bandwidth(handle: &Handle) -> Result<f64> {
-    let len = if handle.stream().is_some() { 1 << 26 } else { 1 << 24 };
-    let (x, mut y) = (Vector::zeros(handle, len)?, Vector::zeros(handle, len)?);
-    Ok(24.0 * len as f64 / per_call(handle, || y.axpy(0.5, &x))?)
+/// Bytes read and written in a second, by a copy that is too large for the caches.
+pub fn copy_bandwidth(handle: &Handle) -> Result<f64> {
+    let len = 1 << 25;
+    let (mut from, mut to) = (Vector::<f64>::zeros(handle, len)?, Vector::<f64>::zeros(handle, len)?);
+    from.fill(std::f64::consts::PI)?;
+    let seconds = per_call(handle, || {
+        if let (Some(stream), Some(from), Some(mut to)) =
+            (handle.stream(), from.cuda_view(), to.cuda_view_mut())
+        {
+            return Ok(stream.memcpy_dtod(&from, &mut to)?);
+        }
+        to.copy_from(&from)
+    })?;
+    Ok(16.0 * len as f64 / seconds)
 }

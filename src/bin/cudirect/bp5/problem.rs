@@ -7,6 +7,8 @@ use clap::ValueEnum;
 use cudirect::fem::{self, ElementOperator, Form, Mesh, Quadrature, Space};
 use cudirect::{Error, Handle, Result, Vector};
 
+use crate::device::require_memory;
+
 /// The usual distortion of the Kershaw mesh.
 pub const EPS: f64 = 0.3;
 /// Vectors that a solve holds at most, in units of f64.
@@ -76,11 +78,7 @@ impl Problem {
             [points(self.degree, 1), points(self.degree + 1, 0), points(1, 1)];
         let terms = [(unknowns, VECTORS), (nodes, stored), (vertices * vertices, dense.into())];
         let Saturating(needed) = terms.into_iter().map(|(count, each)| count * Saturating(8 * each)).sum();
-        let available = handle.memory_available()? as u128;
-        if needed > available {
-            return Err(Error::OutOfMemory { what: "the problem", needed, available });
-        }
-        Ok(())
+        require_memory(handle, "the problem", needed)
     }
 
     pub fn space(&self, handle: &Handle) -> Result<Space> {
