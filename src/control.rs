@@ -2,6 +2,19 @@
 
 use crate::error::{Error, Result};
 
+/// How an iterative solver measures the residual `r = b - A x`, given the preconditioner `M⁻¹`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The 2-norm of `r`.
+    #[default]
+    Residual,
+    /// The 2-norm of `M⁻¹ r`, which is PETSc's default.
+    Preconditioned,
+    /// The square root of `r · M⁻¹ r`, for a positive definite preconditioner.
+    Natural,
+}
+
 /// The most steps and the tolerance of a solve.
 ///
 /// A solve has converged once the 2-norm of `b - A x` is at most the absolute tolerance, or at
@@ -12,19 +25,26 @@ pub struct SolverControl {
     max_steps: usize,
     tolerance: f64,
     reduction: f64,
+    norm: Norm,
     history: bool,
 }
 
 impl SolverControl {
     /// At most `max_steps` steps towards an absolute `tolerance`.
     pub const fn new(max_steps: usize, tolerance: f64) -> Self {
-        Self { max_steps, tolerance, reduction: 0.0, history: false }
+        Self { max_steps, tolerance, reduction: 0.0, norm: Norm::Residual, history: false }
     }
 
     /// Also stops once the residual has fallen by this factor.
     #[must_use]
     pub const fn with_reduction(self, reduction: f64) -> Self {
         Self { reduction, ..self }
+    }
+
+    /// Applies the tolerance and the reduction to this norm. Direct solvers ignore it.
+    #[must_use]
+    pub const fn with_norm(self, norm: Norm) -> Self {
+        Self { norm, ..self }
     }
 
     /// Keeps the residual norm of every step in [`Report::history`].
@@ -46,6 +66,11 @@ impl SolverControl {
     /// The reduction, or 0 if none was asked for.
     pub const fn reduction(&self) -> f64 {
         self.reduction
+    }
+
+    /// The norm that is tested.
+    pub const fn norm(&self) -> Norm {
+        self.norm
     }
 
     /// Whether the history is kept.
@@ -93,7 +118,8 @@ pub struct Report {
     pub condition: Option<f64>,
     /// Whether the iteration was replayed as a CUDA graph, and not launched step by step.
     pub captured: bool,
-    /// The residual norm at the start and after each step, if the control asked for it.
+    /// The control's norm at the start and after each step, if it asked for that. Between two true
+    /// residuals, these are estimates.
     pub history: Vec<f64>,
 }
 

@@ -57,6 +57,14 @@ pub enum Error {
     /// A smoother cannot divide by the diagonal.
     #[error("the diagonal is zero at row {row}, so the matrix is singular or not positive definite")]
     ZeroDiagonal { row: usize },
+    /// An incomplete factorisation, which does not pivot, cannot go on.
+    #[error(
+        "the incomplete factorisation has a zero pivot at row {row}; reorder the rows or use another preconditioner"
+    )]
+    ZeroPivot { row: usize },
+    /// An iteration cannot go on, even from a new start.
+    #[error("the iteration broke down: {cause}")]
+    Breakdown { cause: &'static str },
     /// The last `refactor` failed.
     #[error("there are no factors, because the last refactor failed")]
     NotFactored,
@@ -119,6 +127,8 @@ impl Error {
             | Self::Singular { .. }
             | Self::NeedsDoublePrecision
             | Self::ZeroDiagonal { .. }
+            | Self::ZeroPivot { .. }
+            | Self::Breakdown { .. }
             | Self::Overflow { .. }
             | Self::NotFactored
             | Self::NotConverged { .. } => ErrorKind::NoSolution,

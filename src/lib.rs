@@ -16,7 +16,7 @@
 //! - [`Handle`], [`Vector`] and [`CsrMatrix`] hold a device and the data on it.
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
 //!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
-//! - [`SolverCg`] iterates on any [`Operator`], with any [`Preconditioner`].
+//! - [`SolverCg`], [`SolverGmres`] and [`SolverBicgstab`] iterate on any [`Operator`], with any [`Preconditioner`].
 //! - [`Multigrid`] is a cycle over your own levels; [`grid`] builds one for stencils on a box.
 //! - [`fem`] has matrix-free finite elements of high degree, with p-multigrid.
 //!
@@ -39,21 +39,21 @@ mod precond;
 mod real;
 mod vector;
 
-pub use control::{Report, SolverControl};
+pub use control::{Norm, Report, SolverControl};
 pub use csr::CsrMatrix;
 pub use cudarc;
 pub use direct::{Analysis, DirectMethod, Factors, Ordering, SolverDirect, Triangle};
 pub use error::{Error, ErrorKind, Result};
 pub use handle::Handle;
-pub use krylov::{Cg, SolverCg};
+pub use krylov::{Krylov, Side, SolverBicgstab, SolverCg, SolverGmres};
 pub use multigrid::{Level, Multigrid};
 pub use operator::{DiagonalPreconditioner, Operator, Preconditioner};
-pub use precond::{Chebyshev, Identity, Jacobi, SinglePrecision};
+pub use precond::{Chebyshev, Identity, IncompleteFactors, Jacobi, SinglePrecision};
 pub use real::Real;
 pub use sprs;
 pub use vector::{MultiVector, Vector};
 
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"), include_str!("../docs/cholesky.md"))]
-#[doc = include_str!("../docs/finite-elements.md")]
+#[doc = concat!(include_str!("../docs/grids.md"), include_str!("../docs/finite-elements.md"))]
 struct Manual;

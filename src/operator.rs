@@ -47,9 +47,15 @@ pub trait Preconditioner<T: Real> {
     /// Enqueues `z ≈ A⁻¹ r`, whatever `z` held.
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()>;
 
-    /// Whether a CUDA graph may replay `apply`, under the rules of [`Operator::capturable`].
+    /// Whether a CUDA graph may replay these methods, under the rules of [`Operator::capturable`].
     fn capturable(&self) -> bool {
         false
+    }
+
+    /// Enqueues `z ≈ A⁻¹ r` and `dot[0] = r · z`. Override it to do both in one pass.
+    fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+        self.apply(z, r)?;
+        r.dot_into(z, dot)
     }
 }
 
@@ -100,6 +106,10 @@ macro_rules! forward_preconditioner {
 
             fn capturable(&self) -> bool {
                 (**self).capturable()
+            }
+
+            fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+                (**self).apply_dot(z, r, dot)
             }
         }
 

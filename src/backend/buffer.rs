@@ -69,11 +69,22 @@ impl<T: Element> Buffer<T> {
     }
 
     pub(crate) fn download(&self, to: &mut [T]) -> Result<()> {
-        refuse_in_graph("reading back to the host")?;
         check_len("the host slice", self.len(), to.len())?;
+        self.download_at(0, to)
+    }
+
+    /// One entry, which must exist.
+    pub(crate) fn get(&self, index: usize) -> Result<T> {
+        let mut entry = [T::default()];
+        self.download_at(index, &mut entry)?;
+        Ok(entry[0])
+    }
+
+    fn download_at(&self, first: usize, to: &mut [T]) -> Result<()> {
+        refuse_in_graph("reading back to the host")?;
         match &self.storage {
-            Storage::Cpu(values) => to.copy_from_slice(values),
-            Storage::Cuda(array) => array.download(to)?,
+            Storage::Cpu(values) => to.copy_from_slice(&values[first..][..to.len()]),
+            Storage::Cuda(array) => array.download(first, to)?,
         }
         Ok(())
     }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::real::Real;
+
 /// Entries of plain vector work that outweigh handing them to another thread.
 pub(crate) const PIECE: usize = 1 << 14;
 
@@ -40,6 +42,11 @@ pub(crate) fn reduce(
         move || reduce(middle..range.end, term, join),
     );
     join(left, right)
+}
+
+/// Summed in f64.
+pub(crate) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    reduce(0..a.len(), &|i| a[i].widen() * b[i].widen(), |a, b| a + b)
 }
 
 /// Threads for a faer call on a matrix of this order.

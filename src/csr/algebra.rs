@@ -76,10 +76,16 @@ impl<T: Real> CsrMatrix<T> {
         Ok(result)
     }
 
+    fn bytes(&self) -> usize {
+        4 * (self.shape().0 + self.nnz()) + self.values.bytes()
+    }
+
     /// `y = alpha A x + beta y`.
     fn multiply(&self, y: &mut Vector<T>, alpha: T, x: &Vector<T>, beta: T) -> Result<()> {
         x.check("x", self.handle(), self.shape().1)?;
         y.check("y", self.handle(), self.shape().0)?;
+        let _span =
+            tracing::trace_span!("matrix product", bytes = self.bytes() + x.bytes() + y.bytes()).entered();
         if self.nnz() == 0 { y.scale(beta) } else { kernels::multiply(self, y, alpha, x, beta) }
     }
 }
@@ -101,6 +107,8 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
         x.check("x", self.handle(), self.shape().1)?;
         b.check("b", self.handle(), self.shape().0)?;
         b.check_like("r", r)?;
+        let _span =
+            tracing::trace_span!("true residual", bytes = self.bytes() + x.bytes() + 2 * b.bytes()).entered();
         kernels::residual(self, r, x, b)
     }
 }

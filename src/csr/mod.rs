@@ -88,7 +88,7 @@ impl<T: Real> CsrMatrix<T> {
         Ok(Self::assemble(Arc::new(Pattern::upload(handle, a)?), Vector::zeros(handle, a.nnz())?))
     }
 
-    fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
+    pub(crate) fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
         Self { pattern, values, workspace: OnceLock::new(), transpose: OnceLock::new() }
     }
 

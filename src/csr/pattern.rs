@@ -17,12 +17,13 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     pub(super) fn upload<V>(handle: &Handle, a: &HostMatrix<V>) -> Result<Self> {
-        Ok(Self {
-            shape: a.shape(),
-            offsets: Buffer::from_slice(handle.context(), &a.proper_indptr())?,
-            indices: Buffer::from_slice(handle.context(), a.indices())?,
-            transpose: OnceLock::new(),
-        })
+        let offsets = Buffer::from_slice(handle.context(), &a.proper_indptr())?;
+        Ok(Self::from_valid(a.shape(), offsets, Buffer::from_slice(handle.context(), a.indices())?))
+    }
+
+    /// From arrays that the crate has filled, with sorted columns.
+    pub(crate) fn from_valid(shape: (usize, usize), offsets: Buffer<u32>, indices: Buffer<u32>) -> Self {
+        Self { shape, offsets, indices, transpose: OnceLock::new() }
     }
 
     pub(crate) fn download<V>(&self, values: Vec<V>) -> Result<HostMatrix<V>> {

@@ -3,7 +3,6 @@
 use std::mem::swap;
 use std::ops::Range;
 
-use super::condition::fill_probe;
 use super::inverse::Inverse;
 use super::residual::{Trial, backward_error};
 use super::scaled::{ScaledFactors, Scratch};
@@ -12,7 +11,7 @@ use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::real::Real;
-use crate::vector::{MultiVector, Vector};
+use crate::vector::{Map, MultiVector, Vector};
 
 /// Roundings in the backward error that still count as rounding level.
 pub(super) const ROUNDINGS: f64 = 8.0;
@@ -126,7 +125,7 @@ impl<T: Real> Refiner<T> {
     /// The backward error of one product with `inverse`, for an answer without a dominant
     /// direction: the case in which an inverse falls furthest behind triangular solves.
     pub(super) fn probe(&mut self, factors: &ScaledFactors<T>, inverse: &Inverse<T>) -> Result<f64> {
-        fill_probe(&mut self.next)?;
+        self.next.map(Map::Probe)?;
         self.next.pointwise_scale(&factors.scaling.columns)?;
         // The residual against zero is a product, and needs no library.
         let Self { system, best: b, next: x, residual } = self;

@@ -8,7 +8,7 @@ use super::transfer::Transfer;
 use crate::error::Result;
 use crate::multigrid::{Level, Steps};
 use crate::operator::Operator;
-use crate::precond::chebyshev::{estimate_bound, positive_reciprocals};
+use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, positive_reciprocals};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -36,7 +36,7 @@ pub(super) fn new<'a, T: Real>(
 ) -> Result<Level<'a, T>> {
     let operator = ElementOperator::new(space, form)?;
     let reciprocals = positive_reciprocals(&operator.diagonal()?)?;
-    let weights = weights(degree, estimate_bound(&operator, &reciprocals)?);
+    let weights = weights(degree, estimate_bound(&operator, &reciprocals, LANCZOS_STEPS)?);
     let steps = Fused {
         smoother: Smoother { operator, reciprocals, weights },
         transfer: Transfer::new(space, coarse)?,

@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::operator::StencilOperator;
-use super::{galerkin, level};
+use super::{assemble, galerkin, level};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::Result;
@@ -13,16 +13,17 @@ use crate::real::Real;
 /// Builds a V-cycle for a positive definite stencil on a box of any size.
 ///
 /// Each level halves every axis, with trilinear transfers, Galerkin operators and two Chebyshev
-/// steps on the way down and up. Only the coarsest level is assembled. Strongly anisotropic
-/// stencils converge, but in more steps.
+/// steps on the way down and up. Only the coarsest level is assembled. Strong anisotropy and
+/// large jumps in the weights converge, but in more steps.
 #[derive(Debug, Clone)]
 pub struct GeometricMultigrid {
     coarse_size: usize,
+    single: bool,
 }
 
 impl Default for GeometricMultigrid {
     fn default() -> Self {
-        Self { coarse_size: SolverDirect::CHEAP_ORDER }
+        Self { coarse_size: SolverDirect::CHEAP_ORDER, single: false }
     }
 }
 
@@ -36,6 +37,17 @@ impl GeometricMultigrid {
     #[must_use]
     pub fn with_coarse_size(mut self, points: usize) -> Self {
         self.coarse_size = points.max(1);
+        self
+    }
+
+    /// Smooths in f32, which is faster and smaller, and leaves an f64 solver its accuracy.
+    ///
+    /// The cycle still takes the operator's vectors, and the coarse solver keeps their precision.
+    /// It suits condition numbers up to about 10⁷. Residuals are rounded to f32 and must lie in its
+    /// range, which the solvers see to.
+    #[must_use]
+    pub fn with_single_precision(mut self, single: bool) -> Self {
+        self.single = single;
         self
     }
 
@@ -55,16 +67,17 @@ impl GeometricMultigrid {
         coarse: impl FnOnce(CsrMatrix<T>) -> Result<P>,
     ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build multigrid", size = ?a.size()).entered();
-        let (mut weights, mut axes) = (a.weights.clone(), a.size().map(Axis::finest));
+        let new_level = if self.single { level::new::<T, f32> } else { level::new::<T, T> };
+        let (mut fine, mut axes) = (a.coefficients.clone(), a.size().map(Axis::finest));
         let mut levels = Vec::new();
-        while weights.points() > self.coarse_size {
-            let level =
-                level::new(a.handle(), &weights, axes).map_err(|error| error.on_level(levels.len()))?;
+        while fine.points() > self.coarse_size {
+            let built = new_level(&fine, axes).and_then(|level| Ok((level, galerkin::coarsen(&fine, axes)?)));
+            let (level, below) = built.map_err(|error| error.on_level(levels.len()))?;
             levels.push(level);
-            (weights, axes) = (galerkin::coarsen(&weights, axes), axes.map(Axis::coarsened));
+            (fine, axes) = (below, axes.map(Axis::coarsened));
         }
         let solver =
-            weights.to_csr(a.handle()).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
+            assemble::to_csr(&fine).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
         Multigrid::new(a.handle(), levels, solver)
     }
 }

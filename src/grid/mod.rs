@@ -16,17 +16,23 @@
 //! # Ok::<(), cudirect::Error>(())
 //! ```
 
+mod assemble;
 mod axis;
+mod boundary;
 mod builder;
+mod coefficients;
 mod galerkin;
+mod jacobi;
 mod level;
 mod operator;
-mod smoother;
+mod product;
+mod sample;
 mod stencil;
-mod sweep;
-mod transfer;
+mod stored;
+mod tiling;
 mod weights;
 
 pub use builder::GeometricMultigrid;
+pub use jacobi::JacobiSweeps;
 pub use operator::StencilOperator;
 pub use stencil::Stencil;

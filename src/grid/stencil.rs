@@ -9,6 +9,39 @@ pub(super) fn offset(k: usize) -> [isize; 3] {
     [k % 3, k / 3 % 3, k / 9].map(|digit| digit as isize - 1)
 }
 
+/// The difference in index that weight `k` reaches across.
+pub(super) fn shift([nx, ny, _]: [usize; 3], k: usize) -> isize {
+    let [dx, dy, dz] = offset(k);
+    dx + nx as isize * (dy + ny as isize * dz)
+}
+
+/// A set of weights, with bit `k` for weight `k`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Reach(pub(super) u32);
+
+impl Reach {
+    pub(super) const ALL: Self = Self((1 << 27) - 1);
+    /// The centre and the faces.
+    pub(super) const STAR: Self = Self(1 << 4 | 1 << 10 | 7 << 12 | 1 << 16 | 1 << 22);
+
+    pub(super) fn of(has: impl Fn(usize) -> bool) -> Self {
+        Self((0..27).map(|k| u32::from(has(k)) << k).sum())
+    }
+
+    pub(super) fn has(self, k: usize) -> bool {
+        self.0 >> k & 1 == 1
+    }
+
+    pub(super) fn weights(self) -> impl Iterator<Item = usize> {
+        (0..27).filter(move |&k| self.has(k))
+    }
+
+    /// The smaller of the two sets that kernels are made for.
+    pub(super) fn rounded(self) -> Self {
+        if self.0 & !Self::STAR.0 == 0 { Self::STAR } else { Self::ALL }
+    }
+}
+
 /// Constant weights for a point and its 26 neighbours, equal at opposite offsets.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Stencil([f64; 27]);

@@ -1,17 +1,16 @@
-//! The operator of one grid level.
+//! Weights that are the same at all points of a level, up to its far faces.
 //!
 //! Coarsening moves the upper boundaries off the grid, which changes the weights of the last layer
 //! along each axis and of no other point. So eight stencils describe any level.
 
-use super::stencil::{Stencil, offset};
-use crate::backend::require_host_memory;
-use crate::csr::CsrMatrix;
-use crate::error::{Result, check_index};
-use crate::handle::Handle;
-use crate::real::Real;
+use super::stencil::{Reach, Stencil, offset};
+use crate::error::{Error, Result, check_index};
 
 /// Bit `axis` of a point's class is set if it lies in the last layer along that axis.
 pub(super) const CLASSES: usize = 8;
+
+/// Tiles stick out of the box, and their coordinates must still fit 31 bits.
+const LONGEST: usize = 1 << 30;
 
 #[derive(Debug, Clone)]
 pub(super) struct Weights {
@@ -34,8 +33,7 @@ impl Weights {
         let mut classes = std::array::from_fn(|class| std::array::from_fn(|k| weight(class, k)));
         // Classes that differ by rounding alone would cost the level its faster kernel.
         let typical: [f64; 27] = classes[0];
-        let rounding = 1e-14 * typical.iter().map(|weight| weight.abs()).sum::<f64>();
-        if classes.iter().all(|class| distance(class, &typical) <= rounding) {
+        if classes.iter().all(|class| distance(class, &typical) <= rounding(&typical)) {
             classes = [typical; CLASSES];
         }
         Self { size, classes }
@@ -45,40 +43,46 @@ impl Weights {
         self.size.iter().product()
     }
 
+    /// The weights that some class uses.
+    pub(super) fn reach(&self) -> Reach {
+        Reach::of(|k| self.classes.iter().any(|class| class[k] != 0.0))
+    }
+
+    pub(super) fn scaled(&self, factor: f64) -> Self {
+        Self { size: self.size, classes: self.classes.map(|class| class.map(|weight| weight * factor)) }
+    }
+
+    /// Whether reflecting an axis leaves the typical weights as they are, up to rounding.
+    pub(super) fn is_mirrored(&self) -> bool {
+        let typical = &self.classes[0];
+        let folded =
+            |k: usize| offset(k).iter().rev().fold(0, |index, step| 3 * index + 1 - step.unsigned_abs());
+        distance(&std::array::from_fn(|k| typical[folded(k)]), typical) <= rounding(typical)
+    }
+
     pub(super) fn is_uniform(&self) -> bool {
         self.classes.iter().all(|class| *class == self.classes[0])
     }
+}
 
-    /// The same operator as a matrix, without its zero weights.
-    pub(super) fn to_csr<T: Real>(&self, handle: &Handle) -> Result<CsrMatrix<T>> {
-        let points = self.points();
-        let used: Vec<usize> =
-            (0..27).filter(|&k| self.classes.iter().any(|class| class[k] != 0.0)).collect();
-        let reach = |k: usize| {
-            (0..3).map(move |axis| self.size[axis].saturating_sub(offset(k)[axis].unsigned_abs()) as u128)
-        };
-        let entries =
-            check_index("the number of entries", used.iter().map(|&k| reach(k).product::<u128>()).sum())?;
-        // These arrays, their validated copy and, on the CPU, the matrix itself.
-        require_host_memory(
-            "the assembled stencil",
-            3 * (entries + points) as u128 * (4 + size_of::<T>()) as u128,
-        )?;
-
-        let (mut offsets, mut indices, mut values) =
-            (vec![0], Vec::with_capacity(entries), Vec::with_capacity(entries));
-        for row in 0..points {
-            let point = position(self.size, row);
-            for &k in &used {
-                if let Some(column) = neighbour(self.size, point, k) {
-                    indices.push(column as u32);
-                    values.push(T::of(self.classes[class_of(self.size, point)][k]));
-                }
-            }
-            offsets.push(indices.len() as u32);
-        }
-        CsrMatrix::from_raw_parts(handle, (points, points), &offsets, &indices, &values)
+/// The number of points in a box.
+pub(super) fn check_size(size: [usize; 3]) -> Result<usize> {
+    if size.contains(&0) {
+        return Err(Error::InvalidArgument(format!(
+            "a box needs a point along each axis, but the size is {size:?}"
+        )));
     }
+    if let Some(&len) = size.iter().find(|&&len| len > LONGEST) {
+        return Err(Error::TooLarge { what: "an axis of the box", size: len as u128, limit: LONGEST });
+    }
+    check_index(
+        "the number of points",
+        size.iter().fold(1_u128, |points, &len| points.saturating_mul(len as u128)),
+    )
+}
+
+fn rounding(weights: &[f64; 27]) -> f64 {
+    1e-14 * distance(weights, &[0.0; 27])
 }
 
 /// The 1-norm of the difference.

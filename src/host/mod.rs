@@ -11,8 +11,6 @@ pub(crate) mod validate;
 
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 
-use crate::real::Real;
-
 /// CSR with sorted columns and no repeats, whose sizes fit CUDA's 32-bit indices.
 pub(crate) type HostMatrix<T> = sprs::CsMatI<T, u32>;
 
@@ -38,12 +36,4 @@ pub(crate) fn faer_transpose<T>(a: &HostMatrix<T>) -> SparseColMatRef<'_, u32, T
         SymbolicSparseColMatRef::new_checked(a.cols(), a.rows(), offsets, None, a.indices()),
         a.data(),
     )
-}
-
-/// Fixed numbers in (-1, 1) with no structure that a matrix is likely to share.
-pub(crate) fn probe<T: Real>(len: usize) -> Vec<T> {
-    let golden = |i: u64| i.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    (1..=len as u64)
-        .map(|i| T::of(golden(golden(i) ^ (golden(i) >> 29)) as i64 as f64 / i64::MAX as f64))
-        .collect()
 }

@@ -7,19 +7,33 @@ use crate::real::Real;
 /// Assembly sums the two triangles in different orders, which leaves them a few roundings apart.
 pub(crate) const ROUNDINGS: f64 = 100.0;
 
+/// `diagonal` is the geometric mean of the two diagonal entries.
+pub(crate) fn agree<T: Real>(value: f64, mirrored: f64, diagonal: f64) -> bool {
+    // An entry that cancelled to nearly nothing has the errors of its larger terms.
+    (value - mirrored).abs() <= ROUNDINGS * T::EPSILON * value.abs().max(mirrored.abs()).max(diagonal)
+}
+
 /// Fails with the first pair of entries that differ by more than rounding.
 pub(crate) fn check<T: Real>(a: &HostMatrix<T>) -> Result<()> {
     let at = |i: usize, j: usize| a.get(i, j).map_or(0.0, |value| value.widen());
     let roots: Vec<f64> = (0..a.rows()).map(|i| at(i, i).abs().sqrt()).collect();
     for (row, column, value) in entries(a) {
         let (value, mirrored) = (value.widen(), at(column, row));
-        // An entry that cancelled to nearly nothing has the errors of its larger terms.
-        let size = value.abs().max(mirrored.abs()).max(roots[row] * roots[column]);
-        if (value - mirrored).abs() > ROUNDINGS * T::EPSILON * size {
+        if !agree::<T>(value, mirrored, roots[row] * roots[column]) {
             return Err(Error::NotSymmetric { row, column, value, mirrored });
         }
     }
     Ok(())
+}
+
+/// With the diagonal.
+pub(crate) fn lower_triangle<V: Copy>(a: &HostMatrix<V>) -> HostMatrix<V> {
+    let (mut offsets, mut kept) = (vec![0], (Vec::new(), Vec::new()));
+    for i in 0..a.rows() {
+        kept.extend(row(a, i).take_while(|&(j, _)| j <= i).map(|(j, value)| (j as u32, value)));
+        offsets.push(kept.0.len() as u32);
+    }
+    HostMatrix::new(a.shape(), offsets, kept.0, kept.1)
 }
 
 /// The symmetric matrix with the one triangle that `a` stores.

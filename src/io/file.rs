@@ -30,7 +30,12 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-pub(super) fn write_whole(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+/// Writes a file in a format of your own: what `content` writes, or nothing if that fails.
+pub fn write_whole(
+    path: impl AsRef<Path>,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
     let fill = |file: &File| {
         if is_compressed(path) {
             let mut out = BufWriter::new(GzEncoder::new(file, flate2::Compression::fast()));

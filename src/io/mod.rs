@@ -10,7 +10,8 @@ mod read;
 mod vtk;
 mod write;
 
+pub use file::write_whole;
 pub use read::{Columns, Triplets, read_matrix, read_right_hand_sides};
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
-pub use write::{write_array, write_bytes};
+pub use write::write_array;

@@ -19,7 +19,7 @@ pub fn write_vtk<T: Real>(
     values: &[T],
 ) -> Result<()> {
     check_len("the field", nx.saturating_mul(ny).saturating_mul(nz), values.len())?;
-    write_whole(path.as_ref(), |out| {
+    write_whole(path, |out| {
         writeln!(out, "{HEAD}\nDATASET STRUCTURED_POINTS")?;
         writeln!(out, "DIMENSIONS {nx} {ny} {nz}\nORIGIN 0 0 0\nSPACING {dx} {dy} {dz}")?;
         write_field(out, values)

@@ -1,4 +1,4 @@
-//! Solutions to Matrix Market files, and ready bytes.
+//! Solutions to Matrix Market files.
 
 use std::path::Path;
 
@@ -16,13 +16,8 @@ pub fn write_array<T: Real>(
     if let Some(index) = values.iter().position(|value| !value.is_finite()) {
         return Err(Error::NotFinite { what: "the array", row: Some(index % rows) });
     }
-    write_whole(path.as_ref(), |out| {
+    write_whole(path, |out| {
         writeln!(out, "%%MatrixMarket matrix array real general\n{rows} {columns}")?;
         values.iter().try_for_each(|value| writeln!(out, "{value:e}"))
     })
-}
-
-/// Writes content that you have formatted yourself.
-pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    write_whole(path.as_ref(), |out| out.write_all(bytes))
 }

@@ -1,83 +1,111 @@
-//! One step of preconditioned CG, and the vectors it works on.
+//! A system with the recurrence that solves it.
 
-use super::recurrence::{self, Progress, Scalars, merged};
+use super::bicgstab::Bicgstab;
+use super::cg::Cg;
+use super::gmres::Gmres;
+use super::scalars::{Breakdown, Progress};
+use super::system::System;
 use crate::backend::{Buffer, Iteration, Loop};
-use crate::error::Result;
-use crate::handle::Handle;
+use crate::control::Norm;
+use crate::error::{Error, Result};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
-use crate::vector::Vector;
 
-/// Gets the diagonal of a preconditioner that CG merges.
-pub(super) type Factors<T, P> = fn(&P) -> Option<&Vector<T>>;
-
-/// Solves `A correction = residual`. The user's vectors stay outside, so one graph serves any.
-pub(super) struct CgIteration<T: Real, A, P> {
-    pub(super) operator: A,
-    pub(super) preconditioner: P,
-    pub(super) correction: Vector<T>,
-    pub(super) residual: Vector<T>,
-    pub(super) scalars: Scalars,
-    direction: Vector<T>,
-    /// First the preconditioned residual, then the operator times the direction.
-    work: Vector<T>,
-    merged: Option<Factors<T, P>>,
+pub(super) enum Method<T: Real, P> {
+    Cg(Cg<T, P>),
+    Gmres(Gmres<T>),
+    Bicgstab(Bicgstab<T>),
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> CgIteration<T, A, P> {
-    pub(super) fn new(
-        handle: &Handle,
-        order: usize,
-        operator: A,
-        preconditioner: P,
-        merged: Option<Factors<T, P>>,
-    ) -> Result<Self> {
-        handle.context().require_memory("the vectors of CG", 4 * order as u128 * size_of::<T>() as u128)?;
-        Ok(Self {
-            operator,
-            preconditioner,
-            correction: Vector::zeros(handle, order)?,
-            residual: Vector::zeros(handle, order)?,
-            scalars: Scalars::new(handle)?,
-            direction: Vector::zeros(handle, order)?,
-            work: Vector::zeros(handle, order)?,
-            merged,
-        })
+pub(super) struct Recurrence<T: Real, A, P> {
+    pub(super) system: System<T, A, P>,
+    pub(super) method: Method<T, P>,
+}
+
+impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
+    /// Sets the loop up for a control that tests this norm.
+    pub(super) fn record(&mut self, norm: Norm) -> Result<Loop> {
+        if let Method::Cg(cg) = &mut self.method {
+            cg.follow(norm);
+        }
+        let System { parts, scalars, correction, .. } = &mut self.system;
+        scalars.begin_batch(Progress::default(), 1, 0.0)?;
+        let capturable = parts.operator.capturable() && parts.preconditioner.capturable();
+        Loop::new(correction.handle().clone().context(), self, capturable)
     }
 
-    pub(super) fn record(&mut self) -> Result<Loop> {
-        let handle = self.residual.handle().clone();
-        let capturable = self.operator.capturable() && self.preconditioner.capturable();
-        Loop::new(handle.context(), self, capturable)
+    /// Whether the recurrence estimates the control's norm, and not that of the vector it starts from.
+    pub(super) fn follows_tested_norm(&self) -> bool {
+        matches!(&self.method, Method::Cg(cg) if cg.is_preconditioned())
     }
 
-    /// Reads where the steps ended, and takes the last one if merged CG has only measured it.
+    /// The steps after which it must start again.
+    pub(super) fn restart(&self) -> Option<usize> {
+        if let Method::Gmres(gmres) = &self.method { Some(gmres.restart()) } else { None }
+    }
+
+    /// How many passes may be in vain. In BiCGStab's peaks, or in an ill-conditioned preconditioner on
+    /// the right, rounding can spoil one pass and spare the next.
+    pub(super) fn patience(&self) -> usize {
+        if matches!(self.method, Method::Cg(_)) { 1 } else { 3 }
+    }
+
+    /// Starts from a residual with this norm, as a `retry` after a breakdown. Only CG can go on from `earlier`.
+    pub(super) fn begin(&mut self, norm: f64, earlier: Progress, retry: bool) -> Result<Progress> {
+        self.system.correction.fill(T::zero())?;
+        match &mut self.method {
+            Method::Cg(cg) => cg.begin(&mut self.system).map(|()| earlier),
+            Method::Gmres(gmres) => Ok(gmres.begin(norm)),
+            Method::Bicgstab(bicgstab) => bicgstab.begin(&self.system.residual, retry),
+        }
+    }
+
+    /// Reads where the steps ended.
     pub(super) fn end_batch(&mut self) -> Result<Progress> {
-        let progress = self.scalars.progress()?;
-        if progress.alpha != 0.0 {
-            self.correction.axpy(T::of(progress.alpha), &self.direction)?;
-            self.residual.axpy(T::of(-progress.alpha), &self.work)?;
+        let mut progress = self.system.scalars.progress()?;
+        if let Method::Cg(cg) = &self.method {
+            cg.take_measured_step(&mut self.system, &mut progress)?;
         }
         Ok(progress)
     }
+
+    /// Completes the correction.
+    pub(super) fn finish(&mut self, progress: &Progress) -> Result<()> {
+        match &mut self.method {
+            Method::Cg(_) => return Ok(()),
+            Method::Gmres(gmres) => gmres.combine(&mut self.system.correction, progress.steps())?,
+            Method::Bicgstab(_) => {}
+        }
+        self.system.unprecondition()
+    }
+
+    pub(super) fn explain(&self, breakdown: Breakdown) -> Error {
+        match (breakdown, &self.method) {
+            (Breakdown::Preconditioner, _) => {
+                Error::NotPositiveDefinite { what: "the preconditioner", row: None }
+            }
+            (Breakdown::Operator, _) => Error::NotPositiveDefinite { what: "the operator", row: None },
+            (Breakdown::NotFinite, _) => Error::Overflow { what: "the iterate" },
+            (Breakdown::Vanished, Method::Gmres(_)) => {
+                Error::Breakdown { cause: "GMRES finds the operator or the preconditioner singular" }
+            }
+            (Breakdown::Vanished, _) => Error::Breakdown {
+                cause: "BiCGStab would divide by zero, also after restarts; GMRES may succeed",
+            },
+        }
+    }
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Iteration for CgIteration<T, A, P> {
+impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Iteration for Recurrence<T, A, P> {
     fn step(&mut self) -> Result<()> {
-        let Self { operator, preconditioner, correction, residual, scalars, direction, work, merged } = self;
-        if let Some(factors) = merged.map(|factors| factors(preconditioner)) {
-            merged::update([correction, residual, direction], work, factors, scalars)?;
-            operator.apply(work, direction)?;
-            return merged::measure([residual, direction, work], factors, scalars);
+        match &mut self.method {
+            Method::Cg(cg) => cg.step(&mut self.system),
+            Method::Gmres(gmres) => gmres.step(&mut self.system),
+            Method::Bicgstab(bicgstab) => bicgstab.step(&mut self.system),
         }
-        preconditioner.apply(work, residual)?;
-        residual.dot_into(work, &mut scalars.rz)?;
-        recurrence::turn(direction, work, scalars)?;
-        operator.apply_dot(work, direction, &mut scalars.pq)?;
-        recurrence::advance(correction, residual, direction, work, scalars)
     }
 
     fn running(&self) -> &Buffer<f64> {
-        &self.scalars.running
+        &self.system.scalars.running
     }
 }

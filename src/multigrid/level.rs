@@ -10,11 +10,23 @@ use crate::vector::Vector;
 
 /// A level's work in two halves, so that it can fuse kernels within each.
 pub(crate) trait Steps<T: Real>: Send {
-    /// Smooths `A x = b` from zero, and restricts the residual.
+    /// Smooths `A x = b` from zero, and restricts the residual. The iterate may stay in the level.
     fn descend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()>;
 
     /// Adds the coarse correction, and smooths again.
     fn ascend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_x: &Vector<T>) -> Result<()>;
+
+    /// The same with `dot[0] = b · x`, where `b` may be rounded to the precision that the level smooths in.
+    fn ascend_dot(
+        &mut self,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        coarse_x: &Vector<T>,
+        dot: &mut Vector<f64>,
+    ) -> Result<()> {
+        self.ascend(x, b, coarse_x)?;
+        b.dot_into(x, dot)
+    }
 
     fn capturable(&self) -> bool;
 }

@@ -65,6 +65,14 @@ impl<'a, T: Real> Multigrid<'a, T> {
     pub fn levels(&self) -> usize {
         self.stages.len() + 1
     }
+
+    fn run(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: Option<&mut Vector<f64>>) -> Result<()> {
+        if let Some(Stage { level, .. }) = self.stages.first() {
+            z.check("z", &level.handle, level.order)?;
+            r.check("r", &level.handle, level.order)?;
+        }
+        cycle(&mut self.stages, &mut *self.coarse, 0, z, r, dot)
+    }
 }
 
 impl<'a, T: Real> Stage<'a, T> {
@@ -81,11 +89,12 @@ impl<'a, T: Real> Stage<'a, T> {
 
 impl<T: Real> Preconditioner<T> for Multigrid<'_, T> {
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
-        if let Some(Stage { level, .. }) = self.stages.first() {
-            z.check("z", &level.handle, level.order)?;
-            r.check("r", &level.handle, level.order)?;
-        }
-        cycle(&mut self.stages, &mut *self.coarse, 0, z, r)
+        self.run(z, r, None)
+    }
+
+    fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+        dot.check("the dot product's vector", r.handle(), 1)?;
+        self.run(z, r, Some(dot))
     }
 
     fn capturable(&self) -> bool {
@@ -105,12 +114,19 @@ fn cycle<T: Real>(
     index: usize,
     x: &mut Vector<T>,
     b: &Vector<T>,
+    dot: Option<&mut Vector<f64>>,
 ) -> Result<()> {
     let here = |result: Result<()>| result.map_err(|error| error.on_level(index));
     let Some((Stage { level, coarse_x, coarse_b }, below)) = stages.split_first_mut() else {
-        return here(coarse.apply(x, b));
+        return here(match dot {
+            Some(dot) => coarse.apply_dot(x, b, dot),
+            None => coarse.apply(x, b),
+        });
     };
     here(level.steps.descend(x, b, coarse_b))?;
-    cycle(below, coarse, index + 1, coarse_x, coarse_b)?;
-    here(level.steps.ascend(x, b, coarse_x))
+    cycle(below, coarse, index + 1, coarse_x, coarse_b, None)?;
+    here(match dot {
+        Some(dot) => level.steps.ascend_dot(x, b, coarse_x, dot),
+        None => level.steps.ascend(x, b, coarse_x),
+    })
 }

@@ -4,10 +4,12 @@ use super::{jacobi, lanczos};
 use crate::error::{Error, Result, check_len, check_square};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Map, Vector};
 
 /// Lanczos approaches the largest eigenvalue from below.
 const MARGIN: f64 = 1.1;
+/// Enough for a polynomial that grows fast beyond its bound.
+pub(crate) const LANCZOS_STEPS: usize = 20;
 
 /// A polynomial in `D⁻¹A`, for a symmetric positive definite `A` with diagonal `D`.
 #[derive(Debug)]
@@ -24,7 +26,7 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
     /// Estimates the largest eigenvalue of `D⁻¹A`. One application costs `degree - 1` products.
     pub fn new(operator: A, diagonal: &Vector<T>, degree: usize) -> Result<Self> {
         let mut smoother = Self::with_bound(operator, diagonal, degree, 1.0)?;
-        smoother.bound = estimate_bound(&smoother.operator, &smoother.reciprocals)?;
+        smoother.bound = estimate_bound(&smoother.operator, &smoother.reciprocals, LANCZOS_STEPS)?;
         Ok(smoother)
     }
 
@@ -70,14 +72,20 @@ impl<T: Real, A: Operator<T>> Preconditioner<T> for Chebyshev<T, A> {
 }
 
 /// On the eigenvalues of `D⁻¹A`.
-pub(crate) fn estimate_bound<T: Real>(a: &impl Operator<T>, reciprocals: &Vector<T>) -> Result<f64> {
-    Ok(MARGIN * lanczos::largest_eigenvalue(a, reciprocals)?)
+pub(crate) fn estimate_bound<T: Real>(
+    a: &impl Operator<T>,
+    reciprocals: &Vector<T>,
+    steps: usize,
+) -> Result<f64> {
+    Ok(MARGIN * lanczos::largest_eigenvalue(a, reciprocals, steps)?)
 }
 
 pub(crate) fn positive_reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     let reciprocals = jacobi::reciprocals(diagonal)?;
-    if let Some(row) = reciprocals.iter().position(|value| *value < T::zero()) {
-        return Err(Error::NotPositiveDefinite { what: "the operator", row: Some(row) });
+    let mut roots = reciprocals.try_clone()?;
+    roots.map(Map::Root)?;
+    match roots.first_not_finite()? {
+        None => Ok(reciprocals),
+        row => Err(Error::NotPositiveDefinite { what: "the operator", row }),
     }
-    Vector::from_slice(diagonal.handle(), &reciprocals)
 }

@@ -4,7 +4,7 @@ use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
 use crate::operator::{DiagonalPreconditioner, Preconditioner};
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Map, Vector};
 
 /// `z = damping * r / diagonal`. As a smoother for Laplacians, damp it by about 2/3.
 #[derive(Debug)]
@@ -22,8 +22,7 @@ impl<T: Real> Jacobi<T> {
 
     /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
     pub fn from_diagonal(diagonal: &Vector<T>) -> Result<Self> {
-        let reciprocals = Vector::from_slice(diagonal.handle(), &reciprocals(diagonal)?)?;
-        Ok(Self { reciprocals, damping: T::one() })
+        Ok(Self { reciprocals: reciprocals(diagonal)?, damping: T::one() })
     }
 
     /// Multiplies the result by `damping`.
@@ -51,14 +50,9 @@ impl<T: Real> DiagonalPreconditioner<T> for Jacobi<T> {
     }
 }
 
-pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vec<T>> {
+pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     diagonal.check_finite("the diagonal")?;
-    let mut values = diagonal.to_vec()?;
-    for (row, value) in values.iter_mut().enumerate() {
-        *value = T::one() / *value;
-        if !value.is_finite() {
-            return Err(Error::ZeroDiagonal { row });
-        }
-    }
-    Ok(values)
+    let mut reciprocals = diagonal.try_clone()?;
+    reciprocals.map(Map::Reciprocal)?;
+    reciprocals.first_not_finite()?.map_or(Ok(reciprocals), |row| Err(Error::ZeroDiagonal { row }))
 }

@@ -3,28 +3,29 @@
 use faer::{Mat, Side};
 
 use crate::error::{Error, Result};
-use crate::host::probe;
 use crate::operator::Operator;
 use crate::real::Real;
-use crate::vector::Vector;
-
-const STEPS: usize = 20;
+use crate::vector::{Map, Vector};
 
 /// Of `D⁻¹A`, from below. Works on the symmetric `S A S`, where `S² = D⁻¹`.
-pub(super) fn largest_eigenvalue<T: Real>(a: &impl Operator<T>, reciprocals: &Vector<T>) -> Result<f64> {
+pub(super) fn largest_eigenvalue<T: Real>(
+    a: &impl Operator<T>,
+    reciprocals: &Vector<T>,
+    steps: usize,
+) -> Result<f64> {
     let (handle, order) = (reciprocals.handle(), reciprocals.len());
     if order == 0 {
         return Ok(1.0);
     }
-    let roots: Vec<T> = reciprocals.to_vec()?.into_iter().map(T::sqrt).collect();
-    let roots = Vector::from_slice(handle, &roots)?;
-    let mut current = Vector::from_slice(handle, &probe::<T>(order))?;
+    let (mut roots, mut current) = (reciprocals.try_clone()?, Vector::zeros(handle, order)?);
+    roots.map(Map::Root)?;
+    current.map(Map::Probe)?;
     let mut previous = Vector::zeros(handle, order)?;
     let (mut scaled, mut next) = (previous.try_clone()?, previous.try_clone()?);
 
-    let mut tridiagonal = Mat::<f64>::zeros(STEPS + 1, STEPS + 1);
+    let mut tridiagonal = Mat::<f64>::zeros(steps + 1, steps + 1);
     let mut beta = current.norm2()?;
-    for step in 0..STEPS.min(order) {
+    for step in 0..steps.min(order) {
         current.scale(T::of(beta.recip()))?;
         scaled.pointwise_product(&roots, &current)?;
         a.apply(&mut next, &scaled)?;

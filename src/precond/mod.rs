@@ -1,11 +1,13 @@
-//! Preconditioners that also serve as smoothers.
+//! Preconditioners on one level.
 
 pub(crate) mod chebyshev;
+mod incomplete;
 mod jacobi;
 mod lanczos;
 mod single;
 
 pub use chebyshev::Chebyshev;
+pub use incomplete::IncompleteFactors;
 pub use jacobi::Jacobi;
 pub(crate) use single::InPrecision;
 pub use single::SinglePrecision;

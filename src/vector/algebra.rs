@@ -1,7 +1,7 @@
 //! Arithmetic on vectors. Sums are formed in f64 and in a fixed order.
 
-use super::Vector;
-use super::kernels::{self, Reduction, Update, Window};
+use super::kernels::{self, Map, Reduction, Update, Window};
+use super::{Vector, span};
 use crate::backend::Buffer;
 use crate::error::Result;
 use crate::real::{Real, reciprocal_power_of_two};
@@ -62,6 +62,7 @@ impl<T: Real> Vector<T> {
     pub fn dot_into(&self, other: &Self, dot: &mut Vector<f64>) -> Result<()> {
         self.check_like("the other vector", other)?;
         dot.check("the dot product's vector", &self.handle, 1)?;
+        let _span = span!("vector sum", 2, self);
         kernels::reduce_into(&self.handle, &self.buffer, Reduction::Dot(&other.buffer), &mut dot.buffer)
     }
 
@@ -94,6 +95,19 @@ impl<T: Real> Vector<T> {
         Ok(self.reduce(Reduction::Sum)? / self.len().max(1) as f64)
     }
 
+    pub(crate) fn map(&mut self, map: Map) -> Result<()> {
+        kernels::map(&self.handle, &mut self.buffer, map)
+    }
+
+    /// `self[places[i]] += values[i]`, for increasing places.
+    pub(crate) fn add_at(&mut self, places: &[u32], values: &[T]) -> Result<()> {
+        assert!(places.len() == values.len() && places.is_sorted_by(|a, b| a < b));
+        assert!(places.last().is_none_or(|&last| (last as usize) < self.len()));
+        let context = self.handle.context();
+        let (places, values) = (Buffer::from_slice(context, places)?, Buffer::from_slice(context, values)?);
+        kernels::add_at(&self.handle, &mut self.buffer, &places, &values)
+    }
+
     /// The largest `|self[i] / d[i]|`.
     pub(crate) fn largest_ratio(&self, d: &Self) -> Result<f64> {
         self.check_like("d", d)?;
@@ -114,6 +128,9 @@ impl<T: Real> Vector<T> {
 
     pub(crate) fn copy_window<U: Real>(&mut self, x: &Vector<U>, window: Window) -> Result<()> {
         self.handle.check_same("x", &x.handle)?;
+        let _span =
+            tracing::trace_span!("vector update", bytes = window.len * (size_of::<T>() + size_of::<U>()))
+                .entered();
         kernels::copy(&self.handle, &mut self.buffer, &x.buffer, window)
     }
 
@@ -124,10 +141,14 @@ impl<T: Real> Vector<T> {
     }
 
     fn update(&mut self, update: Update<T>) -> Result<()> {
+        let read = [update.d.is_some(), update.x.is_some(), update.b != T::zero()];
+        let _span = span!("vector update", 1 + read.map(usize::from).iter().sum::<usize>(), self);
         kernels::update(&self.handle, &mut self.buffer, update)
     }
 
     fn reduce(&self, reduction: Reduction<T>) -> Result<f64> {
+        let pair = matches!(reduction, Reduction::Dot(_) | Reduction::LargestRatio(_));
+        let _span = span!("vector sum", 1 + usize::from(pair), self);
         kernels::reduce(&self.handle, &self.buffer, reduction)
     }
 }

@@ -8,13 +8,21 @@ use std::fmt;
 
 use cudarc::driver::{CudaView, CudaViewMut};
 
-pub(crate) use kernels::Window;
+pub(crate) use kernels::{Map, Window};
 pub use multi::MultiVector;
 
 use crate::backend::Buffer;
 use crate::error::{Error, Result, check_len};
 use crate::handle::Handle;
 use crate::real::Real;
+
+/// Opens a span for work that reads or writes so many vectors like this one.
+macro_rules! span {
+    ($name:literal, $vectors:expr, $like:expr) => {
+        tracing::trace_span!($name, bytes = $vectors * $like.bytes()).entered()
+    };
+}
+pub(crate) use span;
 
 /// A vector in the memory of a [`Handle`]'s device.
 ///
@@ -102,6 +110,10 @@ impl<T: Real> Vector<T> {
         self.buffer.on_gpu_mut().map(|array| array.view_mut())
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
     /// Fails unless this vector, called `what`, is on `handle` and has `len` entries.
     pub(crate) fn check(&self, what: &'static str, handle: &Handle, len: usize) -> Result<()> {
         handle.check_same(what, &self.handle)?;
@@ -115,10 +127,14 @@ impl<T: Real> Vector<T> {
 
     /// Fails with the first row that holds a NaN or an infinity.
     pub(crate) fn check_finite(&self, what: &'static str) -> Result<()> {
+        self.first_not_finite()?.map_or(Ok(()), |row| Err(Error::NotFinite { what, row: Some(row) }))
+    }
+
+    pub(crate) fn first_not_finite(&self) -> Result<Option<usize>> {
         if self.norm_max()?.is_finite() {
-            return Ok(());
+            return Ok(None);
         }
-        Err(Error::NotFinite { what, row: self.to_vec()?.iter().position(|value| !value.is_finite()) })
+        Ok(self.to_vec()?.iter().position(|value| !value.is_finite()))
     }
 }
 

@@ -106,6 +106,56 @@ impl Matrix {
         }
         history
     }
+
+    /// The same for BiCGStab.
+    pub fn bicgstab_history(&self, b: &[f64], steps: usize) -> Vec<f64> {
+        let (mut r, mut p, mut history) = (b.to_vec(), b.to_vec(), vec![norm(b)]);
+        for _ in 0..steps {
+            let (v, rho) = (self.times(&p), dot(b, &r));
+            let alpha = rho / dot(b, &v);
+            let s = combine(1.0, &r, -alpha, &v);
+            let t = self.times(&s);
+            let omega = dot(&t, &s) / dot(&t, &t);
+            r = combine(1.0, &s, -omega, &t);
+            p = combine(1.0, &r, dot(b, &r) / rho * alpha / omega, &combine(1.0, &p, -omega, &v));
+            history.push(norm(&r));
+        }
+        history
+    }
+
+    /// The least residual norm in each Krylov space: what is left of `b` beside `A b`, `A² b` and so on.
+    pub fn least_residuals(&self, b: &[f64], steps: usize) -> Vec<f64> {
+        let (mut r, mut basis, mut history) = (b.to_vec(), Vec::<Vec<f64>>::new(), vec![norm(b)]);
+        for _ in 0..steps {
+            let next = self.times(basis.last().map_or(b, |last| last));
+            let next = basis.iter().fold(next, |next, old| combine(1.0, &next, -dot(&next, old), old));
+            let unit = combine(norm(&next).recip(), &next, 0.0, &next);
+            r = combine(1.0, &r, -dot(&r, &unit), &unit);
+            basis.push(unit);
+            history.push(norm(&r));
+        }
+        history
+    }
+
+    /// Gaussian elimination that changes only stored entries.
+    pub fn incomplete_solve(&self, b: &[f64]) -> Vec<f64> {
+        let (n, mut x) = (b.len(), b.to_vec());
+        let mut rows = vec![vec![None; n]; n];
+        self.entries.iter().for_each(|&(i, j, value)| rows[i][j] = Some(value));
+        for (k, i) in (0..n).flat_map(|k| (k + 1..n).map(move |i| (k, i))) {
+            let Some(factor) = rows[i][k].map(|entry| entry / rows[k][k].unwrap()) else { continue };
+            let above = rows[k].clone();
+            for (entry, above) in rows[i].iter_mut().zip(above).skip(k + 1) {
+                *entry = entry.map(|entry| entry - factor * above.unwrap_or(0.0));
+            }
+            x[i] -= factor * x[k];
+        }
+        for i in (0..n).rev() {
+            x[i] = (x[i] - (i + 1..n).map(|j| rows[i][j].unwrap_or(0.0) * x[j]).sum::<f64>())
+                / rows[i][i].unwrap();
+        }
+        x
+    }
 }
 
 pub fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {

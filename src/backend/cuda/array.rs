@@ -77,9 +77,9 @@ impl<T: Element> DeviceArray<T> {
         call.synchronize()
     }
 
-    pub(crate) fn download(&self, to: &mut [T]) -> Result<()> {
+    pub(crate) fn download(&self, first: usize, to: &mut [T]) -> Result<()> {
         let call = self.allocation.gpu.enter()?;
-        call.gpu.stream.memcpy_dtoh(&self.view(), to)?;
+        call.gpu.stream.memcpy_dtoh(&self.view().slice(first..first + to.len()), to)?;
         call.synchronize()
     }
 

@@ -48,18 +48,18 @@ pub(crate) fn cubin(
     if let Some(code) = cache.get(&key) {
         return Ok(code.clone());
     }
-    let code = compile(source.name, &format!("{defines}#line 1\n{}", source.text), real, architecture)?;
+    let code = compile(source.name, defines, source.text, real, architecture)?;
     cache.insert(key, code.clone());
     Ok(code)
 }
 
-fn compile(name: &str, text: &str, real: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
+fn compile(name: &str, defines: &str, text: &str, real: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
     static NVRTC: OnceLock<Result<Library, LoadError>> = OnceLock::new();
     NVRTC.get_or_init(|| loader::load(&["nvrtc"], SYMBOLS)).as_ref().map_err(Clone::clone)?;
     let _span = tracing::debug_span!("compile", name, real).entered();
 
     let failed = |log: String| Error::Device(format!("NVRTC cannot compile {name}: {log}"));
-    let text = format!("typedef {real} real;\n{PRELUDE}\n#line 1 \"{name}\"\n{text}");
+    let text = format!("typedef {real} real;\n{defines}{PRELUDE}\n#line 1 \"{name}\"\n{text}");
     let text = CString::new(text).map_err(|error| failed(error.to_string()))?;
     let program = Program(nvrtc::create_program(&text, None).map_err(|error| failed(error.to_string()))?);
     let options = [
@@ -138,7 +138,7 @@ mod tests {
             for (real, architecture) in
                 [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5)), ("float", (8, 0))]
             {
-                let code = compile(&file.to_string_lossy(), &text, real, architecture);
+                let code = compile(&file.to_string_lossy(), "", &text, real, architecture);
                 assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
             }
         }
@@ -147,7 +147,7 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn a_compile_error_carries_the_log() {
-        let error = compile("broken.cu", "\nKERNEL f() { absent(); }", "float", (9, 0)).unwrap_err();
+        let error = compile("broken.cu", "", "\nKERNEL f() { absent(); }", "float", (9, 0)).unwrap_err();
         assert!(error.to_string().contains("broken.cu(2)"), "{error}");
     }
 }

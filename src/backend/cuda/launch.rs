@@ -17,7 +17,7 @@ use crate::real::Real;
 /// Threads in a block, unless its kernel is specialised.
 pub(crate) const BLOCK: usize = 256;
 /// The most blocks in a launch, and so the size of a reduction's scratch.
-pub(super) const MOST_BLOCKS: usize = 1 << 14;
+pub(crate) const MOST_BLOCKS: usize = 1 << 14;
 /// The most numbers that one kernel reduces, which it must do in a `Grid::Wave`.
 const MOST_SUMS: usize = 8;
 
@@ -99,6 +99,7 @@ impl Call<'_> {
     }
 
     /// Compiles `source` after `defines`, for blocks of `threads` with dynamic shared memory.
+    /// The prelude follows them, so they may give its reductions another `BLOCK`.
     pub(crate) fn specialise<T: Real>(
         &self,
         source: &Source,
@@ -111,6 +112,20 @@ impl Call<'_> {
         // SAFETY: the function's module is loaded.
         unsafe { result::function::set_function_attribute(function, limit, shared_bytes as i32) }?;
         Ok(Kernel { function: function as usize, threads: threads as u32, shared_bytes: shared_bytes as u32 })
+    }
+
+    /// How many blocks of one of this handle's kernels run at a time.
+    pub(crate) fn resident_blocks(&self, kernel: &Kernel) -> Result<usize> {
+        let (function, threads) = (kernel.function as sys::CUfunction, kernel.threads as i32);
+        // SAFETY: a kernel's owner keeps its handle, and so its module.
+        let each = unsafe {
+            result::occupancy::max_active_block_per_multiprocessor(
+                function,
+                threads,
+                kernel.shared_bytes as usize,
+            )
+        }?;
+        Ok(each.max(1) as usize * self.gpu.multiprocessors)
     }
 
     /// Enqueues exactly so many blocks, at least one.

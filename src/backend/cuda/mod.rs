@@ -13,7 +13,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
@@ -22,7 +24,7 @@ pub(crate) use compile::Source;
 #[cfg(test)]
 pub(crate) use compile::cubin;
 pub(crate) use graph::Graph;
-pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel};
+pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel, MOST_BLOCKS};
 
 use crate::error::Result;
 
@@ -123,6 +125,12 @@ pub(crate) struct Call<'a> {
 impl Call<'_> {
     pub(crate) fn synchronize(&self) -> Result<()> {
         Ok(self.gpu.stream.synchronize()?)
+    }
+
+    /// The most shared memory that a block can ask for, in bytes.
+    pub(crate) fn shared_memory(&self) -> Result<usize> {
+        Ok(self.gpu.stream.context().attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            as usize)
     }
 
     pub(super) fn available_memory(&self) -> Result<u128> {

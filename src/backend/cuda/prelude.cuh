@@ -7,6 +7,9 @@ typedef unsigned long long usize;
 #define FOR_EACH(i, n) \
     for (usize i = blockIdx.x * (usize)BLOCK + threadIdx.x; i < (n); i += gridDim.x * (usize)BLOCK)
 
+// Starts a load into the cache that all blocks share. It takes no register and nothing waits for it.
+__device__ void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 struct Sum {
     template <typename T> __device__ T operator()(T a, T b) const { return a + b; }
 };

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use cudirect::{Error, Handle, Result};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Device {
     Auto,
     Cpu,
@@ -12,6 +12,22 @@ pub enum Device {
 }
 
 impl Device {
+    /// The device that both this and the option called `name` ask for.
+    pub fn and(self, other: Self, name: &str) -> Result<Self> {
+        match (self, other) {
+            (Self::Auto, chosen)
+            | (chosen @ Self::Cpu, Self::Cpu)
+            | (chosen @ Self::Cuda(_), Self::Cuda(_)) => Ok(chosen),
+            (chosen, Self::Auto) => Ok(chosen),
+            (_, Self::Cpu) => {
+                Err(Error::InvalidArgument(format!("{name} asks for the CPU, but another option for a GPU")))
+            }
+            _ => {
+                Err(Error::InvalidArgument(format!("{name} asks for a GPU, but another option for the CPU")))
+            }
+        }
+    }
+
     pub fn open(self) -> Result<Handle> {
         match self {
             Self::Auto => Handle::auto(),

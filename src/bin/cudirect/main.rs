@@ -4,18 +4,24 @@ mod bench;
 mod bp5;
 mod clock;
 mod device;
+mod heat;
 mod info;
+mod krylov;
+mod kspsolve;
 mod output;
 mod plot;
 mod poisson;
 mod preconditioner;
+mod profile;
 mod solve;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use cudirect::{Error, ErrorKind, Result};
+use clap::{Args, Parser, Subcommand};
+use cudirect::{Error, ErrorKind, Handle, Result};
+use serde_json::Value;
+
+use crate::output::Progress;
 
 /// Solves sparse linear systems on NVIDIA GPUs, or on the CPU where there is none.
 #[derive(Parser)]
@@ -26,6 +32,12 @@ use cudirect::{Error, ErrorKind, Result};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args, Clone, Copy)]
+struct Global {
     /// auto, cpu, cuda or cuda:N; auto takes the CPU only where there is no GPU
     #[arg(long, global = true, default_value = "auto")]
     device: device::Device,
@@ -42,6 +54,10 @@ enum Command {
     Solve(solve::Arguments),
     /// Solve the 27-point Poisson problem on a cube by preconditioned CG
     Poisson(poisson::Arguments),
+    /// Run PETSc's benchmark bench_kspsolve, with its options and its report
+    Kspsolve(Box<kspsolve::Arguments>),
+    /// Run Jacobi sweeps for the heat in a room with a cold wall and a radiator
+    Heat(heat::Arguments),
     /// Solve a CEED bake-off problem or a Helmholtz problem by matrix-free finite elements
     Bp5(bp5::Arguments),
     /// Time the solvers
@@ -50,25 +66,40 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Cli::parse()) else { return ExitCode::SUCCESS };
-    // With stderr closed, the status is all that is left to say.
-    let _ = writeln!(std::io::stderr(), "error: {error}");
+    let words = kspsolve::respell(std::env::args_os().collect());
+    let Err(error) = words.and_then(|words| run(Cli::parse_from(words))) else { return ExitCode::SUCCESS };
+    output::remark(format_args!("error: {error}"));
     ExitCode::from(exit_status(&error))
 }
 
-fn run(cli: &Cli) -> Result<()> {
-    let progress = output::Progress::new();
-    progress.show("opening the device");
-    let handle = cli.device.open()?;
-    let fields = match &cli.command {
-        Command::Info => info::run(&handle),
-        Command::Solve(arguments) => solve::run(&handle, arguments, &progress),
-        Command::Poisson(arguments) => poisson::run(&handle, arguments, &progress),
-        Command::Bp5(arguments) => bp5::run(&handle, arguments, &progress),
-        Command::Bench(benchmark) => bench::run(&handle, benchmark, &progress),
-    }?;
-    drop(progress);
-    output::print(&handle, fields, cli.json)
+fn run(Cli { command, global }: Cli) -> Result<()> {
+    match &command {
+        Command::Info => global.report(|handle, _| info::run(handle)),
+        Command::Solve(arguments) => {
+            global.report(|handle, progress| solve::run(handle, arguments, progress))
+        }
+        Command::Poisson(arguments) => {
+            global.report(|handle, progress| poisson::run(handle, arguments, progress))
+        }
+        Command::Kspsolve(arguments) => kspsolve::run(global, arguments),
+        Command::Heat(arguments) => heat::run(global, arguments),
+        Command::Bp5(arguments) => global.report(|handle, progress| bp5::run(handle, arguments, progress)),
+        Command::Bench(benchmark) => {
+            global.report(|handle, progress| bench::run(handle, benchmark, progress))
+        }
+    }
+}
+
+impl Global {
+    /// Runs a command on the device, and prints the fields that it returns.
+    fn report(self, command: impl FnOnce(&Handle, &Progress) -> Result<Value>) -> Result<()> {
+        let progress = Progress::new();
+        progress.show("opening the device");
+        let handle = self.device.open()?;
+        let fields = command(&handle, &progress)?;
+        drop(progress);
+        output::print(&handle, fields, self.json)
+    }
 }
 
 fn exit_status(error: &Error) -> u8 {

@@ -1,5 +1,6 @@
 //! What the user sees: results on stdout, progress on stderr.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
@@ -28,7 +29,17 @@ pub fn print(handle: &Handle, fields: Value, json: bool) -> Result<()> {
     let mut all = Map::from_iter([("device".to_owned(), handle.to_string().into())]);
     all.extend(fields.as_object().cloned().unwrap_or_default());
     let text = if json { format!("{}\n", Value::Object(all)) } else { all.iter().map(field).collect() };
+    write(&text)
+}
+
+pub fn write(text: &str) -> Result<()> {
     std::io::stdout().write_all(text.as_bytes()).map_err(|cause| Error::Io { path: "stdout".into(), cause })
+}
+
+/// A line on stderr.
+pub fn remark(line: impl Display) {
+    // With stderr closed, the status is all that is left to say.
+    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// Refuses an output that cannot be written or would replace an input, before any long work.
@@ -49,20 +60,30 @@ pub fn check_destination(output: &Path, inputs: &[&Path]) -> Result<()> {
 fn field((key, value): (&String, &Value)) -> String {
     match value {
         Value::Null => String::new(),
-        Value::Array(rows) => table(&rows.iter().filter_map(Value::as_object).collect::<Vec<_>>()),
+        Value::Array(rows) => table(rows),
         _ => format!("{:<18} {}\n", key.replace('_', " "), cell(value)),
     }
 }
 
-fn table(rows: &[&Map<String, Value>]) -> String {
+/// Objects with the same keys. A column is aligned to the left if its first cell is text.
+pub fn table(rows: &[Value]) -> String {
+    let rows: Vec<_> = rows.iter().filter_map(Value::as_object).collect();
+    let is_text = |column: usize| rows[0].values().nth(column).is_some_and(Value::is_string);
     let heading = rows.first().map(|row| row.keys().cloned().collect());
     let lines: Vec<Vec<String>> =
         heading.into_iter().chain(rows.iter().map(|row| row.values().map(cell).collect())).collect();
     let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
-    let aligned = |line: &Vec<String>| {
-        line.iter().enumerate().map(|(column, text)| format!("{text:>0$}", width(column))).collect::<Vec<_>>()
+    let aligned = |(column, text): (usize, &String)| {
+        if is_text(column) {
+            format!("{text:<0$}", width(column))
+        } else {
+            format!("{text:>0$}", width(column))
+        }
     };
-    lines.iter().map(|line| aligned(line).join("  ") + "\n").collect()
+    lines
+        .iter()
+        .map(|line| line.iter().enumerate().map(aligned).collect::<Vec<_>>().join("  ") + "\n")
+        .collect()
 }
 
 fn cell(value: &Value) -> String {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use cudirect::grid::{GeometricMultigrid, Stencil, StencilOperator};
 use cudirect::{
-    Cg, DirectMethod, Error, Handle, Operator, Preconditioner, Report, Result, SolverCg, SolverControl,
+    DirectMethod, Error, Handle, Krylov, Operator, Preconditioner, Report, Result, SolverCg, SolverControl,
     SolverDirect, Vector, io,
 };
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use crate::clock::{Startup, time};
 use crate::device::require_memory;
 use crate::output::{Progress, check_destination};
 use crate::preconditioner::{COARSE, Smoother};
+use crate::solve::Precision;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,12 +39,53 @@ pub struct Options {
     /// The most unknowns on the coarsest level [default: as many as Cholesky solves cheaply, 1024]
     #[arg(long, value_name = "ROWS")]
     coarse_size: Option<usize>,
+    /// The precision that multigrid smooths in; CG and the coarse solve stay in f64 [default: f32]
+    #[arg(long, value_enum, ignore_case = true, value_name = "TYPE")]
+    cycle_precision: Option<Precision>,
+    /// Keep one stencil for all points, or store the weights of each
+    #[arg(long, value_enum, ignore_case = true, default_value = "constant")]
+    coefficients: Coefficients,
     /// The true relative residual to reach
     #[arg(long, default_value = "1e-8", allow_hyphen_values = true)]
     rtol: f64,
     /// The most iterations
     #[arg(long, value_name = "K", default_value_t = 10_000)]
     max_iterations: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Coefficients {
+    Constant,
+    Stored,
+}
+
+impl Options {
+    fn is_single(&self) -> bool {
+        self.cycle_precision != Some(Precision::F64)
+    }
+
+    /// For each unknown, at the peak of the setup.
+    fn bytes_held(&self) -> u128 {
+        let (stored, inner) =
+            (self.coefficients == Coefficients::Stored, if self.is_single() { 4 } else { 8 });
+        let preconditioner = match self.pc {
+            Choice::Mg if stored => 22 * inner + 84,
+            Choice::Mg => 3 * inner,
+            Choice::Chebyshev => 40,
+            Choice::None | Choice::Jacobi => 16,
+        };
+        48 + preconditioner + if stored { 112 } else { 0 }
+    }
+
+    /// The fewest bytes for each unknown that multigrid CG moves in so many steps, with all passes
+    /// fused that no sum or coarser level stands between.
+    pub fn bytes_moved(&self, steps: usize) -> Option<usize> {
+        let (stored, inner) =
+            (usize::from(self.coefficients == Coefficients::Stored), if self.is_single() { 4 } else { 8 });
+        let (product, cycle) = (stored * 112, (8 + stored * 32) * inner);
+        // CG's vectors; then the true residual and the correction's way into x.
+        matches!(self.pc, Choice::Mg).then_some(steps * (60 + product + cycle) + 2 * (24 + product) + 24)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -94,6 +136,7 @@ pub fn run(
         "relative_residual": report.relative_residual(),
         "error_norm": x.norm2()?,
         "captured": report.captured,
+        "device_bytes": handle.memory_in_use(),
         "setup_seconds": setup_seconds,
         "solve_seconds": seconds,
         "startup_seconds": startup.seconds(),
@@ -106,7 +149,7 @@ pub struct Problem {
     options: Options,
 }
 
-pub type Prepared<'a> = Cg<f64, &'a StencilOperator, Box<dyn Preconditioner<f64> + 'a>>;
+pub type Prepared<'a> = Krylov<f64, &'a StencilOperator, Box<dyn Preconditioner<f64> + 'a>>;
 
 pub struct Solved {
     pub x: Vector,
@@ -116,34 +159,36 @@ pub struct Solved {
 
 impl Problem {
     pub fn new(handle: &Handle, size: usize, options: Options) -> Result<Self> {
-        if size < 2 {
-            return Err(Error::InvalidArgument(format!("the size must be at least 2, but is {size}")));
-        }
-        let a = StencilOperator::new(handle, [size; 3], stencil(size)?)?;
-        if options.pc.smoother().is_some() && (options.coarse.is_some() || options.coarse_size.is_some()) {
-            return Err(Error::InvalidArgument("--coarse and --coarse-size need --pc mg".into()));
+        let mut a = operator(handle, size)?;
+        let Options { pc, coarse, coarse_size, cycle_precision, .. } = options;
+        if pc.smoother().is_some() && (coarse.is_some() || coarse_size.is_some() || cycle_precision.is_some())
+        {
+            return Err(Error::InvalidArgument(
+                "--coarse, --coarse-size and --cycle-precision need --pc mg".into(),
+            ));
         }
         // Counted at once, so that a problem too large is refused before any of it is filled in.
-        let vectors = if matches!(options.pc, Choice::Chebyshev) { 11 } else { 8 };
-        require_memory(handle, "the Poisson problem", vectors * 8 * a.shape().0 as u128)?;
-        let (mut ones, mut b) = (Vector::zeros(handle, a.shape().0)?, Vector::zeros(handle, a.shape().0)?);
-        ones.fill(1.0)?;
-        a.apply(&mut b, &ones)?;
-        Ok(Self { a, b, options })
+        require_memory(handle, "the Poisson problem", options.bytes_held() * a.shape().0 as u128)?;
+        if options.coefficients == Coefficients::Stored {
+            let weights = stencil(size)?.weights();
+            a = StencilOperator::from_fn(handle, a.size(), |_| weights)?;
+        }
+        Ok(Self { b: times_ones(handle, &a)?, a, options })
     }
 
     /// The solver, and the number of its levels.
     pub fn prepare(&self) -> Result<(Prepared<'_>, usize)> {
-        let Options { pc, coarse, coarse_size, rtol, max_iterations } = self.options;
+        let Options { pc, coarse, coarse_size, rtol, max_iterations, .. } = self.options;
         let (handle, control) =
             (self.a.handle(), SolverControl::new(max_iterations, 0.0).with_reduction(rtol));
         let (levels, preconditioner): (_, Box<dyn Preconditioner<f64>>) = match pc.smoother() {
             Some(smoother) => (1, smoother.build(&self.a, || self.a.diagonal())?),
             None => {
                 let coarse = SolverDirect::new(handle, SolverControl::default(), coarse.unwrap_or(COARSE));
-                let builder = coarse_size
-                    .into_iter()
-                    .fold(GeometricMultigrid::new(), GeometricMultigrid::with_coarse_size);
+                let builder = coarse_size.into_iter().fold(
+                    GeometricMultigrid::new().with_single_precision(self.options.is_single()),
+                    GeometricMultigrid::with_coarse_size,
+                );
                 let cycle = builder.build(&self.a, &coarse)?;
                 (cycle.levels(), Box::new(cycle))
             }
@@ -157,6 +202,22 @@ impl Problem {
         let (report, seconds) = time(self.a.handle(), || cg.solve(&mut x, &self.b))?;
         Ok(Solved { x, report, seconds })
     }
+}
+
+/// The problem's operator with this many points along an edge.
+pub fn operator(handle: &Handle, size: usize) -> Result<StencilOperator> {
+    if size < 2 {
+        return Err(Error::InvalidArgument(format!("the size must be at least 2, but is {size}")));
+    }
+    StencilOperator::new(handle, [size; 3], stencil(size)?)
+}
+
+/// The right-hand side whose solution is all ones.
+pub fn times_ones(handle: &Handle, a: &impl Operator<f64>) -> Result<Vector> {
+    let (mut ones, mut b) = (Vector::zeros(handle, a.shape().0)?, Vector::zeros(handle, a.shape().0)?);
+    ones.fill(1.0)?;
+    a.apply(&mut b, &ones)?;
+    Ok(b)
 }
 
 fn spacing(size: usize) -> f64 {

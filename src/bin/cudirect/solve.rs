@@ -7,13 +7,14 @@ use clap::{Args, ValueEnum};
 use cudirect::grid::{Stencil, StencilOperator};
 use cudirect::io::{self, Triplets};
 use cudirect::{
-    CsrMatrix, DirectMethod, Error, ErrorKind, Factors, Handle, Real, Report, Result, SolverCg,
-    SolverControl, SolverDirect, Vector,
+    CsrMatrix, DirectMethod, Error, ErrorKind, Factors, Handle, IncompleteFactors, Preconditioner, Real,
+    Report, Result, Side, SolverControl, SolverDirect, Vector,
 };
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time};
-use crate::output::{Progress, check_destination};
+use crate::krylov::Iterative;
+use crate::output::{Progress, check_destination, remark};
 use crate::preconditioner::Smoother;
 
 #[derive(Args)]
@@ -29,13 +30,19 @@ pub struct Arguments {
     /// auto takes Cholesky where the matrix allows it, and else LU
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     method: Method,
-    /// The preconditioner of cg [default: jacobi]
+    /// The preconditioner of cg, gmres or bicgstab [default: jacobi]
     #[arg(long, value_enum, ignore_case = true)]
-    pc: Option<Smoother>,
+    pc: Option<Choice>,
+    /// Where gmres or bicgstab puts the preconditioner [default: right]
+    #[arg(long, value_enum, ignore_case = true)]
+    side: Option<crate::krylov::Place>,
+    /// The steps after which gmres restarts [default: 30]
+    #[arg(long, value_name = "M")]
+    restart: Option<usize>,
     /// The true relative residual to reach; direct methods go on to rounding level
     #[arg(long, default_value = "1e-8", allow_hyphen_values = true)]
     rtol: f64,
-    /// The most iterations of cg
+    /// The most iterations of cg, gmres or bicgstab
     #[arg(long, value_name = "K", default_value_t = 10_000)]
     max_iterations: usize,
     /// The type of the numbers
@@ -53,10 +60,34 @@ enum Method {
     #[value(name = "LU_host")]
     LuHost,
     Cg,
+    Gmres,
+    Bicgstab,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Precision {
+enum Choice {
+    None,
+    Jacobi,
+    Chebyshev,
+    Ic,
+    Ilu,
+}
+
+impl Choice {
+    fn build<T: Real>(self, a: &CsrMatrix<T>) -> Result<Box<dyn Preconditioner<T> + '_>> {
+        let smoother = match self {
+            Self::None => Smoother::None,
+            Self::Jacobi => Smoother::Jacobi,
+            Self::Chebyshev => Smoother::Chebyshev,
+            Self::Ic => return Ok(Box::new(IncompleteFactors::cholesky(a)?)),
+            Self::Ilu => return Ok(Box::new(IncompleteFactors::lu(a)?)),
+        };
+        smoother.build(a, || a.diagonal())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Precision {
     F64,
     F32,
 }
@@ -72,8 +103,18 @@ struct Solution<T> {
 type Solve<'a, T> = Box<dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<Report> + 'a>;
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
-    if arguments.pc.is_some() && arguments.method != Method::Cg {
-        return Err(Error::InvalidArgument("--pc needs --method cg".into()));
+    let unsymmetric = matches!(arguments.method, Method::Gmres | Method::Bicgstab);
+    for (idle, need) in [
+        (
+            arguments.pc.is_some() && !unsymmetric && arguments.method != Method::Cg,
+            "--pc needs --method cg, gmres or bicgstab",
+        ),
+        (arguments.side.is_some() && !unsymmetric, "--side needs --method gmres or bicgstab"),
+        (arguments.restart.is_some() && arguments.method != Method::Gmres, "--restart needs --method gmres"),
+    ] {
+        if idle {
+            return Err(Error::InvalidArgument(need.into()));
+        }
     }
     if let Some(output) = &arguments.output {
         let inputs: Vec<&Path> =
@@ -101,11 +142,15 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
         let tiny = StencilOperator::<T>::new(handle, [4; 3], Stencil::seven_point())?.to_csr()?;
-        solve(&tiny, &[T::one(); 64], arguments, SolverControl::new(100, 1e-2))
+        solve(&tiny, &[T::one(); 64], arguments, SolverControl::new(1000, 1e-2))
     })?;
     let control = SolverControl::new(arguments.max_iterations, 0.0).with_reduction(arguments.rtol);
     let Solution { method, values, reports, setup_seconds, solve_seconds } =
-        solve(&a, &b, arguments, control)?;
+        solve(&a, &b, arguments, control).inspect_err(|error| {
+            if let Some(advice) = advice(error, &a, arguments) {
+                remark(format_args!("note: {advice}"));
+            }
+        })?;
     if let Some(output) = &arguments.output {
         progress.show("writing");
         io::write_array(output, shape, &values)?;
@@ -168,12 +213,15 @@ fn prepare<'a, T: Real>(
     let factor = |method: DirectMethod| {
         SolverDirect::new(a.handle(), control, method).with_explicit_inverse(false).factor(a)
     };
+    let iterate = |name, method: Iterative| -> Result<(_, Solve<T>)> {
+        let mut solver = method.prepare(control, a, arguments.pc.unwrap_or(Choice::Jacobi).build(a)?)?;
+        Ok((name, Box::new(move |x, b| solver.solve(x, b))))
+    };
+    let (side, restart) = (arguments.side.map_or(Side::Right, Side::from), arguments.restart);
     let mut factors: Factors<T> = match arguments.method {
-        Method::Cg => {
-            let preconditioner = arguments.pc.unwrap_or(Smoother::Jacobi).build(a, || a.diagonal())?;
-            let mut cg = SolverCg::new(a.handle(), control).prepare(a, preconditioner)?;
-            return Ok(("cg", Box::new(move |x, b| cg.solve(x, b))));
-        }
+        Method::Cg => return iterate("cg", Iterative::Cg),
+        Method::Gmres => return iterate("gmres", Iterative::Gmres { side, restart, reorthogonalises: true }),
+        Method::Bicgstab => return iterate("bicgstab", Iterative::Bicgstab(side)),
         Method::Cholesky => factor(DirectMethod::Cholesky),
         Method::LuDense => factor(DirectMethod::LuDense),
         Method::LuHost => factor(DirectMethod::LuHost),
@@ -183,6 +231,31 @@ fn prepare<'a, T: Real>(
         },
     }?;
     Ok((factors.method().name(), Box::new(move |x, b| factors.solve(x, b))))
+}
+
+/// What to try after an iterative method has failed.
+fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -> Option<&'static str> {
+    let method = arguments.method;
+    if error.kind() != ErrorKind::NoSolution
+        || !matches!(method, Method::Cg | Method::Gmres | Method::Bicgstab)
+    {
+        return None;
+    }
+    let stopped =
+        matches!(error, Error::NotConverged { .. } | Error::Overflow { .. } | Error::Breakdown { .. });
+    Some(
+        if method == Method::Cg && matches!(IncompleteFactors::cholesky(a), Err(Error::NotSymmetric { .. })) {
+            "cg needs a symmetric matrix, and this one is not; try --method gmres"
+        } else if stopped && arguments.precision == Precision::F32 && arguments.rtol < 1e-5 {
+            "f32 seldom reaches an --rtol below 1e-5"
+        } else if stopped && method == Method::Gmres {
+            "a larger --restart, the other --side or another --pc may converge"
+        } else if !stopped && method != Method::Cg {
+            "it is the preconditioner that fails; try another --pc, or none"
+        } else {
+            return None;
+        },
+    )
 }
 
 fn suitable_lu<T: Real>(a: &CsrMatrix<T>) -> DirectMethod {
@@ -197,7 +270,8 @@ fn counted_from_one(mut error: Error) -> Error {
         Error::NotFinite { row: Some(row), .. }
         | Error::NotPositiveDefinite { row: Some(row), .. }
         | Error::Singular { row: Some(row) }
-        | Error::ZeroDiagonal { row } => *row += 1,
+        | Error::ZeroDiagonal { row }
+        | Error::ZeroPivot { row } => *row += 1,
         _ => {}
     }
     error

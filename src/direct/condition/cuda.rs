@@ -13,12 +13,6 @@ pub(super) fn keep_signs<T: Real>(call: &Call, x: &mut Buffer<T>, least: f64) ->
     unsafe { call.launch::<T>(&KERNELS, "keep_signs", Grid::Threads(n), &[&n, &call.write(x), &least]) }
 }
 
-pub(super) fn fill_probe<T: Real>(call: &Call, x: &mut Buffer<T>) -> Result<()> {
-    let n = x.len();
-    // SAFETY: `x` has `n` entries.
-    unsafe { call.launch::<T>(&KERNELS, "fill_probe", Grid::Threads(n), &[&n, &call.write(x)]) }
-}
-
 pub(super) fn multiply<T: Real>(call: &Call, y: &mut Buffer<T>, s: Scaled<T>, x: &Buffer<T>) -> Result<()> {
     let (n, (_, [offsets, indices, values])) = (y.len(), describe(call, s.a));
     let [rows, columns, x] =

@@ -8,7 +8,7 @@ use super::scaling::Scaled;
 use crate::backend::Target;
 use crate::error::{Error, Result};
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Map, Vector};
 
 const SINGULAR: Error = Error::Singular { row: None };
 
@@ -41,7 +41,7 @@ fn inverse_norm<T: Real>(
 ) -> Result<f64> {
     let finite = |norm: f64| if norm.is_finite() { Ok(norm) } else { Err(SINGULAR) };
     let (mut largest, mut round) = (0.0_f64, 0);
-    fill_probe(column)?;
+    column.map(Map::Probe)?;
     loop {
         let before = column.norm1()?;
         engine.solve(column, false)?;
@@ -68,14 +68,6 @@ fn keep_signs<T: Real>(x: &mut Vector<T>, least: f64) -> Result<()> {
         Target::Cuda(call) => cuda::keep_signs(&call, &mut x.buffer, least)?,
     }
     Ok(())
-}
-
-/// Sets `x` to the numbers of `host::probe`.
-pub(super) fn fill_probe<T: Real>(x: &mut Vector<T>) -> Result<()> {
-    match x.handle().clone().enter()? {
-        Target::Cpu(_) => x.copy_from_slice(&crate::host::probe(x.len())),
-        Target::Cuda(call) => cuda::fill_probe(&call, &mut x.buffer),
-    }
 }
 
 /// `y = S x`, summed in twice the precision of f64.

@@ -1,4 +1,4 @@
-use super::{Reduction, Update, Window};
+use super::{Map, Reduction, Update, Window};
 use crate::backend::{Buffer, cpu};
 use crate::real::{Real, max_or_nan};
 
@@ -12,6 +12,20 @@ pub(super) fn update<T: Real>(y: &mut [T], Update { a, d, x, b }: Update<T>) {
     }
 }
 
+pub(super) fn map<T: Real>(y: &mut [T], map: Map) {
+    let golden = |i: u64| i.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let probe = |mixed: u64| T::of(golden(mixed ^ (mixed >> 29)) as i64 as f64 / i64::MAX as f64);
+    cpu::map(y, 1, |i, old| match map {
+        Map::Reciprocal => T::one() / old,
+        Map::Root => old.sqrt(),
+        Map::Probe => probe(golden(i as u64 + 1)),
+    });
+}
+
+pub(super) fn add_at<T: Real>(y: &mut [T], places: &[u32], x: &[T]) {
+    places.iter().zip(x).for_each(|(&place, &value)| y[place as usize] += value);
+}
+
 pub(super) fn scale_rows<T: Real>(y: &mut [T], d: &[T]) {
     cpu::map(y, 1, |i, old| repeated(d, i) * old);
 }
@@ -20,11 +34,11 @@ fn repeated<T: Real>(d: &[T], i: usize) -> T {
     if i < d.len() { d[i] } else { d[i % d.len()] }
 }
 
-pub(super) fn copy<T: Real, U: Real>(y: &mut [T], x: &[U], Window { to, from, len, order }: Window) {
+pub(super) fn copy<T: Real, U: Real>(y: &mut [T], x: &[U], Window { to, from, len, order, scale }: Window) {
     let (y, x) = (&mut y[to..][..len], &x[from..]);
     match order.map(Buffer::host) {
-        Some(order) => cpu::map(y, 1, |i, _| T::of(x[order[i] as usize].widen())),
-        None => cpu::map(y, 1, |i, _| T::of(x[i].widen())),
+        Some(order) => cpu::map(y, 1, |i, _| T::of(scale * x[order[i] as usize].widen())),
+        None => cpu::map(y, 1, |i, _| T::of(scale * x[i].widen())),
     }
 }
 
@@ -34,10 +48,7 @@ pub(super) fn reduce<T: Real>(x: &[T], reduction: Reduction<T>) -> f64 {
         Reduction::Sum => cpu::reduce(all, &at, add),
         Reduction::Magnitudes => cpu::reduce(all, &|i| at(i).abs(), add),
         Reduction::Squares(scale) => cpu::reduce(all, &|i| (scale * at(i)).powi(2), add),
-        Reduction::Dot(y) => {
-            let y = y.host();
-            cpu::reduce(all, &|i| at(i) * y[i].widen(), add)
-        }
+        Reduction::Dot(y) => cpu::dot(x, y.host()),
         Reduction::Largest => cpu::reduce(all, &|i| at(i).abs(), max_or_nan),
         Reduction::LargestRatio(d) => {
             let d = d.host();

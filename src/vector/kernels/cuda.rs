@@ -1,4 +1,4 @@
-use super::{Reduction, Update, Window};
+use super::{Map, Reduction, Update, Window};
 use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, Pointer, Source};
 use crate::error::Result;
@@ -23,6 +23,28 @@ pub(super) fn update<T: Real>(
     }
 }
 
+pub(super) fn map<T: Real>(call: &Call, y: &mut Buffer<T>, map: Map) -> Result<()> {
+    let kernel = match map {
+        Map::Reciprocal => "reciprocals",
+        Map::Root => "roots",
+        Map::Probe => "probe",
+    };
+    let n = y.len();
+    // SAFETY: `y` has `n` entries.
+    unsafe { call.launch::<T>(&KERNELS, kernel, Grid::Threads(n), &[&n, &call.write(y)]) }
+}
+
+pub(super) fn add_at<T: Real>(
+    call: &Call,
+    y: &mut Buffer<T>,
+    places: &Buffer<u32>,
+    x: &Buffer<T>,
+) -> Result<()> {
+    let (n, y, places, x) = (x.len(), call.write(y), call.read(places), call.read(x));
+    // SAFETY: each entry of `x` has its own place inside `y`.
+    unsafe { call.launch::<T>(&KERNELS, "add_at", Grid::Threads(n), &[&n, &y, &places, &x]) }
+}
+
 pub(super) fn scale_rows<T: Real>(call: &Call, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
     let n = y.len();
     // SAFETY: each array is passed with its length.
@@ -40,7 +62,7 @@ pub(super) fn copy<T: Real, U: Real>(
     call: &Call,
     y: &mut Buffer<T>,
     x: &Buffer<U>,
-    Window { to, from, len, order }: Window,
+    Window { to, from, len, order, scale }: Window,
 ) -> Result<()> {
     let kernel = if size_of::<U>() == 4 { "copy_floats" } else { "copy_doubles" };
     // SAFETY: the window and the places of the order lie in their arrays.
@@ -49,7 +71,7 @@ pub(super) fn copy<T: Real, U: Real>(
             &KERNELS,
             kernel,
             Grid::Threads(len),
-            &[&len, &call.write(y), &to, &call.read(x), &from, &call.read_if(order)],
+            &[&len, &call.write(y), &to, &call.read(x), &from, &call.read_if(order), &scale],
         )
     }
 }

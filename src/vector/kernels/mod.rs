@@ -16,7 +16,16 @@ pub(super) struct Update<'a, T: Real> {
     pub(super) b: T,
 }
 
-/// `y[to + i] = x[from + order[i]]` for `i < len`; without an order, `x[from + i]`.
+/// What each entry is replaced by.
+#[derive(Clone, Copy)]
+pub(crate) enum Map {
+    Reciprocal,
+    Root,
+    /// Fixed numbers in (-1, 1) with no structure that a matrix is likely to share.
+    Probe,
+}
+
+/// `y[to + i] = scale * x[from + order[i]]` for `i < len`; without an order, from `x[from + i]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Window<'a> {
     pub(crate) to: usize,
@@ -24,11 +33,13 @@ pub(crate) struct Window<'a> {
     pub(crate) len: usize,
     /// Places that lie inside `x`.
     pub(crate) order: Option<&'a Buffer<u32>>,
+    /// Applied in f64, before rounding.
+    pub(crate) scale: f64,
 }
 
 impl Window<'_> {
     pub(crate) fn whole(len: usize) -> Self {
-        Self { to: 0, from: 0, len, order: None }
+        Self { to: 0, from: 0, len, order: None, scale: 1.0 }
     }
 }
 
@@ -46,6 +57,28 @@ pub(super) fn update<T: Real>(handle: &Handle, y: &mut Buffer<T>, update: Update
     match handle.enter()? {
         Target::Cpu(_) => cpu::update(y.host_mut(), update),
         Target::Cuda(call) => cuda::update(&call, y, update)?,
+    }
+    Ok(())
+}
+
+pub(super) fn map<T: Real>(handle: &Handle, y: &mut Buffer<T>, map: Map) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::map(y.host_mut(), map),
+        Target::Cuda(call) => cuda::map(&call, y, map)?,
+    }
+    Ok(())
+}
+
+/// `y[places[i]] += x[i]`, for distinct places inside `y`.
+pub(super) fn add_at<T: Real>(
+    handle: &Handle,
+    y: &mut Buffer<T>,
+    places: &Buffer<u32>,
+    x: &Buffer<T>,
+) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::add_at(y.host_mut(), places.host(), x.host()),
+        Target::Cuda(call) => cuda::add_at(&call, y, places, x)?,
     }
     Ok(())
 }

@@ -11,14 +11,28 @@ KERNEL update(usize n, real* y, real a, const real* __restrict__ d, usize period
     }
 }
 
+KERNEL reciprocals(usize n, real* y) { FOR_EACH(i, n) y[i] = 1 / y[i]; }
+
+KERNEL roots(usize n, real* y) { FOR_EACH(i, n) y[i] = sqrt(y[i]); }
+
+KERNEL probe(usize n, real* y) {
+    constexpr usize GOLDEN = 0x9E3779B97F4A7C15;
+    FOR_EACH(i, n) {
+        const usize mixed = (i + 1) * GOLDEN;
+        y[i] = (long long)((mixed ^ mixed >> 29) * GOLDEN) * 0x1p-63;
+    }
+}
+
+KERNEL add_at(usize n, real* y, const unsigned* places, const real* x) { FOR_EACH(i, n) y[places[i]] += x[i]; }
+
 KERNEL scale_rows(usize n, real* y, const real* __restrict__ d, usize period) {
     FOR_EACH(i, n) y[i] *= repeated(d, period, i);
 }
 
 #define COPY(name, type)                                                                         \
     KERNEL name(usize n, real* y, usize to, const type* __restrict__ x, usize from,              \
-                const unsigned* __restrict__ order) {                                            \
-        FOR_EACH(i, n) y[to + i] = (real)x[from + (order ? order[i] : i)];                       \
+                const unsigned* __restrict__ order, double scale) {                              \
+        FOR_EACH(i, n) y[to + i] = scale * x[from + (order ? order[i] : i)];                     \
     }
 
 COPY(copy_floats, float)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use cudirect::fem::ElementOperator;
-use cudirect::{Cg, Error, Handle, Identity, Operator, Result, SolverCg, SolverControl, Vector};
+use cudirect::{Error, Handle, Identity, Krylov, Operator, Result, SolverCg, SolverControl, Vector};
 use serde_json::{Value, json};
 
 use super::measure::{best_of_three, copy_bandwidth};
@@ -94,7 +94,7 @@ fn rates(a: &ElementOperator, b: &Vector, iterations: usize) -> Result<[f64; 3]>
     let product = best_of_three(|| {
         Ok(time(handle, || (0..PRODUCTS).try_for_each(|_| a.apply(&mut x, b)))?.1 / PRODUCTS as f64)
     })?;
-    let mut step = |mut cg: Cg<f64, _, _>| {
+    let mut step = |mut cg: Krylov<f64, _, _>| {
         best_of_three(|| {
             x.fill(0.0)?;
             let (steps, seconds) = time(handle, || match cg.solve(&mut x, b) {

@@ -3,6 +3,7 @@
 mod bp5;
 mod direct;
 mod faer;
+mod heat;
 mod matrix;
 mod measure;
 mod poisson;
@@ -20,6 +21,8 @@ pub enum Benchmark {
     Direct(direct::Arguments),
     /// Setup and solve of the Poisson problem
     Poisson(poisson::Arguments),
+    /// The plain and the tuned Jacobi sweep of the heated room
+    Heat(heat::Arguments),
     /// The matrix-free operator, plain CG and merged CG, by degree and size
     Bp5(bp5::Arguments),
 }
@@ -27,7 +30,8 @@ pub enum Benchmark {
 pub fn run(handle: &Handle, benchmark: &Benchmark, progress: &Progress) -> Result<Value> {
     let mut fields = match benchmark {
         Benchmark::Direct(arguments) => json!({ "rows": direct::run(handle, arguments, progress)? }),
-        Benchmark::Poisson(arguments) => json!({ "rows": poisson::run(handle, arguments, progress)? }),
+        Benchmark::Poisson(arguments) => poisson::run(handle, arguments, progress)?,
+        Benchmark::Heat(arguments) => heat::run(handle, arguments, progress)?,
         Benchmark::Bp5(arguments) => bp5::run(handle, arguments, progress)?,
     };
     fields["cpu_threads"] = rayon::current_num_threads().into();

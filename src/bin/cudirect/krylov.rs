@@ -1,0 +1,49 @@
+//! The iterative methods, as commands choose among them.
+
+use clap::ValueEnum;
+use cudirect::{
+    CsrMatrix, Krylov, Preconditioner, Real, Result, Side, SolverBicgstab, SolverCg, SolverControl,
+    SolverGmres,
+};
+
+#[derive(Clone, Copy)]
+pub enum Iterative {
+    Cg,
+    Gmres { side: Side, restart: Option<usize>, reorthogonalises: bool },
+    Bicgstab(Side),
+}
+
+/// A side, as an option.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Place {
+    Left,
+    Right,
+}
+
+impl From<Place> for Side {
+    fn from(place: Place) -> Self {
+        if place == Place::Left { Self::Left } else { Self::Right }
+    }
+}
+
+impl Iterative {
+    pub fn prepare<T: Real, P: Preconditioner<T>>(
+        self,
+        control: SolverControl,
+        a: &CsrMatrix<T>,
+        preconditioner: P,
+    ) -> Result<Krylov<T, &CsrMatrix<T>, P>> {
+        match self {
+            Self::Cg => SolverCg::new(a.handle(), control).prepare(a, preconditioner),
+            Self::Gmres { side, restart, reorthogonalises } => {
+                let solver = SolverGmres::new(a.handle(), control)
+                    .with_side(side)
+                    .with_reorthogonalization(reorthogonalises);
+                restart.into_iter().fold(solver, SolverGmres::with_restart).prepare(a, preconditioner)
+            }
+            Self::Bicgstab(side) => {
+                SolverBicgstab::new(a.handle(), control).with_side(side).prepare(a, preconditioner)
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+// The interpolation of axis.rs. Coarse point c feeds the fine points 2 c, 2 c + 1 and 2 c + 2, and
+// a fine point takes the same share from each of its coarse ones.
+
+__device__ int coarse_len(int fine) { return max(fine / 2, 1); }
+
+// It is zero outside the box.
+template <typename T> __device__ T share(int fine, int len, T last) {
+    if ((unsigned)fine >= (unsigned)len) return 0;
+    return fine % 2 || len == 1 ? (T)1 : fine + 1 == len ? last : (T)0.5;
+}

@@ -1,0 +1,41 @@
+use super::step::{Bicgstab, Phase};
+use crate::backend::Buffer;
+use crate::backend::cuda::{Argument, Call, Grid, Source};
+use crate::error::Result;
+use crate::krylov::scalars::Scalars;
+use crate::real::Real;
+
+const KERNELS: Source = Source {
+    name: "bicgstab.cu",
+    text: concat!(include_str!("../scalars.cuh"), include_str!("bicgstab.cu")),
+};
+
+pub(super) fn run<T: Real>(
+    call: &Call,
+    own: &mut Bicgstab<T>,
+    phase: Phase,
+    x: &mut Buffer<T>,
+    r: &mut Buffer<T>,
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let (n, [shadow, v, t]) =
+        (x.len(), [&own.shadow, &own.v, &own.t].map(|vector| call.read(&vector.buffer)));
+    let (x, r, p, sums) =
+        (call.write(x), call.write(r), call.write(&mut own.p.buffer), call.write(&mut own.sums));
+    let (state, partials) = (scalars.argument(call), call.partials());
+    // SAFETY: each list below matches its kernel, every vector has `n` entries, and there are four sums.
+    let launch = |kernel, arguments: &[&dyn Argument]| unsafe {
+        call.launch::<T>(&KERNELS, kernel, Grid::Wave(n), arguments)
+    };
+    match phase {
+        Phase::Turn => launch("turn", &[&n, &p, &r, &v, &state]),
+        Phase::Halfway => {
+            launch("two_sums", &[&n, &shadow, &v, &sums, &0_u32, &partials])?;
+            launch("halfway", &[&n, &r, &v, &sums, &T::EPSILON, &state])
+        }
+        Phase::Advance => {
+            launch("two_sums", &[&n, &r, &t, &sums, &2_u32, &partials])?;
+            launch("advance", &[&n, &x, &r, &p, &t, &shadow, &sums, &T::EPSILON, &state, &partials])
+        }
+    }
+}

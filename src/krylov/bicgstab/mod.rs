@@ -1,0 +1,81 @@
+//! BiCGStab (van der Vorst, 1992).
+
+mod cpu;
+mod cuda;
+mod step;
+
+pub(super) use step::Bicgstab;
+
+use super::iteration::Method;
+use super::solver::Krylov;
+use super::system::{Side, System};
+use crate::control::{Report, SolverControl};
+use crate::error::{Result, check_square};
+use crate::handle::Handle;
+use crate::operator::{Operator, Preconditioner};
+use crate::real::Real;
+use crate::vector::{Vector, check_vectors};
+
+/// BiCGStab, for unsymmetric operators. It keeps seven vectors, and a step takes two products.
+///
+/// Unlike that of GMRES, its residual may rise. After a breakdown it starts again from the true residual.
+///
+/// ```
+/// use cudirect::{CsrMatrix, Handle, Jacobi, SolverBicgstab, SolverControl, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 2.0), (0, 1, 1.0), (1, 1, 4.0)])?;
+/// let b = Vector::from_slice(&handle, &[3.0, 4.0])?;
+/// let mut x = Vector::zeros(&handle, 2)?;
+///
+/// SolverBicgstab::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, Jacobi::new(&a)?)?;
+/// assert!((x.mean()? - 1.0).abs() < 1e-7);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct SolverBicgstab {
+    handle: Handle,
+    control: SolverControl,
+    side: Side,
+}
+
+impl SolverBicgstab {
+    /// Preconditions on the right.
+    pub fn new(handle: impl AsRef<Handle>, control: SolverControl) -> Self {
+        Self { handle: handle.as_ref().clone(), control, side: Side::Right }
+    }
+
+    /// Preconditions on this side.
+    #[must_use]
+    pub fn with_side(self, side: Side) -> Self {
+        Self { side, ..self }
+    }
+
+    /// When the solver stops.
+    pub fn control(&self) -> &SolverControl {
+        &self.control
+    }
+
+    /// Prepares and solves once. See [`Krylov::solve`].
+    pub fn solve<T: Real>(
+        &self,
+        a: impl Operator<T>,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        preconditioner: impl Preconditioner<T>,
+    ) -> Result<Report> {
+        check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
+        self.prepare(a, preconditioner)?.solve(x, b)
+    }
+
+    /// Allocates the vectors and records the graph, for any number of solves.
+    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Krylov<T, A, P>> {
+        let system = System::new(&self.handle, a, preconditioner, self.side, 4)?;
+        let method = Method::Bicgstab(Bicgstab::new(&self.handle, system.residual.len())?);
+        Krylov::new(self.control, system, method)
+    }
+}

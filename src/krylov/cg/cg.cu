@@ -1,0 +1,80 @@
+// After ../scalars.cuh.
+
+enum { PREVIOUS_RZ = OWN, ALPHA, BETA };
+
+KERNEL turn(usize n, real* __restrict__ p, const real* __restrict__ z, const double* rz, Scalars state) {
+    const bool first = state[PREVIOUS_RZ] == 0;
+    const real beta = first ? 0 : *rz / state[PREVIOUS_RZ];
+    FOR_EACH(i, n) p[i] = first ? z[i] : z[i] + beta * p[i];
+}
+
+__device__ int breakdown(double rz, double pq) {
+    if (!isfinite(rz) || !isfinite(pq)) return NOT_FINITE;
+    return rz <= 0 ? PRECONDITIONER : pq <= 0 ? OPERATOR : NONE;
+}
+
+KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* __restrict__ p,
+               const real* __restrict__ q, const double* rz, const double* pq, bool counts, Scalars state,
+               double* partials) {
+    if (const int kind = breakdown(*rz, *pq)) {
+        if (is_first_thread()) state.stop(kind);
+        return;
+    }
+    const real alpha = *rz / *pq;
+    double squares = 0.0;
+    FOR_EACH(i, n) {
+        const real next = r[i] - alpha * q[i];
+        x[i] += alpha * p[i];
+        r[i] = next;
+        squares += (double)next * next;
+    }
+    if (!grid_reduce(squares, partials, Sum())) return;
+
+    state[PREVIOUS_RZ] = *rz;
+    if (counts) state.count_step(sqrt(squares));
+}
+
+KERNEL judge(usize n, const real* __restrict__ r, const real* __restrict__ z, double* rz, bool natural, Scalars state,
+             double* partials) {
+    if (state[BREAKDOWN] != NONE) return;
+    double sums[2] = {};
+    FOR_EACH(i, n) sums[0] += (double)r[i] * z[i], sums[1] += (double)z[i] * z[i];
+    if (!grid_reduce(sums, partials, Sum())) return;
+
+    *rz = sums[0];
+    state.count_step(sqrt(natural ? fabs(sums[0]) : sums[1]));
+}
+
+// Before the first step, `p` and `q` hold anything.
+KERNEL update(usize n, real* __restrict__ x, real* __restrict__ r, real* __restrict__ p,
+              const real* __restrict__ q, const real* __restrict__ d, Scalars state) {
+    const real alpha = state[ALPHA], beta = state[BETA];
+    FOR_EACH(i, n) {
+        const real old_x = x[i], old_p = p[i], factor = d ? d[i] : 1, next = r[i] - (alpha == 0 ? 0 : alpha * q[i]);
+        if (alpha != 0) x[i] = old_x + alpha * old_p;
+        r[i] = next;
+        p[i] = factor * next + (beta == 0 ? 0 : beta * old_p);
+    }
+}
+
+KERNEL measure(usize n, const real* __restrict__ r, const real* __restrict__ p, const real* __restrict__ q,
+               const real* __restrict__ d, Scalars state, double* partials) {
+    double sums[7] = {};
+    auto& [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
+    FOR_EACH(i, n) {
+        const double ri = r[i], qi = q[i], factor = d ? d[i] : 1;
+        pq += p[i] * qi;
+        rr += ri * ri, rq += ri * qi, qq += qi * qi;
+        rdr += factor * ri * ri, rdq += factor * ri * qi, qdq += factor * qi * qi;
+    }
+    if (!grid_reduce(sums, partials, Sum())) return;
+
+    state[ALPHA] = state[BETA] = 0;
+    state[NORM] = sqrt(rr);
+    if (state[NORM] <= state[TARGET]) return state.stop(NONE);
+    if (const int kind = breakdown(rdr, pq)) return state.stop(kind);
+    const double alpha = rdr / pq;
+    state[ALPHA] = alpha;
+    state[BETA] = (alpha * qdq - rdq) / pq;
+    state.count_step(sqrt(fabs(rr + alpha * (alpha * qq - 2 * rq))));
+}

@@ -1,0 +1,84 @@
+use super::step::{ALPHA, BETA, PREVIOUS_RZ, Sums};
+use crate::backend::cpu::{dot, map, reduce};
+use crate::krylov::scalars::{Breakdown, NORM, Scalars, TARGET};
+use crate::real::Real;
+
+pub(super) fn turn<T: Real>(p: &mut [T], z: &[T], sums: &Sums, scalars: &Scalars) {
+    let previous = scalars.state.host()[PREVIOUS_RZ];
+    if previous == 0.0 {
+        p.copy_from_slice(z);
+    } else {
+        let beta = T::of(sums.rz.buffer.host()[0] / previous);
+        map(p, 1, |i, old| z[i] + beta * old);
+    }
+}
+
+pub(super) fn advance<T: Real>(
+    [x, r]: [&mut [T]; 2],
+    [p, q]: [&[T]; 2],
+    sums: &Sums,
+    counts: bool,
+    scalars: &mut Scalars,
+) {
+    let (rz, pq) = (sums.rz.buffer.host()[0], sums.pq.buffer.host()[0]);
+    if let kind @ Some(_) = breakdown(rz, pq) {
+        return scalars.stop(kind);
+    }
+    let alpha = T::of(rz / pq);
+    map(x, 1, |i, old| old + alpha * p[i]);
+    map(r, 1, |i, old| old - alpha * q[i]);
+    scalars.state.host_mut()[PREVIOUS_RZ] = rz;
+    if counts {
+        scalars.count_step(dot(r, r).sqrt());
+    }
+}
+
+pub(super) fn judge<T: Real>([r, z]: [&[T]; 2], sums: &mut Sums, natural: bool, scalars: &mut Scalars) {
+    let rz = &mut sums.rz.buffer.host_mut()[0];
+    if breakdown(*rz, sums.pq.buffer.host()[0]).is_none() {
+        *rz = dot(r, z);
+        scalars.count_step(if natural { rz.abs() } else { dot(z, z) }.sqrt());
+    }
+}
+
+pub(super) fn update<T: Real>([x, r, p]: [&mut [T]; 3], q: &[T], d: Option<&[T]>, scalars: &Scalars) {
+    let [alpha, beta] = [ALPHA, BETA].map(|place| T::of(scalars.state.host()[place]));
+    if alpha != T::zero() {
+        map(x, 1, |i, old| old + alpha * p[i]);
+        map(r, 1, |i, old| old - alpha * q[i]);
+    }
+    let z = |i: usize| d.map_or(r[i], |d| d[i] * r[i]);
+    map(p, 1, |i, old| if beta == T::zero() { z(i) } else { z(i) + beta * old });
+}
+
+pub(super) fn measure<T: Real>([r, p, q]: [&[T]; 3], d: Option<&[T]>, scalars: &mut Scalars) {
+    let sum = |term: &(dyn Fn(usize) -> f64 + Sync)| reduce(0..r.len(), &term, |a, b| a + b);
+    let pairs = [(r, r), (r, q), (q, q)];
+    let (pq, plain) = (dot(p, q), pairs.map(|(a, b)| dot(a, b)));
+    let scaled = |d: &[T]| pairs.map(|(a, b)| sum(&|i| d[i].widen() * a[i].widen() * b[i].widen()));
+    let ([rr, rq, qq], [rdr, rdq, qdq]) = (plain, d.map_or(plain, scaled));
+
+    let state = scalars.state.host_mut();
+    (state[ALPHA], state[BETA], state[NORM]) = (0.0, 0.0, rr.sqrt());
+    if state[NORM] <= state[TARGET] {
+        scalars.stop(None);
+    } else if let kind @ Some(_) = breakdown(rdr, pq) {
+        scalars.stop(kind);
+    } else {
+        let alpha = rdr / pq;
+        (state[ALPHA], state[BETA]) = (alpha, (alpha * qdq - rdq) / pq);
+        scalars.count_step((rr + alpha * (alpha * qq - 2.0 * rq)).abs().sqrt());
+    }
+}
+
+fn breakdown(rz: f64, pq: f64) -> Option<Breakdown> {
+    if !(rz.is_finite() && pq.is_finite()) {
+        Some(Breakdown::NotFinite)
+    } else if rz <= 0.0 {
+        Some(Breakdown::Preconditioner)
+    } else if pq <= 0.0 {
+        Some(Breakdown::Operator)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,93 @@
+//! Conjugate gradients.
+
+mod cpu;
+mod cuda;
+mod step;
+
+pub(super) use step::Cg;
+
+use super::iteration::Method;
+use super::solver::Krylov;
+use super::system::{Side, System};
+use crate::control::{Report, SolverControl};
+use crate::error::{Result, check_square};
+use crate::handle::Handle;
+use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
+use crate::real::Real;
+use crate::vector::{Vector, check_vectors};
+
+/// Preconditioned conjugate gradients, for symmetric positive definite operators.
+///
+/// ```
+/// use cudirect::{CsrMatrix, Handle, Jacobi, SolverCg, SolverControl, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 2.0), (1, 1, 4.0)])?;
+/// let b = Vector::from_slice(&handle, &[2.0, 8.0])?;
+/// let mut x = Vector::zeros(&handle, 2)?;
+///
+/// let report = SolverCg::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, Jacobi::new(&a)?)?;
+/// assert_eq!((report.steps, x.to_vec()?), (1, vec![1.0, 2.0]));
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct SolverCg {
+    handle: Handle,
+    control: SolverControl,
+}
+
+impl SolverCg {
+    /// A solver on this handle.
+    pub fn new(handle: impl AsRef<Handle>, control: SolverControl) -> Self {
+        Self { handle: handle.as_ref().clone(), control }
+    }
+
+    /// When the solver stops.
+    pub fn control(&self) -> &SolverControl {
+        &self.control
+    }
+
+    /// Prepares and solves once. See [`Krylov::solve`].
+    pub fn solve<T: Real>(
+        &self,
+        a: impl Operator<T>,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        preconditioner: impl Preconditioner<T>,
+    ) -> Result<Report> {
+        check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
+        self.prepare(a, preconditioner)?.solve(x, b)
+    }
+
+    /// Allocates the vectors and records the graph, for any number of solves.
+    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Krylov<T, A, P>> {
+        self.prepare_variant(a, preconditioner, None)
+    }
+
+    /// The same for merged CG, whose steps are one update pass, one product and one pass of sums.
+    ///
+    /// It moves less memory and waits for one reduction in place of three. Its solves are checked
+    /// against the true residual like any other.
+    pub fn prepare_merged<T: Real, A: Operator<T>, P: DiagonalPreconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Krylov<T, A, P>> {
+        self.prepare_variant(a, preconditioner, Some(P::factors))
+    }
+
+    fn prepare_variant<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+        merged: Option<step::Factors<T, P>>,
+    ) -> Result<Krylov<T, A, P>> {
+        let system = System::new(&self.handle, a, preconditioner, Side::Right, 1)?;
+        let method = Method::Cg(Cg::new(&self.handle, system.residual.len(), merged)?);
+        Krylov::new(self.control, system, method)
+    }
+}

@@ -1,0 +1,69 @@
+use super::step::{COLUMN, COSINE, Gmres, LENGTH, Pass, REST, SINE, SOURCE};
+use crate::backend::cpu::{PIECE, dot, for_pieces, map};
+use crate::krylov::scalars::{Breakdown, STEPS, Scalars};
+use crate::real::Real;
+
+pub(super) fn extend<T: Real>(gmres: &mut Gmres<T>, latest: &mut [T], next: &[T], scalars: &Scalars) {
+    let (state, n) = (scalars.state.host(), next.len());
+    let factor = state[LENGTH].recip();
+    map(latest, 1, |i, _| T::of(factor * next[i].widen()));
+    map(&mut gmres.basis.host_mut()[state[STEPS] as usize * n..][..n], 1, |i, _| latest[i]);
+}
+
+pub(super) fn orthogonalise<T: Real>(gmres: &mut Gmres<T>, w: &mut [T], pass: Pass, scalars: &mut Scalars) {
+    let (step, stride, n) = (scalars.state.host()[STEPS] as usize, COLUMN + gmres.restart(), w.len());
+    let (earlier, record) = gmres.records.host_mut().split_at_mut(step * stride);
+    for (k, weight) in gmres.weights.host_mut()[..=step].iter_mut().enumerate() {
+        *weight = dot(&gmres.basis.host()[k * n..][..n], w);
+        record[COLUMN + k] = *weight + if pass.first { 0.0 } else { record[COLUMN + k] };
+    }
+    add_multiples(w, -1.0, &gmres.weights.host()[..=step], gmres.basis.host());
+    if pass.last {
+        rotate(earlier.chunks(stride), &mut record[..=COLUMN + step], dot(w, w).sqrt(), T::EPSILON, scalars);
+    }
+}
+
+pub(super) fn combine<T: Real>(gmres: &Gmres<T>, x: &mut [T], steps: usize) {
+    x.fill(T::zero());
+    add_multiples(x, 1.0, &gmres.weights.host()[..steps], gmres.basis.host());
+}
+
+fn add_multiples<T: Real>(w: &mut [T], sign: f64, weights: &[f64], basis: &[T]) {
+    let n = w.len();
+    for_pieces(w, PIECE / 4, |start, part| {
+        for (k, weight) in weights.iter().map(|weight| T::of(sign * weight)).enumerate() {
+            part.iter_mut().zip(&basis[k * n + start..]).for_each(|(out, &value)| *out += weight * value);
+        }
+    });
+}
+
+/// Brings the new column, with `length` below it, into the triangle, and counts the step.
+fn rotate<'a>(
+    earlier: impl Iterator<Item = &'a [f64]>,
+    record: &mut [f64],
+    length: f64,
+    epsilon: f64,
+    scalars: &mut Scalars,
+) {
+    let (head, column) = record.split_at_mut(COLUMN);
+    let size = column.iter().fold(length, |size, entry| size.max(entry.abs()));
+    for (k, old) in earlier.enumerate() {
+        let (upper, lower) = (column[k], column[k + 1]);
+        (column[k], column[k + 1]) =
+            (old[COSINE] * upper + old[SINE] * lower, old[COSINE] * lower - old[SINE] * upper);
+    }
+    let last = &mut column[column.len() - 1];
+    let pivot = last.hypot(length);
+    if !pivot.is_finite() || pivot <= epsilon * size {
+        return scalars.stop(Some(if pivot.is_finite() {
+            Breakdown::Vanished
+        } else {
+            Breakdown::NotFinite
+        }));
+    }
+    (head[COSINE], head[SINE], *last) = (*last / pivot, length / pivot, pivot);
+    let state = scalars.state.host_mut();
+    let rest = -head[SINE] * state[REST];
+    (head[SOURCE], state[REST], state[LENGTH]) = (head[COSINE] * state[REST], rest, length);
+    scalars.count_step(rest.abs());
+}

@@ -1,0 +1,91 @@
+use super::step::{Gmres, Pass};
+use crate::backend::Buffer;
+use crate::backend::cuda::{Call, Grid, Source};
+use crate::error::Result;
+use crate::krylov::scalars::Scalars;
+use crate::real::Real;
+
+const KERNELS: Source =
+    Source { name: "gmres.cu", text: concat!(include_str!("../scalars.cuh"), include_str!("gmres.cu")) };
+
+/// The dot products of one launch, as in gmres.cu.
+const GROUP: usize = 8;
+
+pub(super) fn extend<T: Real>(
+    call: &Call,
+    gmres: &mut Gmres<T>,
+    latest: &mut Buffer<T>,
+    next: &Buffer<T>,
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let (n, basis, latest, next) =
+        (next.len(), call.write(&mut gmres.basis), call.write(latest), call.read(next));
+    // SAFETY: the vectors have `n` entries, and a batch has no more steps than the basis has room for.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "extend",
+            Grid::Threads(n),
+            &[&n, &basis, &latest, &next, &scalars.argument(call)],
+        )
+    }
+}
+
+pub(super) fn orthogonalise<T: Real>(
+    call: &Call,
+    gmres: &mut Gmres<T>,
+    w: &mut Buffer<T>,
+    pass: Pass,
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let (n, restart, basis) = (w.len(), gmres.restart() as u32, call.read(&gmres.basis));
+    let (w, weights, records) =
+        (call.write(w), call.write(&mut gmres.weights), call.write(&mut gmres.records));
+    let (scalars, partials) = (scalars.argument(call), call.partials());
+    // The step is known on the device alone, where the groups beyond it return at once.
+    for first in (0..restart).step_by(GROUP) {
+        // SAFETY: as for `extend`; a wave leaves room for a group of partial results from each block.
+        unsafe {
+            call.launch::<T>(
+                &KERNELS,
+                "project",
+                Grid::Wave(n),
+                &[&n, &basis, &w, &first, &weights, &scalars, &partials],
+            )
+        }?;
+    }
+    // SAFETY: as for `extend`, and each step has its weight and its record.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "subtract",
+            Grid::Wave(n),
+            &[
+                &n,
+                &basis,
+                &w,
+                &weights,
+                &records,
+                &restart,
+                &pass.first,
+                &pass.last,
+                &T::EPSILON,
+                &scalars,
+                &partials,
+            ],
+        )
+    }
+}
+
+pub(super) fn combine<T: Real>(call: &Call, gmres: &Gmres<T>, x: &mut Buffer<T>, steps: usize) -> Result<()> {
+    let (n, basis, weights) = (x.len(), call.read(&gmres.basis), call.read(&gmres.weights));
+    // SAFETY: as for `extend`.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "combine",
+            Grid::Threads(n),
+            &[&n, &basis, &call.write(x), &weights, &(steps as u32)],
+        )
+    }
+}

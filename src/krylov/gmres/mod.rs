@@ -1,0 +1,109 @@
+//! Restarted GMRES.
+
+mod cpu;
+mod cuda;
+mod step;
+
+pub(super) use step::Gmres;
+
+use super::iteration::Method;
+use super::scalars::BATCH;
+use super::solver::Krylov;
+use super::system::{Side, System};
+use crate::control::{Report, SolverControl};
+use crate::error::{Error, Result, check_square};
+use crate::handle::Handle;
+use crate::operator::{Operator, Preconditioner};
+use crate::real::Real;
+use crate::vector::{Vector, check_vectors};
+
+/// Restarted GMRES, for any regular operator.
+///
+/// ```
+/// use cudirect::{CsrMatrix, Handle, IncompleteFactors, SolverControl, SolverGmres, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 2.0), (0, 1, 1.0), (1, 1, 4.0)])?;
+/// let b = Vector::from_slice(&handle, &[3.0, 4.0])?;
+/// let mut x = Vector::zeros(&handle, 2)?;
+///
+/// let solver = SolverGmres::new(&handle, SolverControl::default()).with_restart(50);
+/// assert_eq!(solver.solve(&a, &mut x, &b, IncompleteFactors::lu(&a)?)?.steps, 1);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct SolverGmres {
+    handle: Handle,
+    control: SolverControl,
+    side: Side,
+    restart: usize,
+    reorthogonalises: bool,
+}
+
+impl SolverGmres {
+    /// Preconditions on the right, and restarts after 30 steps.
+    pub fn new(handle: impl AsRef<Handle>, control: SolverControl) -> Self {
+        Self {
+            handle: handle.as_ref().clone(),
+            control,
+            side: Side::Right,
+            restart: 30,
+            reorthogonalises: true,
+        }
+    }
+
+    /// Preconditions on this side.
+    #[must_use]
+    pub fn with_side(self, side: Side) -> Self {
+        Self { side, ..self }
+    }
+
+    /// Restarts after this many steps, from 1 to 1,024. Each step keeps one vector.
+    #[must_use]
+    pub fn with_restart(self, restart: usize) -> Self {
+        Self { restart, ..self }
+    }
+
+    /// Whether classical Gram-Schmidt runs a second time, as it does by default. One pass is faster,
+    /// but lets the basis of an ill-conditioned operator lose its orthogonality.
+    #[must_use]
+    pub fn with_reorthogonalization(self, reorthogonalises: bool) -> Self {
+        Self { reorthogonalises, ..self }
+    }
+
+    /// When the solver stops.
+    pub fn control(&self) -> &SolverControl {
+        &self.control
+    }
+
+    /// Prepares and solves once. See [`Krylov::solve`].
+    pub fn solve<T: Real>(
+        &self,
+        a: impl Operator<T>,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        preconditioner: impl Preconditioner<T>,
+    ) -> Result<Report> {
+        check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
+        self.prepare(a, preconditioner)?.solve(x, b)
+    }
+
+    /// Allocates the basis and records the graph, for any number of solves.
+    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+        &self,
+        a: A,
+        preconditioner: P,
+    ) -> Result<Krylov<T, A, P>> {
+        if !(1..=BATCH).contains(&self.restart) {
+            return Err(Error::InvalidArgument(format!(
+                "the restart must be 1 to {BATCH}, not {}",
+                self.restart
+            )));
+        }
+        let order = a.shape().0;
+        let restart = self.restart.min(order.max(1));
+        let system = System::new(&self.handle, a, preconditioner, self.side, restart)?;
+        let method = Method::Gmres(Gmres::new(&self.handle, order, restart, self.reorthogonalises)?);
+        Krylov::new(self.control, system, method)
+    }
+}

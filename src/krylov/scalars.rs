@@ -1,0 +1,122 @@
+//! The numbers of a recurrence, which stay on the device between the host's visits.
+
+use std::ffi::c_void;
+
+use crate::backend::Buffer;
+use crate::backend::cuda::{Argument, Call, Pointer};
+use crate::error::Result;
+use crate::handle::Handle;
+
+/// The most steps between two visits of the host, and so the length of the device's history.
+pub(super) const BATCH: usize = 1024;
+
+// Places in the state; scalars.cuh has the same list.
+pub(super) const STEPS: usize = 0;
+const LIMIT: usize = 1;
+pub(super) const TARGET: usize = 2;
+pub(super) const NORM: usize = 3;
+const BREAKDOWN: usize = 4;
+/// The first of the places that each method names for itself.
+pub(super) const OWN: usize = 5;
+const STATE: usize = OWN + 3;
+
+/// Why a step could not be taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Breakdown {
+    /// This and the next are not positive definite.
+    Preconditioner = 1,
+    Operator = 2,
+    NotFinite = 3,
+    /// A divisor is zero, which a restart may cure.
+    Vanished = 4,
+}
+
+/// The state on the host. All zeros come before the first step.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress(pub(super) [f64; STATE]);
+
+impl Progress {
+    /// Of the last batch.
+    pub(super) fn steps(&self) -> usize {
+        self.0[STEPS] as usize
+    }
+
+    pub(super) fn norm(&self) -> f64 {
+        self.0[NORM]
+    }
+
+    pub(super) fn breakdown(&self) -> Option<Breakdown> {
+        let kinds =
+            [Breakdown::Preconditioner, Breakdown::Operator, Breakdown::NotFinite, Breakdown::Vanished];
+        kinds.into_iter().find(|&kind| f64::from(kind as u8) == self.0[BREAKDOWN])
+    }
+
+    pub(super) fn break_down(&mut self, kind: Breakdown) {
+        self.0[BREAKDOWN] = f64::from(kind as u8);
+    }
+}
+
+pub(super) struct Scalars {
+    pub(super) state: Buffer<f64>,
+    pub(super) running: Buffer<f64>,
+    /// The norm after each step of the batch.
+    pub(super) history: Buffer<f64>,
+}
+
+impl Scalars {
+    pub(super) fn new(handle: &Handle) -> Result<Self> {
+        let zeros = |len| Buffer::zeros(handle.context(), len);
+        Ok(Self { state: zeros(STATE)?, running: zeros(1)?, history: zeros(BATCH)? })
+    }
+
+    /// Allows `limit` steps towards `target`, going on from `earlier`.
+    pub(super) fn begin_batch(
+        &mut self,
+        Progress(mut state): Progress,
+        limit: usize,
+        target: f64,
+    ) -> Result<()> {
+        (state[STEPS], state[LIMIT], state[TARGET]) = (0.0, limit.min(BATCH) as f64, target);
+        self.state.upload(&state)
+    }
+
+    pub(super) fn progress(&self) -> Result<Progress> {
+        let mut progress = Progress::default();
+        self.state.download(&mut progress.0)?;
+        Ok(progress)
+    }
+
+    /// On the CPU: counts a step, and decides whether another follows.
+    pub(super) fn count_step(&mut self, norm: f64) {
+        let state = self.state.host_mut();
+        self.history.host_mut()[state[STEPS] as usize % BATCH] = norm;
+        state[STEPS] += 1.0;
+        state[NORM] = norm;
+        self.running.host_mut()[0] = f64::from(norm > state[TARGET] && state[STEPS] < state[LIMIT]);
+    }
+
+    /// On the CPU: ends the batch.
+    pub(super) fn stop(&mut self, breakdown: Option<Breakdown>) {
+        self.state.host_mut()[BREAKDOWN] = breakdown.map_or(0.0, |kind| f64::from(kind as u8));
+        self.running.host_mut()[0] = 0.0;
+    }
+
+    /// On a GPU: `Scalars` of scalars.cuh.
+    pub(super) fn argument<'a>(&'a mut self, call: &'a Call) -> impl Argument + 'a {
+        let pointers =
+            [&mut self.state, &mut self.running, &mut self.history].map(|buffer| call.write(buffer));
+        let [state, running, history] = pointers.each_ref().map(|pointer| pointer.address);
+        OnDevice { fields: [state, running, history, BATCH as u64], _in_use: pointers }
+    }
+}
+
+struct OnDevice<'a> {
+    fields: [u64; 4],
+    _in_use: [Pointer<'a>; 3],
+}
+
+impl Argument for OnDevice<'_> {
+    fn location(&self) -> *mut c_void {
+        self.fields.location()
+    }
+}

@@ -1,0 +1,143 @@
+//! Incomplete factorisations without fill.
+
+mod cpu;
+mod cuda;
+mod schedule;
+
+use std::fmt;
+
+use crate::backend::Target;
+use crate::csr::CsrMatrix;
+use crate::error::{Error, Result, check_square};
+use crate::handle::Handle;
+use crate::host::{symmetry, validate};
+use crate::operator::Preconditioner;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// A pivot within this many roundings of its diagonal entry's size counts as zero.
+const ROUNDINGS: f64 = 4.0;
+const OVERFLOW: Error = Error::Overflow { what: "the incomplete factor" };
+
+/// ILU(0) or IC(0): triangular factors on the matrix's own pattern, in the order of its rows.
+///
+/// They take as much memory as the matrix, and do not refer to it. A GPU solves at once all rows
+/// that do not wait for each other, so long chains of rows, as in a band matrix, are slow there.
+///
+/// ```
+/// use cudirect::grid::{Stencil, StencilOperator};
+/// use cudirect::{Handle, IncompleteFactors, SolverCg, SolverControl, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let a = StencilOperator::new(&handle, [10; 3], Stencil::seven_point())?.to_csr()?;
+/// let (b, mut x) = (Vector::from_slice(&handle, &[1.0; 1000])?, Vector::zeros(&handle, 1000)?);
+///
+/// let factors = IncompleteFactors::cholesky(&a)?;
+/// assert!(SolverCg::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, factors)?.steps < 20);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+pub struct IncompleteFactors<T: Real = f64> {
+    handle: Handle,
+    order: usize,
+    entries: usize,
+    engine: Engine<T>,
+}
+
+enum Engine<T: Real> {
+    Cpu(cpu::Factors<T>),
+    Cuda(Box<cuda::Factors<T>>),
+}
+
+/// What a pivot must be.
+#[derive(Clone, Copy, PartialEq)]
+enum Pivots {
+    NotZero,
+    Positive,
+}
+
+impl Pivots {
+    /// For the first row whose pivot is absent or refused.
+    fn error(self, row: usize, pivot: f64) -> Error {
+        if !pivot.is_finite() {
+            OVERFLOW
+        } else if self == Self::Positive && pivot < 0.0 {
+            Error::NotPositiveDefinite { what: "the incomplete Cholesky factor", row: Some(row) }
+        } else {
+            Error::ZeroPivot { row }
+        }
+    }
+}
+
+impl<T: Real> IncompleteFactors<T> {
+    /// ILU(0). There is no pivoting, so every row needs its diagonal entry.
+    pub fn lu(a: &CsrMatrix<T>) -> Result<Self> {
+        Self::new(a, Pivots::NotZero)
+    }
+
+    /// IC(0) of a symmetric matrix with both triangles, in the form `L D Lᵀ`.
+    ///
+    /// A pivot that is not positive is an error. Unless the matrix is diagonally dominant or an
+    /// M-matrix, that can happen although it is positive definite.
+    pub fn cholesky(a: &CsrMatrix<T>) -> Result<Self> {
+        check_square(a.shape())?;
+        if let Target::Cuda(call) = a.handle().enter()?
+            && cuda::is_own_transpose(&call, a)?
+        {
+            return Self::new(a, Pivots::Positive);
+        }
+        check_finite(a)?;
+        let host = a.to_host()?;
+        symmetry::check(&host)?;
+        // On a symmetric pattern, elimination leaves D Lᵀ in the upper triangle.
+        let whole =
+            CsrMatrix::from_host(a.handle(), &symmetry::from_triangle(&symmetry::lower_triangle(&host))?)?;
+        Self::new(&whole, Pivots::Positive)
+    }
+
+    fn new(a: &CsrMatrix<T>, pivots: Pivots) -> Result<Self> {
+        let _span = tracing::debug_span!("incomplete factor").entered();
+        let (handle, order, entries) = (a.handle().clone(), check_square(a.shape())?, a.nnz());
+        check_finite(a)?;
+        let engine = match handle.enter()? {
+            Target::Cpu(_) => Engine::Cpu(cpu::Factors::new(a, pivots)?),
+            Target::Cuda(call) => Engine::Cuda(Box::new(cuda::Factors::new(&call, a, pivots)?)),
+        };
+        Ok(Self { handle, order, entries, engine })
+    }
+}
+
+impl<T: Real> Preconditioner<T> for IncompleteFactors<T> {
+    fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
+        z.check("z", &self.handle, self.order)?;
+        r.check("r", &self.handle, self.order)?;
+        let bytes = self.entries * (4 + size_of::<T>()) + self.order * (8 + 4 * size_of::<T>());
+        let _span = tracing::trace_span!("triangular solves", bytes).entered();
+        match &mut self.engine {
+            Engine::Cpu(factors) => factors.solve(z.buffer.host_mut(), r.buffer.host()),
+            Engine::Cuda(factors) => {
+                factors.solve(&self.handle.enter()?.expect_cuda(), &mut z.buffer, &r.buffer)?
+            }
+        }
+        Ok(())
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+}
+
+impl<T: Real> fmt::Debug for IncompleteFactors<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IncompleteFactors").field("order", &self.order).finish_non_exhaustive()
+    }
+}
+
+/// The user's own kernel may have written the values.
+fn check_finite<T: Real>(a: &CsrMatrix<T>) -> Result<()> {
+    if a.values().norm_max()?.is_finite() { Ok(()) } else { validate::check_finite(&a.to_host()?) }
+}
+
+/// Not every entry has a part in a pivot.
+fn check_factors<T: Real>(values: &Vector<T>) -> Result<()> {
+    if values.norm_max()?.is_finite() { Ok(()) } else { Err(OVERFLOW) }
+}
