@@ -76,3 +76,15 @@ fn misuse_is_refused<T: Real>(handle: &Handle) {
     assert_error!(Vector::<T>::zeros(handle, 1 << 40), Error::OutOfMemory { .. } | Error::TooLarge { .. });
     assert_eq!(host(&x), [1.0, 2.0]);
 }
+
+everywhere!(large_copies_keep_their_order_and_every_entry);
+
+/// A GPU copies these in pieces, of which the last is short.
+fn large_copies_keep_their_order_and_every_entry<T: Real>(handle: &Handle) {
+    let values = Vec::from_iter((0..11_000_003).map(|i| T::of(f64::from(i))));
+    let mut x = Vector::from_slice(handle, &values).unwrap();
+    x.add_constant(T::one()).unwrap();
+    assert_eq!(x.norm1().unwrap(), 11_000_003.0 * 11_000_004.0 / 2.0);
+    x.scale(-T::one()).unwrap();
+    assert!(x.to_vec().unwrap().into_iter().zip(values).all(|(found, given)| found == -given - T::one()));
+}

@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 
 use super::launch::MOST_BLOCKS;
-use super::{Call, Gpu};
+use super::{Call, Gpu, staging};
 use crate::backend::buffer::CHECKED;
 use crate::backend::{Buffer, Element};
 use crate::error::Result;
@@ -72,14 +72,27 @@ impl<T: Element> DeviceArray<T> {
     pub(crate) fn upload(&mut self, first: usize, from: &[T]) -> Result<()> {
         let gpu = self.allocation.gpu.clone();
         let call = gpu.enter()?;
-        gpu.stream.memcpy_htod(from, &mut self.view_mut().slice_mut(first..first + from.len()))?;
+        let mut whole = self.view_mut();
+        let mut part = whole.slice_mut(first..first + from.len());
+        if staging::pays(from) {
+            let (address, used) = part.view_ptr_mut(&gpu.stream);
+            // SAFETY: the part has the length of the slice.
+            return unsafe { call.upload_staged(&Pointer { address, _use: Some(used) }, from) };
+        }
+        gpu.stream.memcpy_htod(from, &mut part)?;
         // The user's slice may be pinned, and would then be read after this returns.
         call.synchronize()
     }
 
     pub(crate) fn download(&self, first: usize, to: &mut [T]) -> Result<()> {
         let call = self.allocation.gpu.enter()?;
-        call.gpu.stream.memcpy_dtoh(&self.view().slice(first..first + to.len()), to)?;
+        let part = self.view().slice(first..first + to.len());
+        if staging::pays(to) {
+            let (address, used) = part.view_ptr(&call.gpu.stream);
+            // SAFETY: the part has the length of the slice.
+            return unsafe { call.download_staged(to, &Pointer { address, _use: Some(used) }) };
+        }
+        call.gpu.stream.memcpy_dtoh(&part, to)?;
         call.synchronize()
     }
 

@@ -6,6 +6,7 @@ mod driver;
 mod graph;
 mod launch;
 mod libraries;
+mod staging;
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -49,6 +50,7 @@ struct State {
     cusparse: OnceCell<cusparse_sys::Handle>,
     dense: OnceCell<cusolver_sys::dense::Handle>,
     blas: OnceCell<cusolver_sys::blas::Handle>,
+    slots: OnceCell<staging::Slots>,
     /// While a graph is recorded, the memory that it touches.
     touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,
     startup: Cell<Duration>,

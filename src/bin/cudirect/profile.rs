@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cudirect::cudarc::driver::CudaEvent;
+use cudirect::cudarc::driver::sys::CUDA_VERSION;
 use cudirect::cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
 use cudirect::{Handle, Result};
 use parking_lot::Mutex;
@@ -19,6 +20,11 @@ const MOST_PENDING: usize = 4096;
 
 /// Runs `work`, and gives a row for each span in each enclosing one. No graph may be recorded meanwhile.
 pub fn record<R>(handle: &Handle, work: impl FnOnce() -> Result<R>) -> Result<(R, Vec<Value>)> {
+    if handle.stream().is_some() {
+        // A build for CUDA 13 times events by a call that drivers before 12.8 lack.
+        let elapsed = if CUDA_VERSION >= 13_000 { "cuEventElapsedTime_v2" } else { "cuEventElapsedTime" };
+        cusparse_sys::loader::load(&["cuda", "nvcuda"], &[elapsed])?;
+    }
     let log = Arc::new(Mutex::new(Log::default()));
     let subscriber =
         tracing_subscriber::registry().with(Recorder { handle: handle.clone(), log: log.clone() });
