@@ -57,6 +57,6 @@ impl<T: Real> Stored<T> {
     }
 }
 
-pub(super) fn layer_count(reach: Reach) -> usize {
+fn layer_count(reach: Reach) -> usize {
     (reach.rounded().0 >> CENTRE).count_ones() as usize
 }

@@ -14,6 +14,7 @@ mod poisson;
 mod preconditioner;
 mod profile;
 mod solve;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -99,6 +100,15 @@ impl Global {
         let fields = command(&handle, &progress)?;
         drop(progress);
         output::print(&handle, fields, self.json)
+    }
+
+    /// Opens the device for a command whose standard output has no place for its name.
+    fn open_and_name(self) -> Result<Handle> {
+        let handle = self.device.open()?;
+        if !self.json {
+            output::remark(format_args!("device: {handle}"));
+        }
+        Ok(handle)
     }
 }
 

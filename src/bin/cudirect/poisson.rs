@@ -64,10 +64,14 @@ impl Options {
         self.cycle_precision != Some(Precision::F64)
     }
 
+    /// Of one number in the cycle.
+    fn cycle_bytes(&self) -> usize {
+        if self.is_single() { 4 } else { 8 }
+    }
+
     /// For each unknown, at the peak of the setup.
     fn bytes_held(&self) -> u128 {
-        let (stored, inner) =
-            (self.coefficients == Coefficients::Stored, if self.is_single() { 4 } else { 8 });
+        let (stored, inner) = (self.coefficients == Coefficients::Stored, self.cycle_bytes() as u128);
         let preconditioner = match self.pc {
             Choice::Mg if stored => 22 * inner + 84,
             Choice::Mg => 3 * inner,
@@ -80,8 +84,7 @@ impl Options {
     /// The fewest bytes for each unknown that multigrid CG moves in so many steps, with all passes
     /// fused that no sum or coarser level stands between.
     pub fn bytes_moved(&self, steps: usize) -> Option<usize> {
-        let (stored, inner) =
-            (usize::from(self.coefficients == Coefficients::Stored), if self.is_single() { 4 } else { 8 });
+        let (stored, inner) = (usize::from(self.coefficients == Coefficients::Stored), self.cycle_bytes());
         let (product, cycle) = (stored * 112, (8 + stored * 32) * inner);
         // CG's vectors; then the true residual and the correction's way into x.
         matches!(self.pc, Choice::Mg).then_some(steps * (60 + product + cycle) + 2 * (24 + product) + 24)

@@ -16,6 +16,7 @@ use crate::clock::{Startup, time};
 use crate::krylov::Iterative;
 use crate::output::{Progress, check_destination, remark};
 use crate::preconditioner::Smoother;
+use crate::usage::refuse;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -104,18 +105,14 @@ type Solve<'a, T> = Box<dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<Report> 
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     let unsymmetric = matches!(arguments.method, Method::Gmres | Method::Bicgstab);
-    for (idle, need) in [
+    refuse(&[
         (
             arguments.pc.is_some() && !unsymmetric && arguments.method != Method::Cg,
             "--pc needs --method cg, gmres or bicgstab",
         ),
         (arguments.side.is_some() && !unsymmetric, "--side needs --method gmres or bicgstab"),
         (arguments.restart.is_some() && arguments.method != Method::Gmres, "--restart needs --method gmres"),
-    ] {
-        if idle {
-            return Err(Error::InvalidArgument(need.into()));
-        }
-    }
+    ])?;
     if let Some(output) = &arguments.output {
         let inputs: Vec<&Path> =
             [Some(&*arguments.matrix), arguments.rhs.as_deref()].into_iter().flatten().collect();

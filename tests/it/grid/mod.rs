@@ -30,8 +30,12 @@ fn lopsided([x, y, z]: [i64; 3]) -> f64 {
     }
 }
 
+fn offset(k: usize) -> [i64; 3] {
+    [k % 3, k / 3 % 3, k / 9].map(|digit| digit as i64 - 1)
+}
+
 fn lopsided_on<T: Real>(handle: &Handle, size: [usize; 3]) -> StencilOperator<T> {
-    let weights = std::array::from_fn(|k| lopsided([k % 3, k / 3 % 3, k / 9].map(|digit| digit as i64 - 1)));
+    let weights = std::array::from_fn(|k| lopsided(offset(k)));
     StencilOperator::new(handle, size, Stencil::new(weights).unwrap()).unwrap()
 }
 
@@ -39,17 +43,22 @@ fn lopsided_on<T: Real>(handle: &Handle, size: [usize; 3]) -> StencilOperator<T>
 const BOXES: [[usize; 3]; 7] =
     [[1, 1, 1], [2, 1, 3], [1, 9, 1], [7, 6, 5], [300, 2, 2], [8, 8, 8], [67, 59, 69]];
 
+fn assert_products_match<T: Real>(a: &StencilOperator<T>, matrix: &Matrix) {
+    let (handle, n) = (a.handle(), matrix.shape.0);
+    let (x, b, close) = (sines(n, 1), sines(n, 2), 16.0 * T::EPSILON);
+    let (mut y, mut product) = (nans(handle, n), nans(handle, 1));
+    a.apply_dot(&mut y, &vector(handle, &x), &mut product).unwrap();
+    assert_close(&y, &matrix.times(&x), close);
+    assert_relative_eq!(host(&product)[0], dot(&x, &host(&y)), max_relative = 1e-11);
+    a.residual(&mut y, &vector(handle, &x), &vector(handle, &b)).unwrap();
+    assert_close(&y, &matrix.residual(&x, &b), close);
+}
+
 fn stencils_match_the_reference<T: Real>(handle: &Handle) {
     for size in BOXES {
         let (a, matrix) = (lopsided_on::<T>(handle, size), Matrix::stencil(size, lopsided));
         let n = matrix.shape.0;
-        let (x, b, close) = (sines(n, 1), sines(n, 2), 16.0 * T::EPSILON);
-        let (mut y, mut product) = (nans(handle, n), nans(handle, 1));
-        a.apply_dot(&mut y, &vector(handle, &x), &mut product).unwrap();
-        assert_close(&y, &matrix.times(&x), close);
-        assert_relative_eq!(host(&product)[0], dot(&x, &host(&y)), max_relative = 1e-11);
-        a.residual(&mut y, &vector(handle, &x), &vector(handle, &b)).unwrap();
-        assert_close(&y, &matrix.residual(&x, &b), close);
+        assert_products_match(&a, &matrix);
         assert_eq!(host(&a.diagonal().unwrap()), vec![2.875; n]);
         if n < 10_000 {
             assert_eq!(

@@ -6,7 +6,7 @@ use cudirect::{
     CsrMatrix, Error, Handle, Identity, Operator, Preconditioner, Real, SolverCg, SolverControl, Vector,
 };
 
-use super::{BOXES, iterations, lopsided, lopsided_on, prolongation};
+use super::{BOXES, assert_products_match, iterations, lopsided, lopsided_on, offset, prolongation};
 use crate::reference::{Matrix, dot};
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, vector};
 
@@ -18,10 +18,6 @@ everywhere!(
     bad_weights_are_refused,
 );
 in_f64!(varying_weights_take_few_iterations, a_cycle_in_f32_takes_the_steps_of_one_in_f64);
-
-fn offset(k: usize) -> [i64; 3] {
-    [k % 3, k / 3 % 3, k / 9].map(|digit| digit as i64 - 1)
-}
 
 /// Diffusion over the links of `shape`, each scaled by `conductivity` at twice its midpoint.
 fn diffusion(shape: [f64; 27], conductivity: impl Fn([i64; 3]) -> f64) -> impl Fn([usize; 3]) -> [f64; 27] {
@@ -62,15 +58,8 @@ fn stored_weights_match_the_reference<T: Real>(handle: &Handle) {
             StencilOperator::<T>::from_fn(handle, size, rough(seven_point)).unwrap(),
             reference(size, rough(seven_point)),
         );
-        let n = matrix.shape.0;
-        let (x, b, close) = (sines(n, 1), sines(n, 2), 16.0 * T::EPSILON);
-        let (mut y, mut product) = (nans(handle, n), nans(handle, 1));
-        a.apply_dot(&mut y, &vector(handle, &x), &mut product).unwrap();
-        assert_close(&y, &matrix.times(&x), close);
-        assert_relative_eq!(host(&product)[0], dot(&x, &host(&y)), max_relative = 1e-11);
-        a.residual(&mut y, &vector(handle, &x), &vector(handle, &b)).unwrap();
-        assert_close(&y, &matrix.residual(&x, &b), close);
-        if n < 10_000 {
+        assert_products_match(&a, &matrix);
+        if matrix.shape.0 < 10_000 {
             let expected = csr::<T>(handle, &matrix);
             assert_eq!(a.to_csr().unwrap().to_triplets().unwrap(), expected.to_triplets().unwrap());
             assert_eq!(host(&a.diagonal().unwrap()), host(&expected.diagonal().unwrap()));

@@ -116,10 +116,7 @@ pub fn run(global: Global, arguments: &Arguments) -> Result<()> {
             .build_global()
             .map_err(|error| Error::Device(error.to_string()))?;
     }
-    let handle = device.open()?;
-    if !global.json {
-        output::remark(format_args!("device: {handle}"));
-    }
+    let handle = Global { device, ..global }.open_and_name()?;
 
     let progress = Progress::new();
     progress.show("solving");

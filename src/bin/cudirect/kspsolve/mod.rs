@@ -34,10 +34,7 @@ pub fn run(global: Global, arguments: &Arguments) -> Result<()> {
         global.report(|handle, progress| sweep(handle, arguments, plan, progress, &mut failure))?;
         return failure.map_or(Ok(()), Err);
     };
-    let handle = global.device.open()?;
-    if !global.json {
-        output::remark(format_args!("device: {handle}"));
-    }
+    let handle = global.open_and_name()?;
     let startup = rehearse(&handle, plan)?;
     let work = || {
         benchmark(&handle, arguments, plan, n, |text| if global.json { Ok(()) } else { output::write(text) })

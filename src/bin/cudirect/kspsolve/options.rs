@@ -8,6 +8,7 @@ use cudirect::{Error, Norm, Result, SolverControl};
 
 use crate::device::Device;
 use crate::krylov::{Iterative, Place};
+use crate::usage::refuse;
 
 #[derive(Args)]
 #[command(
@@ -177,7 +178,7 @@ impl Arguments {
             Place::Left
         };
         let tolerances = [self.ksp_rtol, self.ksp_atol];
-        let refusals = [
+        refuse(&[
             (self.ngpus != 1, "-g is supported only with 1 GPU"),
             (self.n.iter().any(|&n| n < 2), "-n must be at least 2"),
             (
@@ -207,10 +208,7 @@ impl Arguments {
                 "-ksp_monitor, -log_view and -print_timing false need a single -n",
             ),
             (!sweep && self.plot.is_some(), "-plot needs several sizes, as in -n 16,32,64"),
-        ];
-        if let Some((_, why)) = refusals.into_iter().find(|(refused, _)| *refused) {
-            return Err(Error::InvalidArgument(why.into()));
-        }
+        ])?;
         let method = match method {
             Method::Gmres => Some(Iterative::Gmres {
                 side: side.into(),
