@@ -112,6 +112,9 @@ pub struct Report {
     pub residual_norm: f64,
     /// The same at the start; the norm of `b` for a direct solve.
     pub initial_residual_norm: f64,
+    /// With a declared null space: the share of `b`, by norm, that was removed as incompatible. The
+    /// other figures are those of the rest.
+    pub incompatible_part: Option<f64>,
     /// Direct solves: the largest `|b - A x| / (|A| |x| + |b|)` over the rows.
     pub backward_error: Option<f64>,
     /// Direct solves: an estimate of the 1-norm condition number after scaling.

@@ -49,8 +49,19 @@ pub enum Error {
     #[error("{what} is not positive definite{}", at_row(row))]
     NotPositiveDefinite { what: &'static str, row: Option<usize> },
     /// The matrix is singular to working precision, even after scaling.
-    #[error("the matrix is singular to working precision{}", at_row(row))]
+    #[error(
+        "the matrix is singular to working precision{}; if it has a null space, declare that",
+        at_row(row)
+    )]
     Singular { row: Option<usize> },
+    /// Constants were asked for as a null space, and every connected component has a row that rules them out.
+    #[error("no constant vector is in the null space: row {row} does not sum to zero")]
+    NoConstants { row: usize },
+    /// Too large a share of `b` lies outside the range of an operator with a declared null space.
+    #[error(
+        "b is incompatible with the null space: {part:.3} of its norm lies outside the range of the matrix, where at most {limit} may"
+    )]
+    Incompatible { part: f64, limit: f64 },
     /// A factor in f32 was asked for, and the matrix is singular to that precision.
     #[error("the matrix is singular or too ill-conditioned for a factor in f32; factor it in f64")]
     NeedsDoublePrecision,
@@ -65,8 +76,8 @@ pub enum Error {
     /// An iteration cannot go on, even from a new start.
     #[error("the iteration broke down: {cause}")]
     Breakdown { cause: &'static str },
-    /// The last `refactor` failed.
-    #[error("there are no factors, because the last refactor failed")]
+    /// The last `refactor` or `update` failed.
+    #[error("there are no factors, because the last refactor or update failed")]
     NotFactored,
     /// The tolerance was not reached.
     #[error(
@@ -125,6 +136,7 @@ impl Error {
             Self::NotSymmetric { .. }
             | Self::NotPositiveDefinite { .. }
             | Self::Singular { .. }
+            | Self::Incompatible { .. }
             | Self::NeedsDoublePrecision
             | Self::ZeroDiagonal { .. }
             | Self::ZeroPivot { .. }

@@ -73,6 +73,11 @@ impl Handle {
         self.context.ledger.bytes()
     }
 
+    /// The most that [`memory_in_use`](Self::memory_in_use) has been since the last call of this.
+    pub fn take_memory_peak(&self) -> usize {
+        self.context.ledger.take_peak()
+    }
+
     /// The bytes that the device has free.
     pub fn memory_available(&self) -> Result<usize> {
         crate::backend::refuse_in_graph("waiting for the device")?;

@@ -17,11 +17,14 @@
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
 //!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
 //! - [`SolverCg`], [`SolverGmres`] and [`SolverBicgstab`] iterate on any [`Operator`], with any [`Preconditioner`].
+//! - [`AlgebraicMultigrid`] makes a preconditioner from a matrix alone.
+//! - A [`NullSpace`] lets all of them solve singular problems.
 //! - [`Multigrid`] is a cycle over your own levels; [`grid`] builds one for stencils on a box.
 //! - [`fem`] has matrix-free finite elements of high degree, with p-multigrid.
 //!
 //! Rows and columns count from 0, in errors too.
 
+mod amg;
 mod backend;
 mod control;
 mod csr;
@@ -34,11 +37,13 @@ mod host;
 pub mod io;
 mod krylov;
 mod multigrid;
+mod null_space;
 mod operator;
 mod precond;
 mod real;
 mod vector;
 
+pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
 pub use control::{Norm, Report, SolverControl};
 pub use csr::CsrMatrix;
 pub use cudarc;
@@ -47,6 +52,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use handle::Handle;
 pub use krylov::{Krylov, Side, SolverBicgstab, SolverCg, SolverGmres};
 pub use multigrid::{Level, Multigrid};
+pub use null_space::NullSpace;
 pub use operator::{DiagonalPreconditioner, Operator, Preconditioner};
 pub use precond::{Chebyshev, Identity, IncompleteFactors, Jacobi, SinglePrecision};
 pub use real::Real;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
+use crate::null_space::NullSpace;
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -39,6 +40,11 @@ pub trait Operator<T: Real> {
     /// sum in more precision: where large terms cancel, a plain residual can round to zero.
     fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         self.residual(r, x, b)
+    }
+
+    /// The null space of a singular operator, which solvers then take into account.
+    fn null_space(&self) -> Option<&NullSpace> {
+        None
     }
 }
 
@@ -90,6 +96,10 @@ macro_rules! forward_operator {
 
             fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
                 (**self).accurate_residual(r, x, b)
+            }
+
+            fn null_space(&self) -> Option<&NullSpace> {
+                (**self).null_space()
             }
         }
     )*};

@@ -7,6 +7,9 @@ use super::memory::Entry;
 use super::{Context, refuse_in_graph};
 use crate::error::{Error, Result, check_len};
 
+/// A GPU refuses so many bytes quickly if it has no room for them.
+const TRIED_UNASKED: u128 = 4 << 30;
+
 /// What a buffer can hold.
 pub(crate) trait Element:
     DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static
@@ -29,11 +32,16 @@ impl<T: Element> Buffer<T> {
     pub(crate) fn zeros(context: &Context, len: usize) -> Result<Self> {
         refuse_in_graph("allocating")?;
         let (what, needed) = ("an array", len as u128 * size_of::<T>() as u128);
-        context.require_memory(what, needed)?;
-        let storage = match &context.gpu {
-            Some(gpu) => DeviceArray::zeros(gpu, len)?.map(Storage::Cuda),
-            None => host_zeros(len).map(Storage::Cpu),
+        let allocate = || match &context.gpu {
+            Some(gpu) => DeviceArray::zeros(gpu, len).map(|array| array.map(Storage::Cuda)),
+            None => Ok(host_zeros(len).map(Storage::Cpu)),
         };
+        // Asking a GPU for its free memory waits for its work, beside which an allocation can go on.
+        let mut storage = if context.gpu.is_some() && needed < TRIED_UNASKED { allocate()? } else { None };
+        if storage.is_none() {
+            context.require_memory(what, needed)?;
+            storage = allocate()?;
+        }
         match storage {
             Some(storage) => Ok(Self { storage, _entry: context.ledger.enter(needed as usize) }),
             None => Err(Error::OutOfMemory { what, needed, available: context.available_memory()? }),

@@ -27,6 +27,37 @@ pub(crate) fn map<T: Copy + Send>(out: &mut [T], cost: usize, value: impl Fn(usi
     });
 }
 
+/// Rows in a run that repays setting up scratch. It depends on the number of threads, so results must not
+/// depend on it.
+pub(crate) fn long_run(rows: usize) -> usize {
+    rows.div_ceil(4 * rayon::current_num_threads()).max(64)
+}
+
+/// Calls `work` on each row's part of `out`, with scratch that a long run of rows shares.
+pub(crate) fn for_rows<T: Send, S>(
+    offsets: &[u32],
+    mut out: &mut [T],
+    scratch: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, usize, &mut [T]) + Sync,
+) {
+    let (rows, mut runs) = (offsets.len() - 1, Vec::new());
+    for first in (0..rows).step_by(long_run(rows)) {
+        let end = rows.min(first + long_run(rows));
+        let part = out.split_off_mut(..(offsets[end] - offsets[first]) as usize).expect("the offsets fit");
+        runs.push((first..end, part));
+    }
+    runs.into_par_iter().for_each(|(rows, part)| {
+        let (mut scratch, start) = (scratch(), offsets[rows.start]);
+        for row in rows {
+            work(
+                &mut scratch,
+                row,
+                &mut part[(offsets[row] - start) as usize..(offsets[row + 1] - start) as usize],
+            );
+        }
+    });
+}
+
 /// Joins `term(i)` over `range` as a balanced tree of pieces, starting from 0.
 pub(crate) fn reduce(
     range: Range<usize>,

@@ -12,18 +12,23 @@ const WORTH_ASKING: u128 = 16 << 20;
 #[derive(Default)]
 pub(crate) struct Ledger {
     bytes: AtomicUsize,
+    peak: AtomicUsize,
     allocations: AtomicUsize,
 }
 
 impl Ledger {
     pub(super) fn enter(self: &Arc<Self>, bytes: usize) -> Entry {
-        self.bytes.fetch_add(bytes, Relaxed);
+        self.peak.fetch_max(self.bytes.fetch_add(bytes, Relaxed) + bytes, Relaxed);
         self.allocations.fetch_add(1, Relaxed);
         Entry { ledger: self.clone(), bytes }
     }
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
+    }
+
+    pub(crate) fn take_peak(&self) -> usize {
+        self.peak.swap(self.bytes(), Relaxed)
     }
 
     pub(crate) fn allocations(&self) -> usize {

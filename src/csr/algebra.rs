@@ -4,6 +4,7 @@ use super::CsrMatrix;
 use super::kernels::{self, RowValue};
 use crate::error::{Result, check_square};
 use crate::host;
+use crate::null_space::NullSpace;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -11,7 +12,7 @@ use crate::vector::Vector;
 impl<T: Real> CsrMatrix<T> {
     /// Enqueues `y = y + A x`.
     pub fn apply_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        self.multiply(y, T::one(), x, T::one())
+        self.multiply(y, x, T::one(), None)
     }
 
     /// Enqueues `y = Aᵀ x`. The first call after new values stores the transpose.
@@ -34,7 +35,8 @@ impl<T: Real> CsrMatrix<T> {
     /// and so does a direct solver unless it is told of the triangle.
     pub fn to_symmetric(&self) -> Result<Self> {
         check_square(self.shape())?;
-        Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)
+        let whole = Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)?;
+        Ok(Self { null_space: self.null_space.clone(), ..whole })
     }
 
     /// The diagonal, with 0 where no entry is stored.
@@ -76,17 +78,23 @@ impl<T: Real> CsrMatrix<T> {
         Ok(result)
     }
 
-    fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         4 * (self.shape().0 + self.nnz()) + self.values.bytes()
     }
 
-    /// `y = alpha A x + beta y`.
-    fn multiply(&self, y: &mut Vector<T>, alpha: T, x: &Vector<T>, beta: T) -> Result<()> {
+    /// `y = A x + beta y`.
+    fn multiply(
+        &self,
+        y: &mut Vector<T>,
+        x: &Vector<T>,
+        beta: T,
+        dot: Option<&mut Vector<f64>>,
+    ) -> Result<()> {
         x.check("x", self.handle(), self.shape().1)?;
         y.check("y", self.handle(), self.shape().0)?;
         let _span =
             tracing::trace_span!("matrix product", bytes = self.bytes() + x.bytes() + y.bytes()).entered();
-        if self.nnz() == 0 { y.scale(beta) } else { kernels::multiply(self, y, alpha, x, beta) }
+        kernels::multiply(self, (y, x), beta, dot)
     }
 }
 
@@ -96,7 +104,13 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
     }
 
     fn apply(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        self.multiply(y, T::one(), x, T::zero())
+        self.multiply(y, x, T::zero(), None)
+    }
+
+    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+        x.check_like("y", y)?;
+        dot.check("the dot product's vector", self.handle(), 1)?;
+        self.multiply(y, x, T::zero(), Some(dot))
     }
 
     fn capturable(&self) -> bool {
@@ -110,5 +124,9 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
         let _span =
             tracing::trace_span!("true residual", bytes = self.bytes() + x.bytes() + 2 * b.bytes()).entered();
         kernels::residual(self, r, x, b)
+    }
+
+    fn null_space(&self) -> Option<&NullSpace> {
+        self.null_space.as_ref()
     }
 }

@@ -3,6 +3,7 @@
 mod algebra;
 mod kernels;
 mod pattern;
+mod singular;
 
 use std::fmt;
 use std::ops::Deref;
@@ -11,13 +12,14 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::{CudaView, CudaViewMut};
 use sprs::{CsMatBase, CsMatI, SpIndex};
 
-pub(crate) use kernels::describe;
+pub(crate) use kernels::{Teams, describe};
 pub(crate) use pattern::Pattern;
 
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::{Error, Result, check_len};
 use crate::handle::Handle;
 use crate::host::{HostMatrix, validate};
+use crate::null_space::NullSpace;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
@@ -38,6 +40,7 @@ use crate::vector::{Vector, Window};
 pub struct CsrMatrix<T: Real = f64> {
     pub(crate) pattern: Arc<Pattern>,
     values: Vector<T>,
+    null_space: Option<NullSpace>,
     /// cuSPARSE's scratch for products.
     workspace: OnceLock<Buffer<u8>>,
     /// Stored on first use, because cuSPARSE's transposed product does not repeat its bits.
@@ -89,12 +92,15 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     pub(crate) fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
-        Self { pattern, values, workspace: OnceLock::new(), transpose: OnceLock::new() }
+        Self { pattern, values, null_space: None, workspace: OnceLock::new(), transpose: OnceLock::new() }
     }
 
-    /// A copy on the same device, which shares the pattern.
+    /// A copy on the same device, which shares the pattern and the null space.
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self::assemble(self.pattern.clone(), self.values.try_clone()?))
+        Ok(Self {
+            null_space: self.null_space.clone(),
+            ..Self::assemble(self.pattern.clone(), self.values.try_clone()?)
+        })
     }
 
     /// A copy on the host, stored by rows.
@@ -156,7 +162,11 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Enqueues a copy of `values`, or of those at these places.
-    pub(crate) fn gather_values(&mut self, values: &Vector<T>, places: Option<&Buffer<u32>>) -> Result<()> {
+    pub(crate) fn gather_values<U: Real>(
+        &mut self,
+        values: &Vector<U>,
+        places: Option<&Buffer<u32>>,
+    ) -> Result<()> {
         let window = Window { order: places, ..Window::whole(self.nnz()) };
         self.values_mut().copy_window(values, window)
     }
@@ -182,7 +192,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Every write goes through here, so that the stored transpose never goes stale.
-    fn values_mut(&mut self) -> &mut Vector<T> {
+    pub(crate) fn values_mut(&mut self) -> &mut Vector<T> {
         self.transpose.take();
         &mut self.values
     }

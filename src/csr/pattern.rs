@@ -12,6 +12,8 @@ pub(crate) struct Pattern {
     pub(crate) shape: (usize, usize),
     pub(crate) offsets: Buffer<u32>,
     pub(crate) indices: Buffer<u32>,
+    /// Found by the first product on a GPU.
+    pub(super) even_rows: OnceLock<bool>,
     transpose: OnceLock<(Arc<Self>, Buffer<u32>)>,
 }
 
@@ -23,7 +25,12 @@ impl Pattern {
 
     /// From arrays that the crate has filled, with sorted columns.
     pub(crate) fn from_valid(shape: (usize, usize), offsets: Buffer<u32>, indices: Buffer<u32>) -> Self {
-        Self { shape, offsets, indices, transpose: OnceLock::new() }
+        Self { shape, offsets, indices, even_rows: OnceLock::new(), transpose: OnceLock::new() }
+    }
+
+    /// Rounded up.
+    pub(crate) fn mean_row_length(&self) -> usize {
+        self.indices.len().div_ceil(self.shape.0.max(1))
     }
 
     pub(crate) fn download<V>(&self, values: Vec<V>) -> Result<HostMatrix<V>> {

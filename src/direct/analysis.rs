@@ -42,7 +42,7 @@ pub struct Analysis<T: Real = f64> {
 
 impl<T: Real> Analysis<T> {
     /// Unless the values are known to be `symmetric`, the pattern is checked for an undeclared triangle.
-    pub(super) fn new(solver: &SolverDirect, a: &CsrMatrix<T>, symmetric: bool) -> Result<Self> {
+    pub(crate) fn new(solver: &SolverDirect, a: &CsrMatrix<T>, symmetric: bool) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
         if solver.check(a)? != DirectMethod::Cholesky {
             return Err(Error::InvalidArgument("only Cholesky has an analysis of its own".to_owned()));
@@ -64,7 +64,7 @@ impl<T: Real> Analysis<T> {
             Ordering::Given(rows) => Elimination::new(&graph, &validate::permutation(order, rows)?),
         };
         let mirrored = solver.triangle.map(|_| graph.neighbours.len() / 2);
-        let other_bytes = System::bytes(a, mirrored) + Factors::<T>::vector_bytes(order);
+        let other_bytes = System::bytes(a, mirrored) + Factors::<T>::vector_bytes(a);
         let bytes = |plan: &Plan| other_bytes + plan.bytes().total;
         let mut plan = Plan::new::<T>(solver, &graph, &elimination, solver.explicit_inverse)?;
         if solver.explicit_inverse && !solver.budget().allows(bytes(&plan)) {

@@ -6,12 +6,13 @@ use super::engine::BATCH;
 use super::inverse::Inverse;
 use super::refine::{ROUNDINGS, Refiner, Unchecked};
 use super::scaled::ScaledFactors;
+use super::singular::Singular;
 use super::system::System;
 use super::{Analysis, DirectMethod, SolverDirect, dense};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_len};
-use crate::operator::Preconditioner;
+use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector, check_vectors};
 
@@ -25,6 +26,9 @@ pub struct Factors<T: Real = f64> {
     inverse: Option<Inverse<T>>,
     inverse_is_accurate: bool,
     refiner: Refiner<T>,
+    singular: Option<Singular<T>>,
+    /// What stands for `b` in a checked solve with a null space.
+    compatible: Option<Vector<T>>,
     /// False after a failed `refactor`.
     valid: bool,
 }
@@ -38,22 +42,36 @@ impl<T: Real> Factors<T> {
         let _span = tracing::info_span!("factor").entered();
         solver.check(a)?;
         let mut refiner = Refiner::new(System::new(a, solver.triangle)?)?;
+        let mut singular = a.null_space().map(Singular::new).transpose()?;
+        if let Some(singular) = &mut singular {
+            singular.anchor(&mut refiner.system.a)?;
+        }
         let analyse = || analysis.map_or_else(|| Analysis::new(solver, a, true), |known| Ok(known.clone()));
         let (whole, scratch) = refiner.lend();
         let scaled = ScaledFactors::new(solver, whole, analyse, scratch)?;
         let (solver, inverse) = (solver.clone(), room_for_inverse(solver, &scaled)?);
-        let mut factors = Self { solver, scaled, inverse, inverse_is_accurate: false, refiner, valid: true };
-        factors.update_inverse()?;
+        let mut factors = Self {
+            solver,
+            scaled,
+            inverse,
+            inverse_is_accurate: false,
+            refiner,
+            singular,
+            compatible: None,
+            valid: false,
+        };
+        factors.complete(a)?;
         Ok(factors)
     }
 
-    /// The refiner's three vectors and the two of the scaling.
-    pub(super) fn vector_bytes(order: usize) -> u128 {
-        5 * order as u128 * size_of::<T>() as u128
+    /// The refiner's three vectors, the two of the scaling, and three for a null space.
+    pub(super) fn vector_bytes(a: &CsrMatrix<T>) -> u128 {
+        let vectors = if a.null_space().is_some() { 8 } else { 5 };
+        vectors * a.shape().0 as u128 * size_of::<T>() as u128
     }
 
     /// Factors new values on the same pattern, without a new analysis.
-    /// On a GPU, `Cholesky` reads them there and allocates nothing.
+    /// On a GPU, `Cholesky` reads them there and allocates nothing, unless `a` has a null space.
     ///
     /// Another pattern is refused and changes nothing. After any other error, solves are refused
     /// until a `refactor` succeeds.
@@ -65,11 +83,17 @@ impl<T: Real> Factors<T> {
         }
         (self.valid, self.inverse_is_accurate) = (false, false);
         self.refiner.system.copy_values(a)?;
+        let known =
+            |singular: &Singular<T>| a.null_space().is_some_and(|space| space.is(singular.projector.space()));
+        if !self.singular.as_ref().is_some_and(known) {
+            self.singular = a.null_space().map(Singular::new).transpose()?;
+        }
+        if let Some(singular) = &mut self.singular {
+            singular.anchor(&mut self.refiner.system.a)?;
+        }
         let (whole, scratch) = self.refiner.lend();
         self.scaled.refactor(whole, scratch)?;
-        self.update_inverse()?;
-        self.valid = true;
-        Ok(())
+        self.complete(a)
     }
 
     /// Solves `A x = b`, refines, and checks the answer. An error leaves `x` as it was.
@@ -79,13 +103,12 @@ impl<T: Real> Factors<T> {
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         self.check_columns(x, b, 1)?;
         let _span = tracing::info_span!("direct solve").entered();
-        let (refiner, solver) = self.parts(true);
-        let mut report = refiner.run(solver, b)?;
+        let incompatible_part = self.split(b)?;
+        let mut report = self.refine(b, true)?;
         if self.needs_the_factors(&report) {
-            let (refiner, solver) = self.parts(false);
-            report = refiner.run(solver, b)?;
+            report = self.refine(b, false)?;
         }
-        let report = self.verdict(report)?;
+        let report = self.verdict(Report { incompatible_part, ..report })?;
         x.copy_from(&self.refiner.best)?;
         Ok(report)
     }
@@ -103,6 +126,8 @@ impl<T: Real> Factors<T> {
         self.check_columns(&x.values, &b.values, columns)?;
         let _span = tracing::info_span!("direct solve", columns).entered();
         let (mut answers, mut reports) = (MultiVector::zeros(&self.solver.handle, b.shape())?, Vec::new());
+        let (compatible, parts) = self.split_many(b)?;
+        let b = compatible.as_ref().unwrap_or(b);
         for first in (0..columns).step_by(BATCH) {
             let batch = first..columns.min(first + BATCH);
             let (refiner, solver) = self.parts(true);
@@ -112,7 +137,9 @@ impl<T: Real> Factors<T> {
                 found = refiner.run_many(solver, &mut answers, b, batch)?;
             }
             for report in found {
-                reports.push(self.verdict(report)?);
+                reports.push(
+                    self.verdict(Report { incompatible_part: parts.get(reports.len()).copied(), ..report })?,
+                );
             }
         }
         x.values.copy_from(&answers.values)?;
@@ -143,18 +170,58 @@ impl<T: Real> Factors<T> {
         self.inverse_is_accurate
     }
 
-    fn update_inverse(&mut self) -> Result<()> {
+    /// Forms the inverse of what was factored, and takes the anchors out of the copy of `a`.
+    fn complete(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         if let Some(inverse) = &mut self.inverse {
             inverse.compute(&mut self.scaled)?;
             // It may lose a quarter of the digits that triangular solves keep.
             self.inverse_is_accurate = self.refiner.probe(&self.scaled, inverse)? <= T::EPSILON.powf(0.75);
         }
+        self.compatible = self.singular.as_ref().map(|_| self.refiner.best.try_clone()).transpose()?;
+        if self.singular.is_some() {
+            self.refiner.system.copy_values(a)?;
+        }
+        self.valid = true;
         Ok(())
+    }
+
+    /// With a null space: keeps the compatible part of `b`, and returns the share of the rest.
+    fn split(&mut self, b: &Vector<T>) -> Result<Option<f64>> {
+        let singular = self.singular.as_mut().zip(self.compatible.as_mut());
+        let tolerance = self.solver.control.tolerance();
+        singular.map(|(singular, compatible)| singular.projector.split(compatible, b, tolerance)).transpose()
+    }
+
+    /// For `b`, or for what `split` has kept of it.
+    fn refine(&mut self, b: &Vector<T>, with_inverse: bool) -> Result<Report> {
+        let compatible = self.compatible.take();
+        let (refiner, solver) = self.parts(with_inverse);
+        let report = refiner.run(solver, compatible.as_ref().unwrap_or(b));
+        self.compatible = compatible;
+        report
+    }
+
+    fn split_many(&mut self, b: &MultiVector<T>) -> Result<(Option<MultiVector<T>>, Vec<f64>)> {
+        if self.singular.is_none() {
+            return Ok((None, Vec::new()));
+        }
+        let (handle, mut parts) = (b.values.handle(), Vec::new());
+        let (mut all, mut column) =
+            (MultiVector::zeros(handle, b.shape())?, Vector::zeros(handle, self.order())?);
+        for index in 0..b.shape().1 {
+            b.get_column(index, &mut column)?;
+            parts.extend(self.split(&column)?);
+            all.set_column(index, self.compatible.as_ref().unwrap_or(&column))?;
+        }
+        Ok((Some(all), parts))
     }
 
     fn parts(&mut self, with_inverse: bool) -> (&mut Refiner<T>, Unchecked<'_, T>) {
         let inverse = self.inverse.as_ref().filter(|_| with_inverse && self.inverse_is_accurate);
-        (&mut self.refiner, Unchecked { factors: &mut self.scaled, inverse })
+        (
+            &mut self.refiner,
+            Unchecked { factors: &mut self.scaled, inverse, singular: self.singular.as_mut() },
+        )
     }
 
     /// Whether this report came from the inverse, and triangular solves may do better.

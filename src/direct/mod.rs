@@ -14,6 +14,7 @@ mod refine;
 mod residual;
 mod scaled;
 mod scaling;
+mod singular;
 mod system;
 
 pub use analysis::Analysis;
@@ -143,7 +144,7 @@ impl SolverDirect {
     }
 
     /// The method, if it goes with the options and can take `a`.
-    fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+    pub(crate) fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
         let method = self.method()?;
         self.control.validate()?;
         if method != DirectMethod::Cholesky

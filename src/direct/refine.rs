@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::inverse::Inverse;
 use super::residual::{Trial, backward_error};
 use super::scaled::{ScaledFactors, Scratch};
+use super::singular::Singular;
 use super::system::System;
 use crate::control::Report;
 use crate::csr::CsrMatrix;
@@ -22,15 +23,20 @@ const MOST_STEPS: usize = 100;
 pub(super) struct Unchecked<'a, T: Real> {
     pub(super) factors: &'a mut ScaledFactors<T>,
     pub(super) inverse: Option<&'a Inverse<T>>,
+    pub(super) singular: Option<&'a mut Singular<T>>,
 }
 
 impl<T: Real> Unchecked<'_, T> {
     /// Enqueues `x = A⁻¹ b` for each column.
     pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        match self.inverse {
-            _ if b.is_empty() => Ok(()),
+        let mut regular = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {
             Some(inverse) => inverse.apply(x, b),
             None => self.factors.solve(x, b),
+        };
+        match &mut self.singular {
+            _ if b.is_empty() => Ok(()),
+            Some(singular) => singular.apply(x, b, regular),
+            None => regular(x, b),
         }
     }
 }

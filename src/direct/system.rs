@@ -6,26 +6,38 @@ use super::Triangle;
 use crate::backend::Buffer;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, Result};
-use crate::host::symmetry;
+use crate::host::graph::NONE;
+use crate::host::{self, symmetry};
+use crate::operator::Operator;
 use crate::real::Real;
 
 pub(super) struct System<T: Real> {
     pub(super) a: CsrMatrix<T>,
     /// The pattern as the caller gives it.
     given: Arc<Pattern>,
-    /// If that is one triangle, the place in it of each of our entries.
+    /// If ours is another, the place in the given one of each of our entries.
     sources: Option<Buffer<u32>>,
 }
 
 impl<T: Real> System<T> {
     pub(super) fn new(a: &CsrMatrix<T>, triangle: Option<Triangle>) -> Result<Self> {
         let (handle, given) = (a.handle(), a.pattern.clone());
-        if triangle.is_none() {
+        let singular = a.null_space().is_some();
+        if triangle.is_none() && !singular {
             return Ok(Self { a: a.try_clone()?, given, sources: None });
         }
-        let places = given.download((0..a.nnz() as u32).collect())?;
-        check_triangle(triangle, &places.proper_indptr(), places.indices())?;
-        let places = symmetry::from_triangle(&places)?;
+        let mut places = given.download((0..a.nnz() as u32).collect())?;
+        if triangle.is_some() {
+            check_triangle(triangle, &places.proper_indptr(), places.indices())?;
+            places = symmetry::from_triangle(&places)?;
+        }
+        if singular {
+            // An empty row is anchored on its diagonal.
+            places = host::with_diagonal(&places, NONE)?;
+        }
+        if triangle.is_none() && places.nnz() == a.nnz() {
+            return Ok(Self { a: a.try_clone()?, given, sources: None });
+        }
         let sources = Some(Buffer::from_slice(handle.context(), places.data())?);
         let mut system = Self { a: CsrMatrix::zeros_like(handle, &places)?, given, sources };
         system.copy_values(a)?;

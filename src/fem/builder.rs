@@ -7,6 +7,7 @@ use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Error, Result};
 use crate::multigrid::Multigrid;
+use crate::null_space::NullSpace;
 use crate::operator::Preconditioner;
 use crate::precond::InPrecision;
 use crate::real::Real;
@@ -35,11 +36,12 @@ use crate::real::Real;
 #[derive(Debug, Clone)]
 pub struct PMultigrid {
     smoothing_degree: usize,
+    null_space: Option<NullSpace>,
 }
 
 impl Default for PMultigrid {
     fn default() -> Self {
-        Self { smoothing_degree: 4 }
+        Self { smoothing_degree: 4, null_space: None }
     }
 }
 
@@ -53,6 +55,13 @@ impl PMultigrid {
     #[must_use]
     pub fn with_smoothing_degree(mut self, degree: usize) -> Self {
         self.smoothing_degree = degree;
+        self
+    }
+
+    /// For a singular form: the [`Space::constants`] that its operator has declared. Each degree gets its own.
+    #[must_use]
+    pub fn with_null_space(mut self, constants: NullSpace) -> Self {
+        self.null_space = Some(constants);
         self
     }
 
@@ -91,9 +100,13 @@ impl PMultigrid {
             form.quadrature = coarsened(form.quadrature, space.degree(), lower.degree());
             space = lower;
         }
-        let solver =
-            assemble::matrix(&space, &form).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
-        Multigrid::new(space.handle(), levels, InPrecision::new(space.handle(), space.unknowns(), solver)?)
+        let solver = assemble::matrix(&space, &form).and_then(|mut matrix| {
+            matrix.set_null_space(self.null_space.as_ref().map(|_| space.constants()).transpose()?)?;
+            coarse(matrix)
+        });
+        let solver = solver.map_err(|error| error.on_level(levels.len()))?;
+        Multigrid::new(space.handle(), levels, InPrecision::new(space.handle(), space.unknowns(), solver)?)?
+            .with_null_space(self.null_space.as_ref())
     }
 }
 

@@ -8,7 +8,7 @@ use super::transfer::Transfer;
 use crate::error::Result;
 use crate::multigrid::{Level, Steps};
 use crate::operator::Operator;
-use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, positive_reciprocals};
+use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, first_kind, positive_reciprocals};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -23,7 +23,6 @@ struct Fused<T: Real> {
 struct Smoother<T: Real> {
     operator: ElementOperator<T>,
     reciprocals: Vector<T>,
-    /// Each step is the first of these times the step before, plus the second times `D⁻¹ r`.
     weights: Vec<(f64, f64)>,
 }
 
@@ -36,27 +35,13 @@ pub(super) fn new<'a, T: Real>(
 ) -> Result<Level<'a, T>> {
     let operator = ElementOperator::new(space, form)?;
     let reciprocals = positive_reciprocals(&operator.diagonal()?)?;
-    let weights = weights(degree, estimate_bound(&operator, &reciprocals, LANCZOS_STEPS)?);
+    let weights = first_kind(degree, estimate_bound(&operator, &reciprocals, LANCZOS_STEPS)?);
     let steps = Fused {
         smoother: Smoother { operator, reciprocals, weights },
         transfer: Transfer::new(space, coarse)?,
         work: Vector::zeros(space.handle(), space.unknowns())?,
     };
     Ok(Level::from_steps(space.handle(), space.unknowns(), coarse.unknowns(), steps))
-}
-
-/// For Chebyshev's polynomial of the first kind on `[bound / 2 degree², bound]`. On sheared meshes it
-/// needs a fifth fewer iterations than that of the fourth kind.
-fn weights(degree: usize, bound: f64) -> Vec<(f64, f64)> {
-    let least = bound / (2 * degree * degree) as f64;
-    let (centre, radius) = ((bound + least) / 2.0, (bound - least) / 2.0);
-    let (mut weights, mut ratio) = (vec![(0.0, 1.0 / centre)], radius / centre);
-    for _ in 1..degree {
-        let next = 1.0 / (2.0 * centre / radius - ratio);
-        weights.push((next * ratio, 2.0 * next / radius));
-        ratio = next;
-    }
-    weights
 }
 
 /// The vector with the latest iterate, and the other one.

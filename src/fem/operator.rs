@@ -7,6 +7,7 @@ use super::form::Form;
 use super::kernels::{Finish, Kernels};
 use super::space::Space;
 use crate::error::Result;
+use crate::null_space::{NullSpace, declared};
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -34,13 +35,20 @@ use crate::vector::Vector;
 /// ```
 pub struct ElementOperator<T: Real = f64> {
     pub(super) kernels: Kernels<T>,
+    null_space: Option<NullSpace>,
 }
 
 impl<T: Real> ElementOperator<T> {
     /// Finds the geometry, and on a GPU compiles kernels for this degree and form.
     pub fn new(space: &Space, form: &Form) -> Result<Self> {
         let _span = tracing::debug_span!("element operator", degree = space.degree()).entered();
-        Ok(Self { kernels: Kernels::new(space, form)? })
+        Ok(Self { kernels: Kernels::new(space, form)?, null_space: None })
+    }
+
+    /// Declares the null space, or withdraws it with `None`. Laplace's is [`Space::constants`].
+    pub fn set_null_space(&mut self, space: impl Into<Option<NullSpace>>) -> Result<()> {
+        self.null_space = declared(space.into(), self.space().handle(), self.shape())?;
+        Ok(())
     }
 
     /// The space that it acts on.
@@ -95,6 +103,10 @@ impl<T: Real> Operator<T> for ElementOperator<T> {
 
     fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         self.kernels.run(r, x, Finish::Residual(b))
+    }
+
+    fn null_space(&self) -> Option<&NullSpace> {
+        self.null_space.as_ref()
     }
 }
 

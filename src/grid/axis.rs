@@ -1,25 +1,28 @@
 //! Coarsening and linear interpolation along one axis of any length.
 //!
 //! Coarse point `I` is fine point `2 I + 1`, so the lower boundary stays one spacing away on every
-//! level. The upper one does not, and interpolation follows its true distance.
+//! level. The upper one does not, and interpolation follows its true distance. Towards an insulated end
+//! it stays level.
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Axis {
     pub(super) len: usize,
     /// From the last point to the boundary, in spacings.
     gap: f64,
+    /// At the lower and the upper end.
+    insulated: [bool; 2],
 }
 
 impl Axis {
-    pub(super) fn finest(len: usize) -> Self {
-        Self { len, gap: 1.0 }
+    pub(super) fn finest(len: usize, insulated: [bool; 2]) -> Self {
+        Self { len, gap: 1.0, insulated }
     }
 
     /// An axis of one point stays as it is.
     pub(super) fn coarsened(self) -> Self {
         match self.len {
             1 => self,
-            len => Self { len: len / 2, gap: (self.gap + (len % 2) as f64) / 2.0 },
+            len => Self { len: len / 2, gap: (self.gap + (len % 2) as f64) / 2.0, ..self },
         }
     }
 
@@ -28,16 +31,26 @@ impl Axis {
         Self { len: if self.len == 1 { 1 } else { 8 + self.len % 2 }, ..self }
     }
 
-    /// What a last fine point beyond the last coarse one takes from it.
-    pub(super) fn last_weight(self) -> f64 {
-        self.gap / (1.0 + self.gap)
+    /// What the first fine point takes from the first coarse one, and a last one beyond the last coarse one from that.
+    pub(super) fn end_weights(self) -> [f64; 2] {
+        let [first, last] = self.insulated;
+        [if first { 1.0 } else { 0.5 }, if last { 1.0 } else { self.gap / (1.0 + self.gap) }]
+    }
+
+    /// What a fine point between coarse ones takes from each.
+    fn share(self, fine: usize) -> f64 {
+        match fine {
+            0 => self.end_weights()[0],
+            _ if fine == self.len - 1 => self.end_weights()[1],
+            _ => 0.5,
+        }
     }
 
     /// The fine points that a coarse one feeds, with the weights: a column of the prolongation.
     pub(super) fn children(self, coarse: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let centre = if self.len == 1 { 0 } else { 2 * coarse + 1 };
-        let after = if centre + 2 == self.len { self.last_weight() } else { 0.5 };
-        [(centre.wrapping_sub(1), 0.5), (centre, 1.0), (centre + 1, after)]
+        let before = centre.wrapping_sub(1);
+        [(before, self.share(before)), (centre, 1.0), (centre + 1, self.share(centre + 1))]
             .into_iter()
             .filter(move |&(fine, _)| fine < self.len)
     }
@@ -48,8 +61,8 @@ impl Axis {
         let pair = if self.len == 1 || fine % 2 == 1 {
             [Some((half, 1.0)), None]
         } else {
-            let before = if last { self.last_weight() } else { 0.5 };
-            [(half > 0).then(|| (half - 1, before)), (!last).then_some((half, 0.5))]
+            let share = self.share(fine);
+            [(half > 0).then(|| (half - 1, share)), (!last).then_some((half, share))]
         };
         pair.into_iter().flatten()
     }

@@ -1,16 +1,19 @@
 //! Builds the hierarchy for a stencil.
 
 use super::axis::Axis;
+use super::coefficients::Coefficients;
 use super::operator::StencilOperator;
 use super::{assemble, galerkin, level};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::Result;
 use crate::multigrid::Multigrid;
-use crate::operator::Preconditioner;
+use crate::null_space::NullSpace;
+use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
+use crate::vector::Vector;
 
-/// Builds a V-cycle for a positive definite stencil on a box of any size.
+/// Builds a V-cycle on a box of any size, for a stencil that is positive definite but for its declared null space.
 ///
 /// Each level halves every axis, with trilinear transfers, Galerkin operators and two Chebyshev
 /// steps on the way down and up. Only the coarsest level is assembled. Strong anisotropy and
@@ -68,7 +71,8 @@ impl GeometricMultigrid {
     ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build multigrid", size = ?a.size()).entered();
         let new_level = if self.single { level::new::<T, f32> } else { level::new::<T, T> };
-        let (mut fine, mut axes) = (a.coefficients.clone(), a.size().map(Axis::finest));
+        let (mut fine, mut axes) =
+            (a.coefficients.clone(), [0, 1, 2].map(|axis| Axis::finest(a.size()[axis], a.insulated[axis])));
         let mut levels = Vec::new();
         while fine.points() > self.coarse_size {
             let built = new_level(&fine, axes).and_then(|level| Ok((level, galerkin::coarsen(&fine, axes)?)));
@@ -76,8 +80,30 @@ impl GeometricMultigrid {
             levels.push(level);
             (fine, axes) = (below, axes.map(Axis::coarsened));
         }
-        let solver =
-            assemble::to_csr(&fine).and_then(coarse).map_err(|error| error.on_level(levels.len()))?;
-        Multigrid::new(a.handle(), levels, solver)
+        let solver = assemble::to_csr(&fine).and_then(|mut matrix| {
+            matrix.set_null_space(if levels.is_empty() {
+                a.null_space().cloned()
+            } else {
+                coarse_null_space(a, &fine)?
+            })?;
+            coarse(matrix)
+        });
+        let solver = solver.map_err(|error| error.on_level(levels.len()))?;
+        Multigrid::new(a.handle(), levels, solver)?.with_null_space(a.null_space())
     }
+}
+
+/// The constant is the one null vector that interpolation can be relied on to hold, and that only
+/// between insulated faces. Others leave the coarse operators regular.
+fn coarse_null_space<T: Real>(
+    a: &StencilOperator<T>,
+    coarsest: &Coefficients<T>,
+) -> Result<Option<NullSpace>> {
+    let closed = (0..3).all(|axis| a.size()[axis] == 1 || a.insulated[axis] == [true; 2]);
+    let Some(space) = a.null_space().filter(|_| closed) else { return Ok(None) };
+    let mut constant = Vector::<f64>::zeros(a.handle(), space.order())?;
+    constant.fill(1.0)?;
+    space.remove_from(&mut constant)?;
+    let holds_it = constant.norm_max()? <= NullSpace::tolerance::<T>();
+    holds_it.then(|| NullSpace::constant(a.handle(), coarsest.points()).map(NullSpace::derived)).transpose()
 }

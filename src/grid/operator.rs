@@ -11,6 +11,7 @@ use super::{assemble, boundary, product};
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::null_space::{NullSpace, declared};
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -23,6 +24,9 @@ use crate::vector::Vector;
 pub struct StencilOperator<T: Real = f64> {
     pub(super) coefficients: Coefficients<T>,
     surface: Surface,
+    /// For each axis, at its lower and upper face.
+    pub(super) insulated: [[bool; 2]; 3],
+    null_space: Option<NullSpace>,
 }
 
 /// Where the weights that leave the box are found.
@@ -44,7 +48,8 @@ impl<T: Real> StencilOperator<T> {
         }
         let coefficients =
             Coefficients { handle: handle.clone(), weights: Weights::constant(size, stencil), stored: None };
-        Ok(Self { coefficients, surface: Surface::Constant(Box::new(stencil)) })
+        let surface = Surface::Constant(Box::new(stencil));
+        Ok(Self { coefficients, surface, insulated: [[false; 2]; 3], null_space: None })
     }
 
     /// Weights that vary: `weights` gives those of a point, in the order of [`Stencil::new`].
@@ -58,10 +63,17 @@ impl<T: Real> StencilOperator<T> {
         weights: impl Fn([usize; 3]) -> [f64; 27] + Sync,
     ) -> Result<Self> {
         check_size(size)?;
-        let Sampled { stored, typical, outward } = sample(handle, size, weights)?;
+        let Sampled { stored, typical, outward, insulated } = sample(handle, size, weights)?;
         let (weights, stored) = (Weights::constant(size, typical), Some(Arc::new(stored)));
         let coefficients = Coefficients { handle: handle.clone(), weights, stored };
-        Ok(Self { coefficients, surface: Surface::Listed(Arc::new(outward)) })
+        Ok(Self { coefficients, surface: Surface::Listed(Arc::new(outward)), insulated, null_space: None })
+    }
+
+    /// Declares the null space, or withdraws it with `None`. With all faces insulated, it is
+    /// [`NullSpace::constant`].
+    pub fn set_null_space(&mut self, space: impl Into<Option<NullSpace>>) -> Result<()> {
+        self.null_space = declared(space.into(), self.handle(), self.shape())?;
+        Ok(())
     }
 
     /// The handle that it runs on.
@@ -81,7 +93,9 @@ impl<T: Real> StencilOperator<T> {
 
     /// The same operator as a matrix, without the weights that are zero at every point.
     pub fn to_csr(&self) -> Result<CsrMatrix<T>> {
-        assemble::to_csr(&self.coefficients)
+        let mut matrix = assemble::to_csr(&self.coefficients)?;
+        matrix.set_null_space(self.null_space.clone())?;
+        Ok(matrix)
     }
 
     /// Adds to `b` what Dirichlet values other than zero contribute.
@@ -118,6 +132,10 @@ impl<T: Real> Operator<T> for StencilOperator<T> {
 
     fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         product::run(&self.coefficients, r, x, Some(b), None)
+    }
+
+    fn null_space(&self) -> Option<&NullSpace> {
+        self.null_space.as_ref()
     }
 }
 

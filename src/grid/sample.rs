@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::stencil::{CENTRE, Reach, Stencil};
+use super::stencil::{CENTRE, Reach, Stencil, offset};
 use super::stored::Stored;
 use super::weights::{neighbour, position};
 use crate::backend::cpu::PIECE;
@@ -26,6 +26,8 @@ pub(super) struct Sampled<T: Real> {
     pub(super) typical: Stencil,
     /// In the order of their rows.
     pub(super) outward: Vec<Outward>,
+    /// For each axis, whether most of its lower and of its upper face lets nothing out.
+    pub(super) insulated: [[bool; 2]; 3],
 }
 
 /// What a run of points holds beside the stored weights.
@@ -34,6 +36,8 @@ struct Survey {
     reach: u32,
     shape: [f64; 27],
     largest: f64,
+    /// The points of each face that let nothing out.
+    closed: [[usize; 2]; 3],
     outward: Vec<Outward>,
 }
 
@@ -81,7 +85,8 @@ pub(super) fn sample<T: Real>(
     }
     let mean = |k: usize| (whole.shape[k] + whole.shape[26 - k]) / (2 * points) as f64;
     let typical = Stencil::new(std::array::from_fn(|k| mean(k) * whole.largest))?;
-    Ok(Sampled { stored, typical, outward: whole.outward })
+    let insulated = [0, 1, 2].map(|axis| whole.closed[axis].map(|closed| 2 * closed > points / size[axis]));
+    Ok(Sampled { stored, typical, outward: whole.outward, insulated })
 }
 
 /// Checks one piece of the rows, from `first` on.
@@ -99,6 +104,7 @@ fn survey<T: Real>(
             return Err(Error::NotFinite { what: "the stencil", row: Some(row) });
         }
         survey.largest = survey.largest.max(all[CENTRE].abs());
+        survey.count_closed(size, point, &all);
         for (k, &value) in all.iter().enumerate() {
             if value.abs() <= all[CENTRE] && value != 0.0 {
                 survey.shape[k] += value / all[CENTRE];
@@ -121,10 +127,24 @@ fn survey<T: Real>(
 }
 
 impl Survey {
+    /// A fixed value beyond a face leaves the row a sum at least as large as its weights towards the inside.
+    fn count_closed(&mut self, size: [usize; 3], point: [usize; 3], weights: &[f64; 27]) {
+        let inside = || (0..27).filter(|&k| neighbour(size, point, k).is_some());
+        for axis in 0..3 {
+            for side in (0..2).filter(|&side| point[axis] == side * (size[axis] - 1)) {
+                let inward: f64 = inside().filter(|&k| offset(k)[axis] != 0).map(|k| weights[k]).sum();
+                let sum: f64 = inside().map(|k| weights[k]).sum();
+                self.closed[axis][side] += usize::from(sum.abs() < 0.25 * inward.abs());
+            }
+        }
+    }
+
     fn join(mut self, other: Self) -> Self {
         self.reach |= other.reach;
         self.shape = std::array::from_fn(|k| self.shape[k] + other.shape[k]);
         self.largest = self.largest.max(other.largest);
+        self.closed =
+            [0, 1, 2].map(|axis| [0, 1].map(|side| self.closed[axis][side] + other.closed[axis][side]));
         self.outward.extend(other.outward);
         self
     }

@@ -51,7 +51,7 @@ pub fn read_right_hand_sides<T: Real>(path: impl AsRef<Path>, rows: usize) -> Re
     let check_rows = |found: usize| match found == rows {
         true => Ok(()),
         false => Err(Error::InvalidArgument(format!(
-            "{}: the right-hand side has {found} rows, but the matrix has {rows}",
+            "{}: the file has {found} rows, but the matrix has {rows}",
             path.display()
         ))),
     };

@@ -1,9 +1,7 @@
 //! The numbers of a recurrence, which stay on the device between the host's visits.
 
-use std::ffi::c_void;
-
 use crate::backend::Buffer;
-use crate::backend::cuda::{Argument, Call, Pointer};
+use crate::backend::cuda::{Call, Record};
 use crate::error::Result;
 use crate::handle::Handle;
 
@@ -102,21 +100,10 @@ impl Scalars {
     }
 
     /// On a GPU: `Scalars` of scalars.cuh.
-    pub(super) fn argument<'a>(&'a mut self, call: &'a Call) -> impl Argument + 'a {
-        let pointers =
-            [&mut self.state, &mut self.running, &mut self.history].map(|buffer| call.write(buffer));
-        let [state, running, history] = pointers.each_ref().map(|pointer| pointer.address);
-        OnDevice { fields: [state, running, history, BATCH as u64], _in_use: pointers }
-    }
-}
-
-struct OnDevice<'a> {
-    fields: [u64; 4],
-    _in_use: [Pointer<'a>; 3],
-}
-
-impl Argument for OnDevice<'_> {
-    fn location(&self) -> *mut c_void {
-        self.fields.location()
+    pub(super) fn argument<'a>(&'a mut self, call: &'a Call) -> Record<'a> {
+        Record::new(
+            [&mut self.state, &mut self.running, &mut self.history].map(|buffer| call.write(buffer)),
+            [BATCH],
+        )
     }
 }

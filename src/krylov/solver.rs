@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::iteration::{Method, Recurrence};
 use super::scalars::{BATCH, Breakdown, Progress};
-use super::system::{Norms, System};
+use super::system::{Claim, Norms, System};
 use crate::backend::Loop;
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result};
@@ -81,12 +81,12 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<T, A, P> {
         self.history.clear();
         check_vectors(own.handle(), own.len(), x, b)?;
         x.check_finite("x")?;
-        if self.repeat.is_none() {
-            self.repeat = Some(self.recurrence.record(control.norm())?);
-        }
-        let initial = self.recurrence.system.measure(x, b, control.norm())?;
+        self.prepare()?;
+        let incompatible_part = self.recurrence.system.split(b, control.tolerance())?;
+        let claim = Claim { target: control.tolerance(), expected: 0.0 };
+        let initial = self.recurrence.system.measure(x, b, control.norm(), claim)?;
         let target = control.target(initial.tested);
-        self.history.extend(control.history().then_some(initial.tested));
+        self.history.extend(control.history().then_some(initial.shown(control.norm())));
 
         let (mut norms, mut steps, mut pass) = (initial, 0, Pass::default());
         let (mut best, mut in_vain) = (f64::INFINITY, 0);
@@ -106,19 +106,29 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<T, A, P> {
             }
             pass = self.next_pass(pass, norms, target);
             self.correct(x, &mut pass, norms, &mut steps)?;
-            norms = self.recurrence.system.measure(x, b, control.norm())?;
+            let claim = Claim { target, expected: pass.progress.norm() / pass.scale };
+            norms = self.recurrence.system.measure(x, b, control.norm(), claim)?;
             if let Some(last) = self.history.last_mut() {
-                *last = norms.tested;
+                *last = norms.shown(control.norm());
             }
         }
         Ok(Report {
             steps,
             residual_norm: norms.plain,
             initial_residual_norm: initial.plain,
+            incompatible_part,
             captured: self.repeat.as_ref().is_some_and(Loop::is_graph),
             history: self.history.clone(),
             ..Report::default()
         })
+    }
+
+    /// Records the graph again now, if a change has left that to the next solve.
+    pub fn prepare(&mut self) -> Result<()> {
+        if self.repeat.is_none() {
+            self.repeat = Some(self.recurrence.record(self.control.norm())?);
+        }
+        Ok(())
     }
 
     /// [`Report::history`] of the last solve, also if that failed.
@@ -146,8 +156,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<T, A, P> {
 
     /// The operator, to change it. The next solve records the graph again.
     pub fn operator_mut(&mut self) -> &mut A {
-        self.repeat = None;
-        &mut self.recurrence.system.parts.operator
+        self.parts_mut().0
     }
 
     /// The preconditioner.
@@ -157,8 +166,14 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<T, A, P> {
 
     /// The preconditioner, to change it. The next solve records the graph again.
     pub fn preconditioner_mut(&mut self) -> &mut P {
+        self.parts_mut().1
+    }
+
+    /// Both, to give the preconditioner the operator's new values. The next solve records the graph again.
+    pub fn parts_mut(&mut self) -> (&mut A, &mut P) {
         self.repeat = None;
-        &mut self.recurrence.system.parts.preconditioner
+        let parts = &mut self.recurrence.system.parts;
+        (&mut parts.operator, &mut parts.preconditioner)
     }
 
     /// The norm that the recurrence estimates.

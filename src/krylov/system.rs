@@ -4,6 +4,7 @@ use super::scalars::Scalars;
 use crate::control::Norm;
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
+use crate::null_space::Projector;
 use crate::operator::{Operator, Preconditioner};
 use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::Vector;
@@ -25,6 +26,8 @@ pub(super) struct System<T: Real, A, P> {
     pub(super) correction: Vector<T>,
     pub(super) residual: Vector<T>,
     pub(super) scalars: Scalars,
+    /// What stands for `b` if the operator has a null space.
+    compatible: Option<Vector<T>>,
 }
 
 pub(super) struct Parts<T: Real, A, P> {
@@ -32,16 +35,38 @@ pub(super) struct Parts<T: Real, A, P> {
     pub(super) preconditioner: P,
     pub(super) side: Side,
     pub(super) work: Vector<T>,
+    projector: Option<Projector>,
 }
 
 /// Sizes of one true residual.
 #[derive(Clone, Copy)]
 pub(super) struct Norms {
     pub(super) plain: f64,
-    /// In the control's norm.
+    /// In the control's norm, with an allowance for rounding if the claim is doubtful.
     pub(super) tested: f64,
     /// Of the vector that a recurrence starts from.
     pub(super) start: f64,
+}
+
+impl Norms {
+    /// The control's norm without the allowance for rounding.
+    pub(super) fn shown(self, norm: Norm) -> f64 {
+        if norm == Norm::Residual { self.plain } else { self.tested }
+    }
+}
+
+/// The residual norm that would end a solve, and the one that the recurrence has arrived at.
+#[derive(Clone, Copy)]
+pub(super) struct Claim {
+    pub(super) target: f64,
+    pub(super) expected: f64,
+}
+
+impl Claim {
+    /// Whether a true residual of this norm meets the target while rounding has left a trace in it.
+    fn is_doubtful(self, norm: f64) -> bool {
+        norm > 0.0 && norm <= self.target && (norm - self.expected).abs() > 1e-3 * norm
+    }
 }
 
 impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
@@ -57,31 +82,73 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
         let bytes = (3 + more) as u128 * order as u128 * size_of::<T>() as u128;
         handle.context().require_memory("the vectors of the iteration", bytes)?;
         let zeros = || Vector::zeros(handle, order);
-        let parts = Parts { operator, preconditioner, side, work: zeros()? };
-        Ok(Self { parts, correction: zeros()?, residual: zeros()?, scalars: Scalars::new(handle)? })
+        let parts = Parts { operator, preconditioner, side, work: zeros()?, projector: None };
+        Ok(Self {
+            parts,
+            correction: zeros()?,
+            residual: zeros()?,
+            scalars: Scalars::new(handle)?,
+            compatible: None,
+        })
     }
 
-    /// Computes `b - A x` anew, and leaves in `residual` what a recurrence starts from.
-    pub(super) fn measure(&mut self, x: &Vector<T>, b: &Vector<T>, norm: Norm) -> Result<Norms> {
-        let Self { parts: Parts { operator, preconditioner, side, work }, residual, correction, .. } = self;
-        operator.accurate_residual(residual, x, b)?;
+    /// Takes up the null space that the operator has now.
+    pub(super) fn follow_null_space(&mut self) -> Result<()> {
+        let Self { parts, correction, residual, compatible, .. } = self;
+        (parts.projector, *compatible) = (None, None);
+        if let Some(space) = parts.operator.null_space() {
+            space.check(correction.handle(), correction.len())?;
+            let mut projector = Projector::new(space)?;
+            projector.verify(&parts.operator, [correction, residual])?;
+            (parts.projector, *compatible) = (Some(projector), Some(correction.try_clone()?));
+        }
+        Ok(())
+    }
+
+    /// With a null space: keeps the compatible part of `b` for `measure`, and returns the share of the rest.
+    pub(super) fn split(&mut self, b: &Vector<T>, tolerance: f64) -> Result<Option<f64>> {
+        let singular = self.parts.projector.as_mut().zip(self.compatible.as_mut());
+        singular.map(|(projector, compatible)| projector.split(compatible, b, tolerance)).transpose()
+    }
+
+    /// Computes `b - A x` anew, with `x` freed of the null space, and leaves in `residual` what a
+    /// recurrence starts from.
+    pub(super) fn measure(
+        &mut self,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        norm: Norm,
+        claim: Claim,
+    ) -> Result<Norms> {
+        let Self { parts, residual, correction, compatible, .. } = self;
+        let (side, b) = (parts.side, compatible.as_ref().unwrap_or(b));
+        parts.projector.as_mut().map_or(Ok(()), |projector| projector.solution(x))?;
+        parts.operator.accurate_residual(residual, x, b)?;
         // The user's operator may have put another vector in its place.
         correction.check_like("r", residual)?;
         let plain = residual.norm2()?;
+        let mut confirmed = plain;
+        if norm == Norm::Residual && claim.is_doubtful(plain) {
+            // A success must survive the user's own check, whose product is in the working precision.
+            parts.operator.residual(&mut parts.work, x, b)?;
+            parts.work.axpy(-T::one(), residual)?;
+            confirmed += parts.work.norm2()?.min(f64::MAX);
+        }
+        parts.keep_in_range(residual)?;
         if !plain.is_finite() {
             b.check_finite("b")?;
             return Err(Error::Overflow { what: "the residual" });
-        } else if plain == 0.0 || (norm, *side) == (Norm::Residual, Side::Right) {
-            return Ok(Norms { plain, tested: plain, start: plain });
+        } else if plain == 0.0 || (norm, side) == (Norm::Residual, Side::Right) {
+            return Ok(Norms { plain, tested: confirmed, start: plain });
         }
 
         // A preconditioner in f32 needs a residual near 1.
         let scale = reciprocal_power_of_two::<T>(plain);
         residual.scale(T::of(scale))?;
-        precondition(preconditioner, work, residual)?;
+        let work = parts.precondition(residual)?;
         let preconditioned = work.norm2()? / scale;
         let tested = match norm {
-            Norm::Residual => plain,
+            Norm::Residual => confirmed,
             Norm::Preconditioned => preconditioned,
             Norm::Natural => residual.dot(work)?.sqrt() / scale,
         };
@@ -96,38 +163,59 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
             Side::Left => residual.axpby(T::of(scale.recip()), work, T::zero())?,
             Side::Right => residual.scale(T::of(scale.recip()))?,
         }
-        Ok(Norms { plain, tested, start: if *side == Side::Left { preconditioned } else { plain } })
+        Ok(Norms { plain, tested, start: if side == Side::Left { preconditioned } else { plain } })
     }
 
     /// Turns a solution of the preconditioned system into the correction.
     pub(super) fn unprecondition(&mut self) -> Result<()> {
-        let Parts { preconditioner, side, work, .. } = &mut self.parts;
-        if *side == Side::Right {
-            precondition(preconditioner, work, &self.correction)?;
+        if self.parts.side == Side::Right {
+            let work = self.parts.precondition(&self.correction)?;
             self.correction.copy_from(work)?;
         }
         Ok(())
     }
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Parts<T, A, P> {
-    /// `y = M⁻¹A x` or `y = A M⁻¹ x`.
-    pub(super) fn apply(&mut self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        let Self { operator, preconditioner, side, work } = self;
-        match side {
-            Side::Left => operator.apply(work, x).and_then(|()| precondition(preconditioner, y, work))?,
-            Side::Right => precondition(preconditioner, work, x).and_then(|()| operator.apply(y, work))?,
-        }
-        x.check_like("y", y)
+impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
+    /// Leaves `M⁻¹ r` in `work`.
+    pub(super) fn precondition(&mut self, r: &Vector<T>) -> Result<&Vector<T>> {
+        precondition(&mut self.preconditioner, &mut self.projector, &mut self.work, r)?;
+        Ok(&self.work)
+    }
+
+    /// Removes the rounding errors that no step could remove from a singular operator's residual.
+    pub(super) fn keep_in_range(&mut self, r: &mut Vector<T>) -> Result<()> {
+        self.projector.as_mut().map_or(Ok(()), |projector| projector.residual(r))
     }
 }
 
-pub(super) fn precondition<T: Real>(
+impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Parts<T, A, P> {
+    /// `y = M⁻¹A x` or `y = A M⁻¹ x`.
+    pub(super) fn apply(&mut self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        match self.side {
+            Side::Left => {
+                self.operator.apply(&mut self.work, x)?;
+                x.check_like("y", &self.work)?;
+                precondition(&mut self.preconditioner, &mut self.projector, y, &self.work)
+            }
+            Side::Right => {
+                self.precondition(x)?;
+                self.operator.apply(y, &self.work)?;
+                x.check_like("y", y)?;
+                self.keep_in_range(y)
+            }
+        }
+    }
+}
+
+fn precondition<T: Real>(
     preconditioner: &mut impl Preconditioner<T>,
+    projector: &mut Option<Projector>,
     z: &mut Vector<T>,
     r: &Vector<T>,
 ) -> Result<()> {
     let _span = tracing::trace_span!("precondition").entered();
     preconditioner.apply(z, r)?;
-    r.check_like("z", z)
+    r.check_like("z", z)?;
+    projector.as_mut().map_or(Ok(()), |projector| projector.solution(z))
 }

@@ -11,6 +11,7 @@ use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Result, check_len};
 use crate::handle::Handle;
+use crate::null_space::{NullSpace, Projector};
 use crate::operator::Preconditioner;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -22,6 +23,7 @@ use crate::vector::Vector;
 pub struct Multigrid<'a, T: Real = f64> {
     stages: Vec<Stage<'a, T>>,
     coarse: Box<dyn Preconditioner<T> + Send + 'a>,
+    projector: Option<Projector>,
 }
 
 /// A level with the vectors of the one below it.
@@ -48,7 +50,7 @@ impl<'a, T: Real> Multigrid<'a, T> {
         if let Some(Stage { coarse_x, coarse_b, .. }) = stages.last_mut() {
             coarse.apply(coarse_x, coarse_b).map_err(|error| error.on_level(bottom))?;
         }
-        Ok(Self { stages, coarse })
+        Ok(Self { stages, coarse, projector: None })
     }
 
     /// The same with the factors of `coarse_matrix` below the last level.
@@ -61,6 +63,16 @@ impl<'a, T: Real> Multigrid<'a, T> {
         Self::new(coarse_matrix.handle(), levels, factors)
     }
 
+    /// Keeps the result orthogonal to the finest level's null space; `r` must be compatible, as a solver's is.
+    /// A singular coarsest matrix needs a null space of its own. The builders see to both.
+    pub fn with_null_space<'s>(self, space: impl Into<Option<&'s NullSpace>>) -> Result<Self> {
+        let space = space.into();
+        if let (Some(space), Some(Stage { level, .. })) = (space, self.stages.first()) {
+            space.check(&level.handle, level.order)?;
+        }
+        Ok(Self { projector: space.map(Projector::new).transpose()?, ..self })
+    }
+
     /// The number of levels, the coarsest included.
     pub fn levels(&self) -> usize {
         self.stages.len() + 1
@@ -71,7 +83,10 @@ impl<'a, T: Real> Multigrid<'a, T> {
             z.check("z", &level.handle, level.order)?;
             r.check("r", &level.handle, level.order)?;
         }
-        cycle(&mut self.stages, &mut *self.coarse, 0, z, r, dot)
+        cycle(&mut self.stages, &mut *self.coarse, 0, z, r, dot)?;
+        let Some(projector) = &mut self.projector else { return Ok(()) };
+        z.check("z", projector.space().handle(), projector.space().order())?;
+        projector.solution(z)
     }
 }
 

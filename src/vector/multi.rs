@@ -79,6 +79,12 @@ impl<T: Real> MultiVector<T> {
         self.values.copy_window(x, Window { to, ..Window::whole(self.rows) })
     }
 
+    /// Fails with the first row that holds a NaN or an infinity.
+    pub(crate) fn check_finite(&self, what: &'static str) -> Result<()> {
+        let first = self.values.first_not_finite()?;
+        first.map_or(Ok(()), |entry| Err(Error::NotFinite { what, row: Some(entry % self.rows) }))
+    }
+
     fn start_of(&self, column: usize, x: &Vector<T>) -> Result<usize> {
         x.check("x", self.values.handle(), self.rows)?;
         if column >= self.columns {

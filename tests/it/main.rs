@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod amg;
 mod cg;
 mod cholesky;
 #[cfg(feature = "cli")]
@@ -16,7 +17,10 @@ mod grid;
 mod incomplete;
 mod merged_cg;
 mod multigrid;
+mod null_space;
 mod patterns;
+#[path = "../../src/bin/cudirect/bench/problems.rs"]
+mod problems;
 mod properties;
 mod reference;
 mod streams;

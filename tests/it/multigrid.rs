@@ -81,7 +81,10 @@ fn a_singular_coarse_matrix_names_its_level<T: Real>(handle: &Handle) {
         };
         let (fine, coarse, seven, p) = (neumann(64), neumann(32), operator(7, 0), interpolation(3));
         assert!(message(&fine, &pairs, &coarse).contains("singular"));
-        assert!(message(&seven, &p, &gap).ends_with("singular to working precision at row 1"));
+        assert!(
+            message(&seven, &p, &gap)
+                .ends_with("singular to working precision at row 1; if it has a null space, declare that")
+        );
     }
 }
 

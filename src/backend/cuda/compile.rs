@@ -127,6 +127,14 @@ mod tests {
         headers.filter(|word| word.ends_with(".cuh")).map(read).collect::<String>() + &text
     }
 
+    /// Modules are cached by name.
+    #[test]
+    fn kernel_files_have_different_names() {
+        let files = kernel_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+        let names: std::collections::HashSet<_> = files.iter().map(|file| file.file_name()).collect();
+        assert_eq!(names.len(), files.len());
+    }
+
     #[test]
     #[ignore = "needs NVRTC"]
     fn every_kernel_compiles() {

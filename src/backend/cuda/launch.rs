@@ -72,6 +72,39 @@ impl<T: Real> Argument for ByValue<T> {
     }
 }
 
+/// A kernel's struct of pointers and then `usize` numbers.
+pub(crate) struct Record<'a> {
+    words: Vec<u64>,
+    _in_use: Vec<Pointer<'a>>,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn new(
+        pointers: impl Into<Vec<Pointer<'a>>>,
+        numbers: impl IntoIterator<Item = usize>,
+    ) -> Self {
+        let pointers = pointers.into();
+        let addresses = pointers.iter().map(|pointer| pointer.address);
+        Self {
+            words: addresses.chain(numbers.into_iter().map(|number| number as u64)).collect(),
+            _in_use: pointers,
+        }
+    }
+
+    /// The struct that holds both, this one first.
+    pub(crate) fn and(mut self, next: Self) -> Self {
+        self.words.extend(next.words);
+        self._in_use.extend(next._in_use);
+        self
+    }
+}
+
+impl Argument for Record<'_> {
+    fn location(&self) -> *mut c_void {
+        self.words.as_ptr().cast_mut().cast()
+    }
+}
+
 impl Call<'_> {
     /// Enqueues a kernel of `source`, compiled for `T`.
     ///

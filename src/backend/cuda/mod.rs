@@ -25,7 +25,7 @@ pub(crate) use compile::Source;
 #[cfg(test)]
 pub(crate) use compile::cubin;
 pub(crate) use graph::Graph;
-pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel, MOST_BLOCKS};
+pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel, MOST_BLOCKS, Record};
 
 use crate::error::Result;
 

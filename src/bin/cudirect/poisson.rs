@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use cudirect::grid::{GeometricMultigrid, Stencil, StencilOperator};
 use cudirect::{
-    DirectMethod, Error, Handle, Krylov, Operator, Preconditioner, Report, Result, SolverCg, SolverControl,
-    SolverDirect, Vector, io,
+    AlgebraicMultigrid, CsrMatrix, DirectMethod, Error, Handle, Hierarchy, Krylov, Operator, Preconditioner,
+    Report, Result, SolverCg, SolverControl, SolverDirect, Vector, io,
 };
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time};
 use crate::device::require_memory;
 use crate::output::{Progress, check_destination};
-use crate::preconditioner::{COARSE, Smoother};
+use crate::preconditioner::{COARSE, Smoother, hierarchy_fields};
 use crate::solve::Precision;
+use crate::usage::refuse;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +31,7 @@ pub struct Arguments {
 
 #[derive(Args, Clone, Copy)]
 pub struct Options {
-    /// The preconditioner; mg is geometric multigrid
+    /// The preconditioner; mg is geometric multigrid, and amg algebraic multigrid on the assembled matrix
     #[arg(long, value_enum, ignore_case = true, default_value = "mg")]
     pc: Choice,
     /// The solver on multigrid's coarsest level: Cholesky, LU_dense or LU_host [default: Cholesky]
@@ -75,6 +76,7 @@ impl Options {
         let preconditioner = match self.pc {
             Choice::Mg if stored => 22 * inner + 84,
             Choice::Mg => 3 * inner,
+            Choice::Amg => 324 + 440,
             Choice::Chebyshev => 40,
             Choice::None | Choice::Jacobi => 16,
         };
@@ -91,9 +93,10 @@ impl Options {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Choice {
     Mg,
+    Amg,
     None,
     Jacobi,
     Chebyshev,
@@ -102,7 +105,7 @@ enum Choice {
 impl Choice {
     fn smoother(self) -> Option<Smoother> {
         match self {
-            Self::Mg => None,
+            Self::Mg | Self::Amg => None,
             Self::None => Some(Smoother::None),
             Self::Jacobi => Some(Smoother::Jacobi),
             Self::Chebyshev => Some(Smoother::Chebyshev),
@@ -122,16 +125,16 @@ pub fn run(
     let problem = Problem::new(handle, *size, *options)?;
     let startup = Startup::rehearse(handle, || {
         let tiny = Problem::new(handle, 12, Options { rtol: 1e-2, max_iterations: 100, ..*options })?;
-        tiny.solve(&mut tiny.prepare()?.0)
+        tiny.solve(&mut tiny.prepare()?.cg)
     })?;
-    let ((mut cg, levels), setup_seconds) = time(handle, || problem.prepare())?;
+    let (Prepared { mut cg, levels, hierarchy }, setup_seconds) = time(handle, || problem.prepare())?;
     let Solved { mut x, report, seconds } = problem.solve(&mut cg)?;
     if let Some(output) = output {
         progress.show("writing");
         io::write_vtk(output, [*size; 3], [spacing(*size); 3], &x.to_vec()?)?;
     }
     x.add_constant(-1.0)?;
-    Ok(json!({
+    let mut fields = json!({
         "unknowns": x.len(),
         "levels": levels,
         "coarse_solver": options.pc.smoother().is_none().then(|| options.coarse.unwrap_or(COARSE).name()),
@@ -143,16 +146,26 @@ pub fn run(
         "setup_seconds": setup_seconds,
         "solve_seconds": seconds,
         "startup_seconds": startup.seconds(),
-    }))
+    });
+    hierarchy_fields(&mut fields, hierarchy.as_ref());
+    Ok(fields)
 }
 
 pub struct Problem {
     a: StencilOperator,
+    /// What stands for `a` under algebraic multigrid.
+    assembled: Option<CsrMatrix>,
     b: Vector,
     options: Options,
 }
 
-pub type Prepared<'a> = Krylov<f64, &'a StencilOperator, Box<dyn Preconditioner<f64> + 'a>>;
+type Cg<'a> = Krylov<f64, &'a dyn Operator<f64>, Box<dyn Preconditioner<f64> + 'a>>;
+
+pub struct Prepared<'a> {
+    pub cg: Cg<'a>,
+    pub levels: usize,
+    hierarchy: Option<Hierarchy>,
+}
 
 pub struct Solved {
     pub x: Vector,
@@ -164,43 +177,60 @@ impl Problem {
     pub fn new(handle: &Handle, size: usize, options: Options) -> Result<Self> {
         let mut a = operator(handle, size)?;
         let Options { pc, coarse, coarse_size, cycle_precision, .. } = options;
-        if pc.smoother().is_some() && (coarse.is_some() || coarse_size.is_some() || cycle_precision.is_some())
-        {
-            return Err(Error::InvalidArgument(
-                "--coarse, --coarse-size and --cycle-precision need --pc mg".into(),
-            ));
-        }
+        let tunes_cycle = coarse.is_some() || coarse_size.is_some() || cycle_precision.is_some();
+        refuse(&[
+            (
+                pc.smoother().is_some() && tunes_cycle,
+                "--coarse, --coarse-size and --cycle-precision need --pc mg or amg",
+            ),
+            (
+                pc == Choice::Amg && options.coefficients == Coefficients::Stored,
+                "--coefficients does not go with --pc amg, which assembles the matrix",
+            ),
+        ])?;
         // Counted at once, so that a problem too large is refused before any of it is filled in.
         require_memory(handle, "the Poisson problem", options.bytes_held() * a.shape().0 as u128)?;
         if options.coefficients == Coefficients::Stored {
             let weights = stencil(size)?.weights();
             a = StencilOperator::from_fn(handle, a.size(), |_| weights)?;
         }
-        Ok(Self { b: times_ones(handle, &a)?, a, options })
+        let assembled = (pc == Choice::Amg).then(|| a.to_csr()).transpose()?;
+        Ok(Self { b: times_ones(handle, &a)?, a, assembled, options })
     }
 
-    /// The solver, and the number of its levels.
-    pub fn prepare(&self) -> Result<(Prepared<'_>, usize)> {
+    pub fn prepare(&self) -> Result<Prepared<'_>> {
         let Options { pc, coarse, coarse_size, rtol, max_iterations, .. } = self.options;
-        let (handle, control) =
-            (self.a.handle(), SolverControl::new(max_iterations, 0.0).with_reduction(rtol));
-        let (levels, preconditioner): (_, Box<dyn Preconditioner<f64>>) = match pc.smoother() {
-            Some(smoother) => (1, smoother.build(&self.a, || self.a.diagonal())?),
-            None => {
-                let coarse = SolverDirect::new(handle, SolverControl::default(), coarse.unwrap_or(COARSE));
-                let builder = coarse_size.into_iter().fold(
-                    GeometricMultigrid::new().with_single_precision(self.options.is_single()),
-                    GeometricMultigrid::with_coarse_size,
-                );
-                let cycle = builder.build(&self.a, &coarse)?;
-                (cycle.levels(), Box::new(cycle))
+        let (handle, single) = (self.a.handle(), self.options.is_single());
+        let solver = SolverCg::new(handle, SolverControl::new(max_iterations, 0.0).with_reduction(rtol));
+        let coarse = SolverDirect::new(handle, SolverControl::default(), coarse.unwrap_or(COARSE));
+        let (cg, levels, hierarchy): (Result<Cg>, _, _) = match (pc.smoother(), &self.assembled) {
+            (Some(smoother), _) => {
+                (solver.prepare(&self.a, smoother.build(&self.a, || self.a.diagonal())?), 1, None)
+            }
+            (None, Some(a)) => {
+                let builder = AlgebraicMultigrid::new().with_single_precision(single);
+                let cycle = coarse_size
+                    .into_iter()
+                    .fold(builder, AlgebraicMultigrid::with_coarse_size)
+                    .build(a, &coarse)?;
+                let (levels, hierarchy) = (cycle.hierarchy().levels().len(), cycle.hierarchy().clone());
+                (solver.prepare(a, Box::new(cycle)), levels, Some(hierarchy))
+            }
+            (None, None) => {
+                let builder = GeometricMultigrid::new().with_single_precision(single);
+                let cycle = coarse_size
+                    .into_iter()
+                    .fold(builder, GeometricMultigrid::with_coarse_size)
+                    .build(&self.a, &coarse)?;
+                let levels = cycle.levels();
+                (solver.prepare(&self.a, Box::new(cycle)), levels, None)
             }
         };
-        Ok((SolverCg::new(handle, control).prepare(&self.a, preconditioner)?, levels))
+        Ok(Prepared { cg: cg?, levels, hierarchy })
     }
 
     /// Solves from zero.
-    pub fn solve(&self, cg: &mut Prepared) -> Result<Solved> {
+    pub fn solve(&self, cg: &mut Cg) -> Result<Solved> {
         let mut x = Vector::zeros(self.a.handle(), self.b.len())?;
         let (report, seconds) = time(self.a.handle(), || cg.solve(&mut x, &self.b))?;
         Ok(Solved { x, report, seconds })

@@ -1,13 +1,17 @@
-//! The preconditioners that need no more than an operator's diagonal.
+//! What the commands' preconditioners have in common.
 
 use clap::ValueEnum;
-use cudirect::{Chebyshev, DirectMethod, Identity, Jacobi, Operator, Preconditioner, Real, Result, Vector};
+use cudirect::{
+    Chebyshev, DirectMethod, Hierarchy, Identity, Jacobi, Operator, Preconditioner, Real, Result, Vector,
+};
+use serde_json::{Value, json};
 
 const CHEBYSHEV_DEGREE: usize = 3;
 
 /// The direct solver under multigrid, unless `--coarse` names another.
 pub const COARSE: DirectMethod = DirectMethod::Cholesky;
 
+/// Those that need no more than an operator's diagonal.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Smoother {
     None,
@@ -27,4 +31,16 @@ impl Smoother {
             Self::Chebyshev => Box::new(Chebyshev::new(a, &diagonal()?, CHEBYSHEV_DEGREE)?),
         })
     }
+}
+
+/// Adds the summary of an algebraic hierarchy to a command's fields.
+pub fn hierarchy_fields(fields: &mut Value, hierarchy: Option<&Hierarchy>) {
+    let Some(hierarchy) = hierarchy else { return };
+    let rows = hierarchy.levels().iter().enumerate().map(|(index, level)| {
+        json!({ "level": index, "rows": level.rows, "entries": level.entries, "prolongation_entries": level.prolongation_entries })
+    });
+    fields["levels"] = hierarchy.levels().len().into();
+    fields["operator_complexity"] = hierarchy.operator_complexity().into();
+    fields["grid_complexity"] = hierarchy.grid_complexity().into();
+    fields["hierarchy"] = rows.collect();
 }

@@ -1,27 +1,37 @@
+use std::ops::Range;
+
 use super::RowValue;
 use crate::backend::cpu;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::host::compensated::sum_of_products;
 use crate::real::Real;
 
+impl Pattern {
+    /// The places of one row's entries, for a CPU kernel.
+    #[inline]
+    pub(crate) fn host_range(&self, row: usize) -> Range<usize> {
+        let offsets = self.offsets.host();
+        offsets[row] as usize..offsets[row + 1] as usize
+    }
+}
+
 impl<T: Real> CsrMatrix<T> {
     /// The columns and values of one row, for a CPU kernel.
     #[inline]
     pub(crate) fn host_row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
-        let offsets = self.pattern.offsets.host();
-        let range = offsets[row] as usize..offsets[row + 1] as usize;
+        let range = self.pattern.host_range(row);
         let columns = self.pattern.indices.host()[range.clone()].iter().map(|&column| column as usize);
         columns.zip(self.values.buffer.host()[range].iter().copied())
     }
 
     pub(crate) fn mean_row_length(&self) -> usize {
-        self.nnz() / self.shape().0.max(1)
+        self.pattern.mean_row_length()
     }
 }
 
-pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut [T], alpha: T, x: &[T], beta: T) {
+pub(super) fn multiply<T: Real>(a: &CsrMatrix<T>, y: &mut [T], x: &[T], beta: T) {
     cpu::map(y, a.mean_row_length(), |row, old| {
-        let product = alpha * a.host_row(row).fold(T::zero(), |sum, (column, value)| sum + value * x[column]);
+        let product = a.host_row(row).fold(T::zero(), |sum, (column, value)| sum + value * x[column]);
         if beta == T::zero() { product } else { product + beta * old }
     });
 }

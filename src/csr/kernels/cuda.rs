@@ -1,13 +1,14 @@
 use cusparse_sys::{Csr, Precision, Product};
 
-use super::RowValue;
-use crate::backend::Buffer;
+use super::{RowValue, Teams};
 use crate::backend::cuda::{Call, Grid, Pointer, Source};
+use crate::backend::{Buffer, refuse_in_graph};
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::Result;
 use crate::real::Real;
 
-const KERNELS: Source = Source { name: "csr.cu", text: include_str!("csr.cu") };
+const KERNELS: Source =
+    Source { name: "csr.cu", text: concat!(include_str!("teams.cuh"), include_str!("csr.cu")) };
 
 /// The matrix as NVIDIA's libraries take it, and the pointers to keep until the work is enqueued.
 pub(crate) fn describe<'a, T: Real>(call: &'a Call, a: &'a CsrMatrix<T>) -> (Csr, [Pointer<'a>; 3]) {
@@ -18,17 +19,52 @@ pub(crate) fn describe<'a, T: Real>(call: &'a Call, a: &'a CsrMatrix<T>) -> (Csr
     (Csr { rows, columns, entries, offsets, indices, values, precision: Precision::of::<T>() }, pointers)
 }
 
+/// Whether teams would finish the longest row long before the others. If not, cuSPARSE balances the work better.
+pub(super) fn has_even_rows<T: Real>(call: &Call, pattern: &Pattern) -> Result<bool> {
+    if let Some(&even) = pattern.even_rows.get() {
+        return Ok(even);
+    }
+    refuse_in_graph("a matrix's first product")?;
+    let (teams, grid) = (Teams::new(pattern), Grid::Wave(pattern.shape.0));
+    // SAFETY: the pattern is valid.
+    let longest = call.fetch(|result| unsafe {
+        call.launch::<T>(&KERNELS, "longest_row", grid, &[&teams.record(call), &call.partials(), &result])
+    })?;
+    let most = teams.lanes() * (pattern.indices.len() >> 20).max(16);
+    Ok(*pattern.even_rows.get_or_init(|| longest as usize <= most))
+}
+
+/// A `dot` needs a square matrix.
+pub(super) fn multiply_by_teams<T: Real>(
+    call: &Call,
+    a: &CsrMatrix<T>,
+    (y, x): (&mut Buffer<T>, &Buffer<T>),
+    beta: T,
+    dot: Option<&mut Buffer<f64>>,
+) -> Result<()> {
+    let (teams, values, x, y) =
+        (Teams::new(&a.pattern), call.read(&a.values.buffer), call.read(x), call.write(y));
+    // SAFETY: the matrix is valid, and the vectors have its sizes.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            "multiply",
+            teams.grid(),
+            &[&teams.record(call), &values, &x, &y, &beta, &call.partials(), &call.write_if(dot)],
+        )
+    }
+}
+
 pub(super) fn multiply<T: Real>(
     call: &Call,
     a: &CsrMatrix<T>,
     y: &mut Buffer<T>,
-    alpha: T,
     x: &Buffer<T>,
     beta: T,
 ) -> Result<()> {
     let library = call.cusparse()?;
     let ((csr, _in_use), x, y) = (describe(call, a), call.read(x), call.write(y));
-    let product = Product { a: csr, x: x.address, y: y.address, alpha: alpha.widen(), beta: beta.widen() };
+    let product = Product { a: csr, x: x.address, y: y.address, alpha: 1.0, beta: beta.widen() };
     let workspace = match a.workspace.get() {
         Some(workspace) => workspace,
         None => {
@@ -49,16 +85,11 @@ pub(super) fn residual<T: Real>(
     x: &Buffer<T>,
     b: &Buffer<T>,
 ) -> Result<()> {
-    let (n, (_, [offsets, indices, values])) = (r.len(), describe(call, a));
+    let (teams, values) = (Teams::new(&a.pattern), call.read(&a.values.buffer));
     let (x, b, r) = (call.read(x), call.read(b), call.write(r));
     // SAFETY: the matrix is valid, and the vectors have its sizes.
     unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "residual",
-            Grid::Threads(n),
-            &[&n, &offsets, &indices, &values, &x, &b, &r],
-        )
+        call.launch::<T>(&KERNELS, "residual", teams.grid(), &[&teams.record(call), &values, &x, &b, &r])
     }
 }
 
@@ -68,19 +99,14 @@ pub(super) fn for_rows<T: Real>(
     result: &mut Buffer<T>,
     value: RowValue,
 ) -> Result<()> {
-    let kernel = match value {
-        RowValue::Diagonal => "diagonal",
-        RowValue::Magnitudes => "magnitudes",
+    let (n, teams, values) = (result.len(), Teams::new(&a.pattern), call.read(&a.values.buffer));
+    let (kernel, grid) = match value {
+        RowValue::Diagonal => ("diagonal", Grid::Threads(n)),
+        RowValue::Magnitudes => ("magnitudes", teams.grid()),
     };
-    let (n, (_, [offsets, indices, values])) = (result.len(), describe(call, a));
-    // SAFETY: the matrix is valid and has at least `n` rows.
+    // SAFETY: the matrix is valid, and has `n` rows or, for the diagonal, at least that many.
     unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            kernel,
-            Grid::Threads(n),
-            &[&n, &offsets, &indices, &values, &call.write(result)],
-        )
+        call.launch::<T>(&KERNELS, kernel, grid, &[&teams.record(call), &values, &n, &call.write(result)])
     }
 }
 
@@ -91,14 +117,10 @@ pub(super) fn scale<T: Real>(
     rows: &Buffer<T>,
     columns: &Buffer<T>,
 ) -> Result<()> {
-    let (n, offsets, indices) = (rows.len(), call.read(&pattern.offsets), call.read(&pattern.indices));
+    let (teams, values, rows, columns) =
+        (Teams::new(pattern), call.write(values), call.read(rows), call.read(columns));
     // SAFETY: the pattern is valid, and the three arrays have its sizes.
     unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "scale",
-            Grid::Threads(n),
-            &[&n, &offsets, &indices, &call.write(values), &call.read(rows), &call.read(columns)],
-        )
+        call.launch::<T>(&KERNELS, "scale", teams.grid(), &[&teams.record(call), &values, &rows, &columns])
     }
 }

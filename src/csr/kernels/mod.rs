@@ -2,8 +2,10 @@
 
 mod cpu;
 mod cuda;
+mod teams;
 
 pub(crate) use cuda::describe;
+pub(crate) use teams::Teams;
 
 use super::{CsrMatrix, Pattern};
 use crate::backend::Target;
@@ -18,19 +20,22 @@ pub(super) enum RowValue {
     Magnitudes,
 }
 
-/// `y = alpha A x + beta y`, where `beta = 0` ignores `y`.
+/// `y = A x + beta y`, where `beta = 0` ignores `y`, and on request `dot[0] = x · y`.
 pub(super) fn multiply<T: Real>(
     a: &CsrMatrix<T>,
-    y: &mut Vector<T>,
-    alpha: T,
-    x: &Vector<T>,
+    (y, x): (&mut Vector<T>, &Vector<T>),
     beta: T,
+    dot: Option<&mut Vector<f64>>,
 ) -> Result<()> {
     match a.handle().enter()? {
-        Target::Cpu(_) => cpu::multiply(a, y.buffer.host_mut(), alpha, x.buffer.host(), beta),
-        Target::Cuda(call) => cuda::multiply(&call, a, &mut y.buffer, alpha, &x.buffer, beta)?,
+        Target::Cpu(_) => cpu::multiply(a, y.buffer.host_mut(), x.buffer.host(), beta),
+        Target::Cuda(call) if cuda::has_even_rows::<T>(&call, &a.pattern)? => {
+            let dot = dot.map(|dot| &mut dot.buffer);
+            return cuda::multiply_by_teams(&call, a, (&mut y.buffer, &x.buffer), beta, dot);
+        }
+        Target::Cuda(call) => cuda::multiply(&call, a, &mut y.buffer, &x.buffer, beta)?,
     }
-    Ok(())
+    dot.map_or(Ok(()), |dot| x.dot_into(y, dot))
 }
 
 /// `r = b - A x`, summed in twice the precision of f64.

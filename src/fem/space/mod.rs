@@ -20,6 +20,8 @@ use super::runs::in_runs;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
+use crate::host::components::Groups;
+use crate::null_space::NullSpace;
 
 /// What numbering needs at its peak, for each node of an element.
 const BYTES_A_NODE: u128 = 32;
@@ -147,6 +149,15 @@ impl Space {
             }
         }
         unknowns
+    }
+
+    /// One constant vector for each connected part of the mesh that has no fixed face, which may be none.
+    pub fn constants(&self) -> Result<NullSpace> {
+        let elements = self.0.element_dofs.chunks(self.nodes());
+        let links = elements.flat_map(|dofs| dofs.iter().map(|&dof| (dofs[0] as usize, dof as usize)));
+        let is_free = |rows: &[u32]| rows.last().is_some_and(|&last| (last as usize) < self.fixed().start);
+        let floating = Groups::connected(self.unknowns(), links).filter(is_free);
+        NullSpace::on_groups(self.handle(), self.unknowns(), &floating, None)
     }
 
     pub(super) fn elements(&self) -> usize {

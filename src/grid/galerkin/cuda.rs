@@ -17,9 +17,9 @@ pub(super) fn halve<T: Real>(
     axis: Axis,
 ) -> Result<()> {
     let (kernel, threads) = (["halve_x", "halve_y", "halve_z"][along], Grid::Threads(coarse.points()));
-    let (size, last) = (fine.size.map(|len| len as u32), T::of(axis.last_weight()));
+    let (size, ends) = (fine.size.map(|len| len as u32), axis.end_weights().map(T::of));
     let held = [fine.reach, coarse.reach].map(|reach| reach.rounded().0);
     let (from, to) = (call.read(&fine.layers.buffer), call.write(&mut coarse.layers.buffer));
     // SAFETY: both have the layers of their sets, on grids that differ by the halved axis alone.
-    unsafe { call.launch::<T>(&KERNELS, kernel, threads, &[&size, &last, &from, &held[0], &to, &held[1]]) }
+    unsafe { call.launch::<T>(&KERNELS, kernel, threads, &[&size, &ends, &from, &held[0], &to, &held[1]]) }
 }

@@ -1,7 +1,8 @@
 // After ../stored.cuh, ../axis.cuh.
 
 template <int AXIS>
-__device__ void halve(const Size& size, real last, const Stored<real>& fine, real* __restrict__ out, unsigned held) {
+__device__ void halve(const Size& size, Ends<real> ends, const Stored<real>& fine, real* __restrict__ out,
+                      unsigned held) {
     constexpr int DIGIT = AXIS == 0 ? 1 : AXIS == 1 ? 3 : 9;
     Size halved = size;
     halved.len[AXIS] = coarse_len(size.len[AXIS]);
@@ -19,7 +20,7 @@ __device__ void halve(const Size& size, real last, const Stored<real>& fine, rea
             UNROLL for (int i = 0; i < 3; ++i) {
                 UNROLL for (int j = 2 * step; j < 2 * step + 3; ++j) {
                     if (abs(j - i) > 1) continue;
-                    const real both = share(first + i, size.len[AXIS], last) * share(first + j, size.len[AXIS], last);
+                    const real both = share(first + i, size.len[AXIS], ends) * share(first + j, size.len[AXIS], ends);
                     if (both != 0 && point.reaches(halved, k)) {
                         sum += both * fine.weight(index + i * fine.stride[AXIS], k + DIGIT * (j - i - step));
                     }
@@ -32,8 +33,9 @@ __device__ void halve(const Size& size, real last, const Stored<real>& fine, rea
 }
 
 #define HALVE(name, AXIS)                                                                                    \
-    KERNEL name(Size size, real last, const real* fine, unsigned fine_held, real* coarse, unsigned held) {   \
-        halve<AXIS>(size, last, Stored<real>(fine, size, fine_held), coarse, held);                          \
+    KERNEL name(Size size, Ends<real> ends, const real* fine, unsigned fine_held, real* coarse,              \
+                unsigned held) {                                                                             \
+        halve<AXIS>(size, ends, Stored<real>(fine, size, fine_held), coarse, held);                          \
     }
 
 HALVE(halve_x, 0)

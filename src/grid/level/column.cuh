@@ -12,7 +12,7 @@ struct Table {
     // Padded to whole 16-byte loads.
     inner weight[8][28];
     inner length[2][8];
-    inner last[3];
+    Ends<inner> ends[3];
 };
 
 // A thread's points in the box.

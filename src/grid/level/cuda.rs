@@ -96,8 +96,8 @@ impl<S: Real> Fused<S> {
             Ok((kernel, tiling))
         };
         let rows = a.table().into_iter().flat_map(|class| class.into_iter().chain([S::zero()]));
-        let last = axes.map(|axis| S::of(axis.last_weight()));
-        let table = ByValue(rows.chain(lengths.by_class.into_iter().flatten()).chain(last).collect());
+        let ends = axes.iter().flat_map(|axis| axis.end_weights().map(S::of));
+        let table = ByValue(rows.chain(lengths.by_class.into_iter().flatten()).chain(ends).collect());
         Ok(Self { down: kernel("descend", 6)?, up: kernel("ascend", 4)?, table, smoother })
     }
 

@@ -97,12 +97,12 @@ LEVEL_KERNEL descend(Tiling tiling, const __grid_constant__ Table table, const i
                     x[column.index(row, z - 1)] = out.smoothed[row];
                 }
             }
-            const inner along = share(z - 2, size.len[2], table.last[2]);
+            const inner along = share(z - 2, size.len[2], table.ends[2]);
             FOR_ROWS(row) gathered[row] += along * out.residual[row];
             if (z % 2) continue;
             if (z - 4 >= tile.z.first && z / 2 - 2 < coarse.len[2]) {
-                const inner across = share(column.x, size.len[0], table.last[0]);
-                FOR_ROWS(row) gathered[row] *= across * share(column.y + row, size.len[1], table.last[1]);
+                const inner across = share(column.x, size.len[0], table.ends[0]);
+                FOR_ROWS(row) gathered[row] *= across * share(column.y + row, size.len[1], table.ends[1]);
                 shared.shares.publish(gathered);
                 restrict_plane(coarse_b, coarse, tile, shared.shares, z / 2 - 2);
             }
@@ -150,8 +150,8 @@ LEVEL_KERNEL ascend(Tiling tiling, const __grid_constant__ Table table, const in
         Parents parents;
         real coming_b[ROWS];
         inner coming_x[ROWS], shares[ROWS], parent[ROWS];
-        const inner across = share(column.x, size.len[0], table.last[0]);
-        FOR_ROWS(row) shares[row] = across * share(column.y + row, size.len[1], table.last[1]);
+        const inner across = share(column.x, size.len[0], table.ends[0]);
+        FOR_ROWS(row) shares[row] = across * share(column.y + row, size.len[1], table.ends[1]);
         column.load(coming_b, b, tile.z.origin);
         column.load(coming_x, x, tile.z.origin);
         parents.load(coarse_x, coarse, column, tile.z.origin / 2 - 1);
@@ -159,7 +159,7 @@ LEVEL_KERNEL ascend(Tiling tiling, const __grid_constant__ Table table, const in
         parents.load(coarse_x, coarse, column, tile.z.origin / 2);
 
         UNROLL_PLANES for (int z = tile.z.origin & ~1; z < tile.z.end + 2; ++z) {
-            const inner along = share(z, size.len[2], table.last[2]);
+            const inner along = share(z, size.len[2], table.ends[2]);
             a.climb();
             inner start[ROWS], source[ROWS];
             FOR_ROWS(row) source[row] = coming_b[row], start[row] = coming_x[row] + along * parent[row];

@@ -9,7 +9,7 @@ use crate::control::Norm;
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::krylov::scalars::{OWN, Progress, Scalars};
-use crate::krylov::system::{Parts, System, precondition};
+use crate::krylov::system::{Parts, System};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{Vector, span};
@@ -58,7 +58,8 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
     }
 
     pub(in crate::krylov) fn step<A: Operator<T>>(&mut self, system: &mut System<T, A, P>) -> Result<()> {
-        let System { parts, correction: x, residual: r, scalars } = system;
+        let System { parts, correction: x, residual: r, scalars, .. } = system;
+        parts.keep_in_range(r)?;
         if let Some(factors) = self.merged {
             let d = factors(&parts.preconditioner);
             d.map_or(Ok(()), |d| r.check_like("the preconditioner", d))?;
@@ -73,8 +74,7 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
         parts.operator.apply_dot(&mut parts.work, &self.direction, &mut self.sums.pq)?;
         self.advance([x, r], &parts.work, scalars)?;
         if self.is_preconditioned() {
-            precondition(&mut parts.preconditioner, &mut parts.work, r)?;
-            self.judge(r, &parts.work, scalars)?;
+            self.judge(r, parts.precondition(r)?, scalars)?;
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl<T: Real> Gmres<T> {
         &mut self,
         system: &mut System<T, A, P>,
     ) -> Result<()> {
-        let System { parts, correction: latest, residual: next, scalars } = system;
+        let System { parts, correction: latest, residual: next, scalars, .. } = system;
         self.extend(latest, next, scalars)?;
         parts.apply(next, latest)?;
         self.taken += 1;

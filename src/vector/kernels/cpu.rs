@@ -37,7 +37,9 @@ fn repeated<T: Real>(d: &[T], i: usize) -> T {
 pub(super) fn copy<T: Real, U: Real>(y: &mut [T], x: &[U], Window { to, from, len, order, scale }: Window) {
     let (y, x) = (&mut y[to..][..len], &x[from..]);
     match order.map(Buffer::host) {
-        Some(order) => cpu::map(y, 1, |i, _| T::of(scale * x[order[i] as usize].widen())),
+        Some(order) => {
+            cpu::map(y, 1, |i, _| T::of(x.get(order[i] as usize).map_or(0.0, |x| scale * x.widen())))
+        }
         None => cpu::map(y, 1, |i, _| T::of(scale * x[i].widen())),
     }
 }

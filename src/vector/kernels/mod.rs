@@ -31,7 +31,7 @@ pub(crate) struct Window<'a> {
     pub(crate) to: usize,
     pub(crate) from: usize,
     pub(crate) len: usize,
-    /// Places that lie inside `x`.
+    /// Places that lie inside `x`, or `u32::MAX` for a zero.
     pub(crate) order: Option<&'a Buffer<u32>>,
     /// Applied in f64, before rounding.
     pub(crate) scale: f64,

@@ -32,7 +32,9 @@ KERNEL scale_rows(usize n, real* y, const real* __restrict__ d, usize period) {
 #define COPY(name, type)                                                                         \
     KERNEL name(usize n, real* y, usize to, const type* __restrict__ x, usize from,              \
                 const unsigned* __restrict__ order, double scale) {                              \
-        FOR_EACH(i, n) y[to + i] = scale * x[from + (order ? order[i] : i)];                     \
+        FOR_EACH(i, n) {                                                                         \
+            y[to + i] = order && order[i] == ~0u ? 0 : scale * x[from + (order ? order[i] : i)]; \
+        }                                                                                        \
     }
 
 COPY(copy_floats, float)

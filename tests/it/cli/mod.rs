@@ -1,3 +1,4 @@
+mod amg;
 mod heat;
 mod kspsolve;
 

@@ -12,7 +12,7 @@ use crate::bp5::degree;
 use crate::bp5::problem::{EPS, Equation, Geometry, Load, Problem, Shape};
 use crate::clock::time;
 use crate::output::{Progress, check_destination};
-use crate::plot::{self, Panel};
+use crate::plot::{self, Panel, Scales};
 
 /// Products in a timed batch.
 const PRODUCTS: usize = 20;
@@ -84,7 +84,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
             rows.push(Row { problem, unknowns: b.len(), rates });
         }
     }
-    plot::write(&arguments.plot, ["DoFs", "G DoFs/s"], &panels(arguments, &rows), WORK.len())?;
+    plot::write(&arguments.plot, Scales::LogX, ["DoFs", "G DoFs/s"], &panels(arguments, &rows), WORK.len())?;
     let rows: Vec<_> = rows.iter().map(|row| row.fields(bandwidth)).collect();
     Ok(json!({ "bytes_per_second": bandwidth, "plot": arguments.plot.to_string_lossy(), "rows": rows }))
 }

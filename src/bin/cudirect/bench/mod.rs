@@ -1,5 +1,6 @@
 //! `cudirect bench`.
 
+mod amg;
 mod bp5;
 mod direct;
 mod faer;
@@ -7,6 +8,7 @@ mod heat;
 mod matrix;
 mod measure;
 mod poisson;
+mod problems;
 mod vendor;
 
 use clap::Subcommand;
@@ -21,6 +23,8 @@ pub enum Benchmark {
     Direct(direct::Arguments),
     /// Setup and solve of the Poisson problem
     Poisson(poisson::Arguments),
+    /// Setup, update and solve of algebraic multigrid on assembled matrices
+    Amg(amg::Arguments),
     /// The plain and the tuned Jacobi sweep of the heated room
     Heat(heat::Arguments),
     /// The matrix-free operator, plain CG and merged CG, by degree and size
@@ -31,6 +35,7 @@ pub fn run(handle: &Handle, benchmark: &Benchmark, progress: &Progress) -> Resul
     let mut fields = match benchmark {
         Benchmark::Direct(arguments) => json!({ "rows": direct::run(handle, arguments, progress)? }),
         Benchmark::Poisson(arguments) => poisson::run(handle, arguments, progress)?,
+        Benchmark::Amg(arguments) => amg::run(handle, arguments, progress)?,
         Benchmark::Heat(arguments) => heat::run(handle, arguments, progress)?,
         Benchmark::Bp5(arguments) => bp5::run(handle, arguments, progress)?,
     };

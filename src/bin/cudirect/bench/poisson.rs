@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::measure::{copy_bandwidth, median};
 use crate::clock::time;
 use crate::output::Progress;
-use crate::poisson::{Options, Problem};
+use crate::poisson::{Options, Prepared, Problem};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,7 +25,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let row = |&size: &usize| {
         progress.show(format!("size {size}"));
         let problem = Problem::new(handle, size, arguments.options)?;
-        let ((mut cg, levels), setup) = median(|| time(handle, || problem.prepare()))?;
+        let (Prepared { mut cg, levels, .. }, setup) = median(|| time(handle, || problem.prepare()))?;
         let ((report, held), solve) = median(|| {
             let solved = problem.solve(&mut cg)?;
             Ok(((solved.report, handle.memory_in_use()), solved.seconds))

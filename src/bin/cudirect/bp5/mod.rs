@@ -8,8 +8,8 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use cudirect::fem::{ElementOperator, PMultigrid, Space};
 use cudirect::{
-    DirectMethod, Error, Handle, Identity, Jacobi, Report, Result, SinglePrecision, SolverCg, SolverControl,
-    SolverDirect, Vector,
+    AlgebraicMultigrid, DirectMethod, Error, Handle, Identity, Jacobi, Report, Result, SinglePrecision,
+    SolverCg, SolverControl, SolverDirect, Vector,
 };
 use problem::{EPS, Equation, Geometry, Load, Problem, Shape, sines};
 use serde_json::{Value, json};
@@ -53,9 +53,10 @@ struct Method {
     /// The preconditioner; pmg is p-multigrid in f32, and the others run merged CG
     #[arg(long, value_enum, ignore_case = true, default_value = "pmg")]
     pc: Choice,
-    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense or LU_host [default: Cholesky]
-    #[arg(long, value_name = "METHOD")]
-    coarse: Option<DirectMethod>,
+    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense, LU_host or amg [default: Cholesky, or amg
+    /// beyond 100,000 elements]
+    #[arg(long, value_name = "METHOD", value_parser = Coarse::parse)]
+    coarse: Option<Coarse>,
     /// Chebyshev steps before and after each coarse correction [default: 4]
     #[arg(long, value_name = "K")]
     smoothing_degree: Option<usize>,
@@ -72,6 +73,39 @@ enum Choice {
     Pmg,
     None,
     Jacobi,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Coarse {
+    Direct(DirectMethod),
+    Amg,
+}
+
+impl Coarse {
+    /// With more elements, a cycle of algebraic multigrid beats the direct solve in setup and in the iterations.
+    const DIRECT_UP_TO: usize = 100_000;
+
+    fn parse(name: &str) -> Result<Self, String> {
+        match name.eq_ignore_ascii_case("amg") {
+            true => Ok(Self::Amg),
+            false => name.parse().map(Self::Direct).map_err(|error| format!("{error}, and amg")),
+        }
+    }
+
+    fn suitable(elements: [usize; 3]) -> Self {
+        if elements.into_iter().fold(1, usize::saturating_mul) <= Self::DIRECT_UP_TO {
+            Self::Direct(COARSE)
+        } else {
+            Self::Amg
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Direct(method) => method.name(),
+            Self::Amg => "amg",
+        }
+    }
 }
 
 pub fn degree() -> RangedU64ValueParser<usize> {
@@ -99,7 +133,9 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
         return Err(Error::InvalidArgument("--coarse and --smoothing-degree need --pc pmg".into()));
     }
     let problem = Problem { degree, elements, shape: mesh, eps: eps.unwrap_or(EPS), equation, geometry };
-    problem.check(handle, method.coarse == Some(DirectMethod::LuDense))?;
+    let coarse = (method.pc == Choice::Pmg).then(|| method.coarse.unwrap_or(Coarse::suitable(elements)));
+    let method = Method { coarse, ..method };
+    problem.check(handle, coarse == Some(Coarse::Direct(DirectMethod::LuDense)))?;
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
         // Two unknowns inside at degree 1, and the kernels of the real mesh.
@@ -116,7 +152,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let mut fields = json!({
         "unknowns": u.len(),
         "levels": levels,
-        "coarse_solver": (method.pc == Choice::Pmg).then(|| method.coarse.unwrap_or(COARSE).name()),
+        "coarse_solver": coarse.map(Coarse::name),
         "iterations": report.steps,
         "relative_residual": report.relative_residual(),
         "captured": report.captured,
@@ -180,16 +216,17 @@ impl Method {
                 (Box::new(move |u, b| cg.solve(u, b)), 1)
             }
             Choice::Pmg => {
-                let coarse = SolverDirect::new(
-                    space.handle(),
-                    SolverControl::default(),
-                    self.coarse.unwrap_or(COARSE),
-                );
+                let direct = |method| SolverDirect::new(space.handle(), SolverControl::default(), method);
                 let builder = self
                     .smoothing_degree
                     .into_iter()
                     .fold(PMultigrid::new(), PMultigrid::with_smoothing_degree);
-                let cycle = builder.build(&space, a.form(), &coarse)?;
+                let cycle = match self.coarse {
+                    Some(Coarse::Direct(method)) => builder.build(&space, a.form(), &direct(method)),
+                    _ => builder.build_with(&space, a.form(), |matrix| {
+                        AlgebraicMultigrid::new().build(&matrix, &direct(COARSE))
+                    }),
+                }?;
                 let levels = cycle.levels();
                 let mut cg =
                     solver.prepare(a, SinglePrecision::new(space.handle(), space.unknowns(), cycle)?)?;

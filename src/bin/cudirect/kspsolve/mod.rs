@@ -11,12 +11,12 @@ use cudirect::{Error, Handle, Result, SolverControl};
 use serde_json::{Value, json};
 
 pub use self::options::Arguments;
-use self::options::Plan;
+use self::options::{Pc, Plan};
 use self::problem::Problem;
 pub use self::spelling::respell;
 use crate::clock::Startup;
 use crate::output::{self, Progress, check_destination};
-use crate::plot::{self, Panel};
+use crate::plot::{self, Panel, Scales};
 use crate::{Global, profile};
 
 /// The largest `n` whose nonzeros fit 31 bits.
@@ -53,7 +53,7 @@ pub fn run(global: Global, arguments: &Arguments) -> Result<()> {
 
 fn rehearse(handle: &Handle, plan: Plan) -> Result<Startup<'_>> {
     Startup::rehearse(handle, || {
-        let tiny = Problem::new(handle, if plan.pc == options::Pc::Mg { REHEARSAL } else { 4 })?;
+        let tiny = Problem::new(handle, if matches!(plan.pc, Pc::Mg | Pc::Gamg) { REHEARSAL } else { 4 })?;
         let control = SolverControl::new(2, 0.0).with_reduction(1e-2).with_norm(plan.control.norm());
         tiny.solve(&mut tiny.set_up(Plan { control, ..plan })?.0)
     })
@@ -143,6 +143,6 @@ fn sweep(
     let points = rows.iter().filter_map(|row| Some((row["seconds"].as_f64()?, row["fom"].as_f64()? * scale)));
     let title = format!("Work-time spectrum, n = {} to {}", arguments.n[0], arguments.n[rows.len() - 1]);
     let panel = Panel { title, lines: vec![(String::new(), points.collect())] };
-    plot::write(path, ["seconds", unit], &[panel], 1)?;
+    plot::write(path, Scales::LogX, ["seconds", unit], &[panel], 1)?;
     Ok(json!({ "startup_seconds": startup.seconds(), "plot": path.to_string_lossy(), "rows": rows }))
 }

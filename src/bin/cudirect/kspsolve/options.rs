@@ -24,7 +24,7 @@ pub struct Arguments {
     /// The method; preonly needs lu or cholesky
     #[arg(long, default_value = "gmres")]
     ksp_type: Method,
-    /// The preconditioner; bjacobi has one block, and mg is geometric multigrid
+    /// The preconditioner; bjacobi has one block, mg is geometric multigrid and gamg algebraic
     #[arg(long, default_value = "bjacobi")]
     pc_type: Pc,
     /// The preconditioner of bjacobi's block [default: ilu]
@@ -113,6 +113,7 @@ pub enum Pc {
     Ilu,
     Icc,
     Mg,
+    Gamg,
     Lu,
     Cholesky,
 }

@@ -2,12 +2,13 @@
 
 use cudirect::grid::{GeometricMultigrid, StencilOperator};
 use cudirect::{
-    CsrMatrix, DirectMethod, Error, Factors, Handle, Identity, IncompleteFactors, Jacobi, Krylov, Operator,
-    Preconditioner, Result, SolverDirect, Vector,
+    AlgebraicMultigrid, CsrMatrix, DirectMethod, Error, Factors, Handle, Identity, IncompleteFactors, Jacobi,
+    Krylov, Operator, Preconditioner, Result, SolverDirect, Vector,
 };
 
 use super::options::{Pc, Plan};
 use crate::clock::time;
+use crate::krylov::Iterative;
 use crate::poisson;
 use crate::preconditioner::COARSE;
 
@@ -96,6 +97,7 @@ impl Problem {
     }
 
     fn preconditioner(&self, plan: Plan) -> Result<AnyPreconditioner> {
+        let coarse = SolverDirect::new(self.a.handle(), plan.control, COARSE);
         Ok(match plan.pc {
             Pc::None => Box::new(Identity),
             Pc::Jacobi => Box::new(Jacobi::new(&self.a)?),
@@ -103,10 +105,11 @@ impl Problem {
             Pc::Icc => Box::new(IncompleteFactors::cholesky(&self.a)?),
             Pc::Lu | Pc::Cholesky => Box::new(self.factor(plan)?),
             // In f64, since GMRES relies on a preconditioner that is linear to rounding.
-            Pc::Mg => Box::new(
-                GeometricMultigrid::new()
-                    .build(&self.grid, &SolverDirect::new(self.a.handle(), plan.control, COARSE))?,
-            ),
+            Pc::Mg => Box::new(GeometricMultigrid::new().build(&self.grid, &coarse)?),
+            Pc::Gamg => {
+                let single = matches!(plan.method, Some(Iterative::Cg));
+                Box::new(AlgebraicMultigrid::new().with_single_precision(single).build(&self.a, &coarse)?)
+            }
         })
     }
 

@@ -1,0 +1,145 @@
+// After ../../csr/kernels/teams.cuh, ../entries.cuh. The passes are described in mod.rs.
+
+constexpr unsigned ROOT = NONE;
+
+struct Work {
+    double* strongest;
+    unsigned *keys, *near;
+    unsigned char* marks;
+    unsigned* open;
+};
+
+struct Larger {
+    template <typename T> __device__ T operator()(T a, T b) const { return a > b ? a : b; }
+};
+
+// The same as in cpu.rs.
+__device__ unsigned priority(unsigned bits) {
+    const unsigned factors[] = {0x2C1B3C6D, 0x297A2D39, 0x1E3779B1};
+    UNROLL for (int k = 0; k < 3; ++k) bits = (bits ^ bits >> 15) * factors[k] & 0x7FFFFFFF;
+    return 1 + bits;
+}
+
+__device__ double weight(const Entries& graph, unsigned entry, usize node, unsigned other) {
+    const double value = graph.value(entry, node, other);
+    return fmax(-value, value / 4);
+}
+
+KERNEL weigh(Entries graph, Work work, double) {
+    FOR_TEAMS(node, graph) {
+        double strongest = 0.0;
+        FOR_LANE(entry, graph, node) {
+            const unsigned other = graph.column(entry);
+            const double own = weight(graph, entry, node, other);
+            strongest = fmax(strongest, other == node ? 0.0 : own);
+        }
+        strongest = graph.join(strongest, Larger());
+        if (graph.leads(node)) work.strongest[node] = strongest;
+    }
+}
+
+KERNEL mark(Entries graph, Work work, double threshold) {
+    FOR_TEAMS(node, graph) {
+        unsigned best = WEAK;
+        FOR_LANE(entry, graph, node) {
+            const unsigned other = graph.column(entry);
+            const double own = weight(graph, entry, node, other);
+            const bool here = own > 0.0 && own >= threshold * __ldg(work.strongest + node);
+            const bool there = own >= threshold * __ldg(work.strongest + other);
+            const unsigned mark = other == node ? STRONG : !here ? WEAK : there ? MUTUAL : STRONG;
+            work.marks[entry] = mark, best = max(best, mark);
+        }
+        best = graph.join(best, Larger());
+        if (graph.leads(node)) work.keys[node] = best == MUTUAL ? priority(node) : 0, work.near[node] = 1;
+    }
+}
+
+// Each lane has a node, and most have no work. The teams of a warp take turns at those that do, and each
+// lane that `asks` gets the largest of `offer(node, entry)` over its node's entries.
+template <typename T, typename Offer> __device__ T survey(const Entries& graph, usize node, bool asks, Offer offer) {
+    __shared__ unsigned char queues[BLOCK];
+    const unsigned lane = threadIdx.x % 32, askers = __ballot_sync(~0u, asks), teams = 32 >> graph.shift;
+    const unsigned rank = __popc(askers & (1u << lane) - 1);
+    unsigned char* queue = queues + threadIdx.x - lane;
+    if (asks) queue[rank] = lane;
+    const Range own = asks ? graph.range(node) : Range{};
+    __syncwarp();
+    T result = 0;
+    for (unsigned first = 0; first < __popc(askers); first += teams) {
+        const unsigned turn = first + (lane >> graph.shift), asker = turn < __popc(askers) ? queue[turn] : 0;
+        const unsigned begin = __shfl_sync(~0u, own.begin, asker), end = __shfl_sync(~0u, own.end, asker);
+        T largest = 0;
+        for (unsigned entry = begin + graph.lane(); entry < end && turn < __popc(askers); entry += 4 * graph.lanes()) {
+            UNROLL for (int k = 0; k < 4; ++k) {
+                largest = Larger()(largest, offer(node - lane + asker, min(entry + k * graph.lanes(), end - 1)));
+            }
+        }
+        largest = __shfl_sync(~0u, graph.join(largest, Larger()), rank - first << graph.shift);
+        if (rank - first < teams) result = largest;
+    }
+    __syncwarp();
+    return result;
+}
+
+#define FOR_NODES(node, graph) FOR_EACH(node, ((graph).rows + 31) / 32 * 32)
+
+__device__ unsigned largest_around(const Entries& graph, const Work& work, usize node, bool asks, const unsigned* of) {
+    const unsigned largest = survey<unsigned>(graph, node, asks, [&](usize, unsigned entry) {
+        const unsigned key = __ldg(of + graph.column(entry));
+        return __ldg(work.marks + entry) == MUTUAL ? key : 0;
+    });
+    return asks ? max(largest, of[node]) : 0;
+}
+
+__device__ bool is_open(unsigned key) { return key != 0 && key != ROOT; }
+
+KERNEL spread(Entries graph, Work work, double) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) *work.open = 0;
+    FOR_NODES(node, graph) {
+        const bool asks = node < graph.rows && is_open(work.near[node]);
+        const unsigned largest = largest_around(graph, work, node, asks, work.keys);
+        if (asks) work.near[node] = largest;
+    }
+}
+
+KERNEL decide(Entries graph, Work work, double) {
+    bool open = false;
+    FOR_NODES(node, graph) {
+        const unsigned key = node < graph.rows ? work.keys[node] : 0;
+        const unsigned largest = largest_around(graph, work, node, is_open(key), work.near);
+        if (!is_open(key)) continue;
+        if (largest == ROOT || largest == key) work.keys[node] = largest == ROOT ? 0 : ROOT; else open = true;
+    }
+    if (__syncthreads_or(open) && threadIdx.x == 0) atomicOr(work.open, 1);
+}
+
+KERNEL seed(Entries graph, Work work, double) {
+    FOR_EACH(node, graph.rows) work.keys[node] = work.keys[node] == ROOT ? node : NONE;
+}
+
+// Equal links are ranked by a hash of the neighbour that can be undone.
+constexpr unsigned SHUFFLE = 0x9E3779B1, UNSHUFFLE = 0x0E8B2F51;
+
+KERNEL join(Entries graph, Work work, double least) {
+    FOR_NODES(node, graph) {
+        const bool asks = node < graph.rows && work.keys[node] == NONE;
+        const usize best = survey<usize>(graph, node, asks, [&](usize node, unsigned entry) -> usize {
+            const unsigned other = graph.column(entry);
+            if (__ldg(work.keys + other) == NONE || __ldg(work.marks + entry) < (int)least) return 0;
+            const float share = weight(graph, entry, node, other) / __ldg(work.strongest + node);
+            return (usize)__float_as_uint(share) << 32 | other * SHUFFLE;
+        });
+        if (node < graph.rows) work.near[node] = work.keys[asks && best ? (unsigned)best * UNSHUFFLE : node];
+    }
+}
+
+KERNEL close(Entries graph, Work work, double) {
+    FOR_EACH(node, graph.rows) {
+        if (work.keys[node] == NONE && work.strongest[node] > 0.0) work.keys[node] = node;
+        work.near[node] = work.keys[node] == node;
+    }
+}
+
+KERNEL renumber(Entries graph, Work work, double) {
+    FOR_EACH(node, graph.rows) if (work.keys[node] != NONE) work.keys[node] = work.near[work.keys[node]];
+}

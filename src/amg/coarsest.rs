@@ -1,0 +1,96 @@
+//! The last level's matrix, made fit for a direct solver on the host.
+
+use faer::{Mat, Side};
+
+use super::scaled::{Floor, Scaled};
+use crate::csr::CsrMatrix;
+use crate::error::{Error, Result};
+use crate::host::{self, HostMatrix};
+use crate::null_space::{NullSpace, orthonormalise};
+
+/// Triangles that differ by no more than this share of the diagonal do so by rounding.
+const SYMMETRIC: f64 = 1e-4;
+/// With a declared null space, a mode of a whole component is in it up to so many times the floor.
+const LENIENCE: f64 = 1e6;
+
+/// With the rows of the identity for dead unknowns, and with the null space that its modes hold.
+pub(super) fn matrix(coarsest: &Scaled<f64>, floor: Floor) -> Result<CsrMatrix<f64>> {
+    let (handle, scales) = (coarsest.a.handle(), coarsest.scales.to_vec()?);
+    let a = host::with_diagonal(&coarsest.a.to_host()?, 0.0)?;
+    let diagonal = coarsest.diagonal.to_vec()?;
+    let entry =
+        |(i, j, value): (usize, usize, f64)| if i == j { diagonal[i] } else { scales[i] * value * scales[j] };
+    let mut a = with_values(&a, host::entries(&a).map(entry).collect());
+
+    let mirror = |(i, j, value)| (i, j, value, a.get(j, i).copied());
+    let pairs: Vec<_> = host::entries(&a).map(mirror).collect();
+    let mirrored = || pairs.iter().copied();
+    let differs = |(i, j, value, other): (usize, usize, f64, Option<f64>)| {
+        (value - other.unwrap_or(0.0)).abs() > SYMMETRIC * (diagonal[i] * diagonal[j]).sqrt()
+    };
+    if !mirrored().any(differs) {
+        a = with_values(
+            &a,
+            mirrored().map(|(_, _, value, other)| other.map_or(0.0, |other| (value + other) / 2.0)).collect(),
+        );
+    }
+
+    let mut matrix = CsrMatrix::from_host(handle, &a)?;
+    let limit = if floor.singular { (LENIENCE * floor.energy).min(1e-5) } else { floor.energy };
+    let (groups, modes) = (host::components(&a), coarsest.modes.values.to_vec()?);
+    let (mut columns, mut places) = (Vec::<Vec<f64>>::new(), vec![0; a.rows()]);
+    for rows in groups.iter() {
+        rows.iter().enumerate().for_each(|(place, &row)| places[row as usize] = place);
+        for (index, vector) in null_vectors(&a, (rows, &places), &modes, limit)?.into_iter().enumerate() {
+            columns.resize(columns.len().max(index + 1), vec![0.0; a.rows()]);
+            rows.iter().zip(vector).for_each(|(&row, value)| columns[index][row as usize] = value);
+        }
+    }
+    if !columns.is_empty() && !floor.singular {
+        return Err(Error::Singular { row: None });
+    } else if !columns.is_empty() {
+        matrix.set_null_space(NullSpace::on_groups(handle, a.rows(), &groups, Some(&columns))?.derived())?;
+    }
+    Ok(matrix)
+}
+
+fn with_values(a: &HostMatrix<f64>, values: Vec<f64>) -> HostMatrix<f64> {
+    HostMatrix::new(a.shape(), a.proper_indptr().into_owned(), a.indices().to_vec(), values)
+}
+
+/// Orthonormal combinations of the modes on one component's `rows`, with energies of at most `limit`.
+/// `places` tells where each of those rows is in the list.
+fn null_vectors(
+    a: &HostMatrix<f64>,
+    (rows, places): (&[u32], &[usize]),
+    modes: &[f64],
+    limit: f64,
+) -> Result<Vec<Vec<f64>>> {
+    let mut basis: Vec<Vec<f64>> = Vec::new();
+    for mode in modes.chunks(a.rows()) {
+        let mut part: Vec<f64> = rows.iter().map(|&row| mode[row as usize]).collect();
+        if orthonormalise(&mut part, &basis) > 1e-8 {
+            basis.push(part);
+        }
+    }
+    if basis.is_empty() {
+        return Ok(basis);
+    }
+    let form = |u: &[f64], v: &[f64]| -> f64 {
+        // Entries that leave the component are zeros.
+        let links = |row: u32| host::row(a, row as usize).filter(|entry| entry.1 != 0.0);
+        let product = |row: u32| links(row).map(|(column, value)| value * v[places[column]]).sum::<f64>();
+        rows.iter().zip(u).map(|(&row, u)| u * product(row)).sum()
+    };
+    let energies =
+        Mat::from_fn(basis.len(), basis.len(), |p, q| if p < q { 0.0 } else { form(&basis[p], &basis[q]) });
+    let eigen = energies
+        .self_adjoint_eigen(Side::Lower)
+        .map_err(|_| Error::Overflow { what: "the coarsest matrix" })?;
+    let combine = |k: usize| {
+        (0..rows.len())
+            .map(|i| basis.iter().enumerate().map(|(p, vector)| eigen.U()[(p, k)] * vector[i]).sum())
+            .collect()
+    };
+    Ok((0..basis.len()).filter(|&k| eigen.S()[k].abs() <= limit).map(combine).collect())
+}

@@ -1,0 +1,45 @@
+//! The product of two sparse matrices: its pattern once, and its values as often as they change.
+//!
+//! Each value is summed in the order of the left factor's row, so that its bits repeat.
+
+mod cpu;
+mod cuda;
+
+use super::entries::Entries;
+use crate::backend::{Buffer, Target};
+use crate::csr::Pattern;
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// Of `A B`, without the entries of `a` that `marks` calls weak.
+pub(super) fn pattern(
+    handle: &Handle,
+    a: &Pattern,
+    marks: Option<&Buffer<u8>>,
+    b: &Pattern,
+) -> Result<Pattern> {
+    assert_eq!(a.shape.1, b.shape.0);
+    let _span = tracing::debug_span!("product pattern").entered();
+    let (offsets, indices) = match handle.enter()? {
+        Target::Cpu(_) => cpu::pattern(handle, a, marks.map(Buffer::host), b)?,
+        Target::Cuda(call) => cuda::pattern(&call, handle, a, marks, b)?,
+    };
+    Ok(Pattern::from_valid((a.shape.0, b.shape.1), offsets, indices))
+}
+
+/// Of `A B`, on the pattern `c` that was found for the same patterns and marks.
+pub(super) fn values<V: Real>(
+    a: Entries<V>,
+    b: (&Pattern, &Vector<f64>),
+    c: &Pattern,
+) -> Result<Vector<f64>> {
+    let _span = tracing::debug_span!("product values").entered();
+    let mut values = Vector::zeros(a.handle(), c.indices.len())?;
+    match a.handle().enter()? {
+        Target::Cpu(_) => cpu::values(a, (b.0, b.1.buffer.host()), c, values.buffer.host_mut()),
+        Target::Cuda(call) => cuda::values(&call, a, (b.0, &b.1.buffer), c, &mut values.buffer)?,
+    }
+    Ok(values)
+}

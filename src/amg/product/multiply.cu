@@ -1,0 +1,158 @@
+// After ../../csr/kernels/teams.cuh, ../entries.cuh, ../lists.cuh.
+
+// Columns that a team keeps in shared memory, for each of its lanes. Lists have one more, to spread
+// the teams over the banks.
+constexpr unsigned ROOM = 8;
+
+struct Job {
+    Teams a, b;
+    const unsigned char* marks;
+    // The rows to take follow their number. Without a list, they are all.
+    const unsigned* list;
+    unsigned* offsets;
+    usize count, words;
+
+    __device__ unsigned row(usize index) const { return list ? list[index + 1] : index; }
+
+    // The row of b that an entry of a selects.
+    __device__ Range selected(unsigned entry) const {
+        return marks && __ldg(marks + entry) == WEAK ? Range{} : b.range(__ldg(a.indices + entry));
+    }
+};
+
+// Counts the columns of each row or, given `indices`, writes them.
+KERNEL by_table(Job job, unsigned* __restrict__ indices, unsigned* left, unsigned*) {
+    __shared__ unsigned tables[BLOCK * 2 * ROOM], lists[BLOCK * (ROOM + 1)], counts[BLOCK];
+    const Teams teams{nullptr, nullptr, job.count, job.a.shift};
+    const unsigned lanes = teams.lanes(), lane = teams.lane(), first = threadIdx.x - lane, room = ROOM * lanes;
+    unsigned *table = tables + first * 2 * ROOM, *list = lists + first * (ROOM + 1), *count = counts + first;
+    FOR_TEAMS(index, teams) {
+        const usize row = index < job.count ? job.row(index) : job.a.rows;
+        UNROLL for (int k = 0; k < 2 * ROOM; ++k) tables[threadIdx.x / 32 * 64 * ROOM + 32 * k + threadIdx.x % 32] = NONE;
+        if (lane == 0) *count = 0;
+        __syncwarp();
+        // A lane stops once it has found the list full, so the table always has an empty slot.
+        bool full = false;
+        FOR_LANE(entry, job.a, row) {
+            const Range selected = full ? Range{} : job.selected(entry);
+            for (unsigned k = selected.begin; k < selected.end && !full; ++k) {
+                const unsigned column = __ldg(job.b.indices + k);
+                for (unsigned slot = __umulhi(column * 0x9E3779B1u, 2 * room);; slot = slot + 1 & 2 * room - 1) {
+                    unsigned held = *(volatile unsigned*)(table + slot);
+                    if (held == NONE) held = atomicCAS(table + slot, NONE, column);
+                    if (held == NONE) {
+                        const unsigned place = atomicAdd(count, 1);
+                        full = place >= room;
+                        if (!full) list[place] = column;
+                    }
+                    if (held == NONE || held == column) break;
+                }
+            }
+        }
+        __syncwarp();
+        const unsigned len = *count;
+        if (indices) {
+            // A column's place is the number of those below it.
+            for (unsigned k = lane; k < len && len <= room; k += lanes) {
+                unsigned place = job.offsets[row];
+                const unsigned column = list[k];
+                for (unsigned other = 0; other < len; ++other) place += list[other] < column;
+                indices[place] = column;
+            }
+        } else if (teams.leads(index)) {
+            if (len <= room) job.offsets[row] = len; else left[1 + atomicAdd(left, 1)] = row;
+        }
+        __syncwarp();
+    }
+}
+
+// The same for rows of any length. A block finds its bitmap clear, and leaves it so.
+KERNEL by_bitmap(Job job, unsigned* __restrict__ indices, unsigned*, unsigned* bitmaps) {
+    unsigned* bits = bitmaps + blockIdx.x * job.words;
+    for (usize index = blockIdx.x; index < job.count; index += gridDim.x) {
+        const unsigned row = job.row(index);
+        const Range all = job.a.range(row);
+        for (unsigned entry = all.begin + threadIdx.x / 8; entry < all.end; entry += BLOCK / 8) {
+            const Range selected = job.selected(entry);
+            for (unsigned k = selected.begin + threadIdx.x % 8; k < selected.end; k += 8) {
+                const unsigned column = __ldg(job.b.indices + k), bit = 1u << column % 32;
+                if (!(__ldcg(bits + column / 32) & bit)) atomicOr(bits + column / 32, bit);
+            }
+        }
+        __syncthreads();
+        const usize each = (job.words + BLOCK - 1) / BLOCK, begin = threadIdx.x * each;
+        const usize end = min(job.words, begin + each);
+        unsigned own = 0, total;
+        for (usize word = begin; word < end; ++word) own += __popc(__ldcg(bits + word));
+        unsigned place = block_scan(own, total) + (indices ? job.offsets[row] : 0);
+        for (usize word = begin; own && word < end; ++word) {
+            for (unsigned set = __ldcg(bits + word); indices && set; set &= set - 1) {
+                indices[place++] = 32 * word + __ffs(set) - 1;
+            }
+            bits[word] = 0;
+        }
+        if (!indices && threadIdx.x == 0) job.offsets[row] = total;
+        __syncthreads();
+    }
+}
+
+// A lane's entry in the row of b that the lane whose turn it is has selected.
+struct Term {
+    unsigned entry, end, column = 0;
+    double value = 0.0;
+
+    __device__ Term(const Teams& b, const double* values, Range selected, unsigned turn, const Teams& team) {
+        entry = __shfl_sync(~0u, selected.begin, turn, team.lanes()) + team.lane();
+        end = __shfl_sync(~0u, selected.end, turn, team.lanes());
+        load(b, values);
+    }
+
+    __device__ void load(const Teams& b, const double* values) {
+        if (entry < end) column = __ldg(b.indices + entry), value = __ldg(values + entry);
+    }
+};
+
+// A team adds one row of b after another. Its lanes then hold different columns, and need no atomics.
+__device__ void add_rows(const Entries& a, const Teams& b, const double* b_values, const Teams& c, usize row,
+                         const unsigned* columns, unsigned len, double* sums) {
+    const unsigned lanes = c.lanes(), lane = c.lane();
+    const Range all = a.range(row);
+    for (unsigned entry = all.begin + lane; __any_sync(~0u, entry < all.end); entry += lanes) {
+        Range selected{};
+        double value = 0.0;
+        if (entry < all.end && a.keeps(entry)) {
+            const unsigned middle = a.column(entry);
+            selected = b.range(middle), value = a.value(entry, row, middle);
+        }
+        // Each turn's first entry is loaded during the turn before.
+        Term next(b, b_values, selected, 0, c);
+        for (unsigned turn = 0; turn < lanes; ++turn) {
+            const double factor = __shfl_sync(~0u, value, turn, lanes);
+            Term term = next;
+            if (turn + 1 < lanes) next = Term(b, b_values, selected, turn + 1, c);
+            for (; term.entry < term.end; term.entry += lanes, term.load(b, b_values)) {
+                sums[lower_bound(columns, len, term.column)] += factor * term.value;
+            }
+            __syncwarp();
+        }
+    }
+}
+
+// `values` starts as zeros. Rows too long for shared memory are summed there.
+KERNEL multiply(Entries a, Teams b, const double* b_values, Teams c, double* values) {
+    __shared__ unsigned all_columns[BLOCK * (ROOM + 1)];
+    __shared__ double all_sums[BLOCK * (ROOM + 1)];
+    unsigned* columns = all_columns + (threadIdx.x - c.lane()) * (ROOM + 1);
+    double* sums = all_sums + (threadIdx.x - c.lane()) * (ROOM + 1);
+    FOR_TEAMS(row, c) {
+        const Range own = c.range(row);
+        if (__any_sync(~0u, own.len() > (ROOM + 1) * c.lanes())) {
+            add_rows(a, b, b_values, c, row, c.indices + own.begin, own.len(), values + own.begin);
+            continue;
+        }
+        for (unsigned k = c.lane(); k < own.len(); k += c.lanes()) columns[k] = c.indices[own.begin + k], sums[k] = 0.0;
+        __syncwarp();
+        add_rows(a, b, b_values, c, row, columns, own.len(), sums);
+        for (unsigned k = c.lane(); k < own.len(); k += c.lanes()) values[own.begin + k] = sums[k];
+    }
+}

@@ -1,0 +1,83 @@
+use rayon::prelude::*;
+
+use crate::amg::entries::{Entries, WEAK};
+use crate::backend::{Buffer, cpu};
+use crate::csr::Pattern;
+use crate::real::{Real, max_or_nan};
+
+pub(super) fn equilibrate(
+    [diagonal, modes, scales]: [&mut [f64]; 3],
+    floor: Option<f64>,
+    faults: &mut [u32],
+) {
+    let (n, least) = (diagonal.len(), floor.unwrap_or(0.0));
+    for row in (0..n).rev() {
+        if diagonal[row] < -least {
+            faults[0] = row as u32;
+        } else if diagonal[row] <= least
+            && (floor.is_none() || modes[row..].iter().step_by(n).any(|&mode| mode != 0.0))
+        {
+            faults[1] = row as u32;
+        }
+    }
+    cpu::map(scales, 8, |row, _| match floor {
+        _ if diagonal[row] <= least => 0.0,
+        Some(_) => 1.0,
+        None => (-0.5 * diagonal[row].log2()).round().exp2(),
+    });
+    cpu::map(diagonal, 1, |row, old| if scales[row] == 0.0 { 1.0 } else { scales[row] * old * scales[row] });
+    cpu::map(modes, 1, |i, old| if scales[i % n] == 0.0 { 0.0 } else { old / scales[i % n] });
+}
+
+pub(super) fn silence<V: Real>(a: Entries<V>, least: f64, modes: &mut [f64]) -> f64 {
+    let mut ratios = vec![0.0; a.rows()];
+    cpu::map(&mut ratios, a.pattern.mean_row_length(), |row, _| {
+        let mut sums = [0.0; 2];
+        a.host_row(row).for_each(|(_, column, value)| sums[usize::from(column == row)] += value.abs());
+        // A diagonal that is not finite must show.
+        0.0 * sums[1] + if sums[0] == 0.0 { 0.0 } else { sums[0] / sums[1] }
+    });
+    cpu::map(modes, 1, |i, old| if ratios[i % ratios.len()] <= least { 0.0 } else { old });
+    ratios.into_iter().fold(0.0, max_or_nan)
+}
+
+pub(super) fn damp<V: Real>(
+    a: Entries<V>,
+    [diagonal, modes]: [&[f64]; 2],
+    [weight, bound]: [f64; 2],
+    [factors, own]: [&mut [f64]; 2],
+) {
+    let (marks, scales) = (a.marks.map(Buffer::host), a.factors.expect("scaled")[0].buffer.host());
+    factors.par_iter_mut().zip(own).enumerate().with_min_len(1024).for_each(|(row, (factor, own))| {
+        let weak = a.host_row(row).filter(|entry| marks.is_some_and(|marks| marks[entry.0] == WEAK));
+        let moved: f64 = weak.map(|(_, column, value)| value * modes[column]).sum();
+        let lumped = diagonal[row] + if modes[row] == 0.0 { 0.0 } else { moved / modes[row] };
+        let length = weight / (bound * diagonal[row]).max(lumped.abs());
+        (*factor, *own) = (-length * scales[row], 1.0 - length * lumped);
+    });
+}
+
+pub(super) fn normalise(transpose: &Pattern, sources: &[u32], [values, modes]: [&mut [f64]; 2]) {
+    let places = |column: usize| sources[transpose.host_range(column)].iter().map(|&place| place as usize);
+    let mut norms = vec![0.0; transpose.shape.0];
+    cpu::map(&mut norms, transpose.mean_row_length(), |column, _| {
+        places(column).map(|place| values[place].powi(2)).sum::<f64>().sqrt()
+    });
+    for (column, norm) in norms.iter().enumerate().filter(|(_, norm)| **norm > 0.0) {
+        places(column).for_each(|place| values[place] /= norm);
+    }
+    cpu::map(modes, 1, |i, old| old * norms[i % norms.len()]);
+}
+
+pub(super) fn materialise<V: Real, S: Real>(a: Entries<V>, squared: bool, values: &mut [S]) {
+    cpu::for_rows(
+        a.pattern.offsets.host(),
+        values,
+        || (),
+        |(), row, out| {
+            for (out, (_, _, value)) in out.iter_mut().zip(a.host_row(row)) {
+                *out = S::of(if squared { value * value } else { value });
+            }
+        },
+    );
+}

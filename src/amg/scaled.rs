@@ -1,0 +1,124 @@
+//! One level's matrix with what the setup derives from its diagonal.
+
+use super::aggregate::{Aggregates, aggregate};
+use super::entries::Entries;
+use super::patterns::{Labels, expand, transpose};
+use super::{product, rows};
+use crate::backend::Buffer;
+use crate::csr::CsrMatrix;
+use crate::error::{Error, Result};
+use crate::real::Real;
+use crate::vector::{Map, Vector};
+
+/// The share of a row's strongest link that makes a link strong. It lies above the quarter that bilinear and
+/// trilinear elements leave across a weak direction, however weak.
+const THRESHOLD: f64 = 0.3;
+/// The same between blocks, by their Frobenius norms. It is lower because all entries then smooth the prolongation.
+const BLOCK_THRESHOLD: f64 = 0.15;
+/// A row whose other entries sum to no more than this share of its diagonal is left to the smoother.
+const DOMINATED: f64 = 0.2;
+/// With no more than this share, a row of the scaled matrix is a constraint.
+const DETACHED: f64 = 1e-8;
+
+/// Near-null vectors, one after another.
+pub(super) struct Modes {
+    pub(super) values: Vector<f64>,
+    pub(super) count: usize,
+    /// Rows in a node.
+    pub(super) block: usize,
+}
+
+/// When a coarse diagonal counts as zero, and whether it may. Coarse basis functions have about unit norm
+/// in the finest scaled matrix, so their diagonals are its Rayleigh quotients.
+#[derive(Clone, Copy)]
+pub(super) struct Floor {
+    pub(super) energy: f64,
+    pub(super) singular: bool,
+}
+
+/// The diagonal and the modes are those of `diag(scales) a diag(scales)`.
+pub(super) struct Scaled<'a, V: Real> {
+    pub(super) a: &'a CsrMatrix<V>,
+    pub(super) scales: Vector<f64>,
+    pub(super) diagonal: Vector<f64>,
+    pub(super) modes: Modes,
+}
+
+impl Modes {
+    pub(super) fn is_scalar(&self) -> bool {
+        (self.count, self.block) == (1, 1)
+    }
+}
+
+impl<'a, V: Real> Scaled<'a, V> {
+    pub(super) fn new(a: &'a CsrMatrix<V>, mut modes: Modes, floor: Floor, finest: bool) -> Result<Self> {
+        let mut diagonal = Vector::zeros(a.handle(), a.shape().0)?;
+        diagonal.copy_from(&a.diagonal()?)?;
+        let (scales, faults) =
+            rows::equilibrate(&mut diagonal, &mut modes.values, (!finest).then_some(floor.energy))?;
+        if let Some(row) = faults.negative {
+            return Err(Error::NotPositiveDefinite { what: "the matrix", row: finest.then_some(row) });
+        } else if let Some(row) = faults.vanished.filter(|_| !floor.singular) {
+            return Err(if finest { Error::ZeroDiagonal { row } } else { Error::Singular { row: None } });
+        }
+        if finest && !modes.is_scalar() {
+            // A penalty would outweigh all other rows of its aggregate.
+            rows::silence(Entries::of(a).scaled(&scales), DETACHED, &mut modes.values)?;
+        }
+        Ok(Self { a, scales, diagonal, modes })
+    }
+
+    pub(super) fn entries(&self) -> Entries<'_, V> {
+        Entries::of(self.a).scaled(&self.scales)
+    }
+
+    /// With the marks that filter the matrix when it smooths the prolongation. Moving weak entries to the
+    /// diagonal can keep only one mode, so there are none for several.
+    pub(super) fn aggregate(&self) -> Result<(Aggregates, Option<Buffer<u8>>)> {
+        if self.modes.is_scalar() {
+            // Between the mode's entries, the matrix is a graph Laplacian however it was scaled.
+            let mut mode = self.modes.values.try_clone()?;
+            mode.pointwise_scale(&self.scales)?;
+            let (aggregates, marks) = without_dominated(Entries::of(self.a), &mode, DOMINATED, THRESHOLD)?;
+            return Ok((aggregates, Some(marks)));
+        }
+        let graph = self.squared_blocks()?;
+        let mut ones = Vector::zeros(graph.handle(), graph.shape().0)?;
+        ones.fill(1.0)?;
+        Ok((
+            without_dominated(Entries::of(&graph), &ones, DETACHED.powi(2), BLOCK_THRESHOLD.powi(2))?.0,
+            None,
+        ))
+    }
+
+    /// For each pair of nodes, the sum of the squares of their block in the matrix with a unit diagonal.
+    fn squared_blocks(&self) -> Result<CsrMatrix<f64>> {
+        let (handle, a, nodes) = (self.a.handle(), &self.a.pattern, self.a.shape().0 / self.modes.block);
+        let mut factors = self.diagonal.try_clone()?;
+        factors.map(Map::Root)?;
+        factors.map(Map::Reciprocal)?;
+        factors.pointwise_scale(&self.scales)?;
+        let squares = rows::materialise::<V, f64>(Entries::of(self.a).scaled(&factors), true)?;
+
+        let to_rows = expand(handle, Labels { of_nodes: None, nodes, groups: nodes }, [self.modes.block, 1])?;
+        let (to_nodes, mut ones) = (transpose(handle, &to_rows)?.0, factors);
+        ones.fill(1.0)?;
+        let half = product::pattern(handle, a, None, &to_rows)?;
+        let half_values = product::values(Entries::new(a, &squares), (&to_rows, &ones), &half)?;
+        let graph = product::pattern(handle, &to_nodes, None, &half)?;
+        let values = product::values(Entries::new(&to_nodes, &ones), (&half, &half_values), &graph)?;
+        Ok(CsrMatrix::assemble(graph.into(), values))
+    }
+}
+
+/// Aggregates `diag(mode) graph diag(mode)`, without the rows that `dominated` leaves out.
+fn without_dominated<V: Real>(
+    graph: Entries<V>,
+    mode: &Vector<f64>,
+    dominated: f64,
+    threshold: f64,
+) -> Result<(Aggregates, Buffer<u8>)> {
+    let mut kept = mode.try_clone()?;
+    rows::silence(graph.scaled(mode), dominated, &mut kept)?;
+    aggregate(graph.scaled(&kept), threshold)
+}

@@ -1,0 +1,53 @@
+//! Errors as the user of a file needs them.
+
+use cudirect::{CsrMatrix, Error, ErrorKind, IncompleteFactors, Real};
+
+use super::options::{Arguments, Method, Precision};
+
+/// What to try after a solve has failed.
+pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -> Option<&'static str> {
+    let method = arguments.method;
+    let stopped =
+        matches!(error, Error::NotConverged { .. } | Error::Overflow { .. } | Error::Breakdown { .. });
+    Some(match error {
+        _ if error.kind() != ErrorKind::NoSolution => return None,
+        Error::Incompatible { .. } if arguments.rhs.is_none() => {
+            "b is all ones unless --rhs gives another; it must sum to zero on each component"
+        }
+        Error::Incompatible { .. } => "b must sum to zero on each component",
+        _ if method == Method::Cg
+            && matches!(IncompleteFactors::cholesky(a), Err(Error::NotSymmetric { .. })) =>
+        {
+            "cg needs a symmetric matrix, and this one is not; try --method gmres"
+        }
+        _ if arguments.null_space.is_none() && a.constants().is_ok() => {
+            "the rows sum to zero on a connected component, so its constant is a null vector; try --null-space constant"
+        }
+        _ if !method.is_iterative() => return None,
+        _ if stopped && arguments.precision == Precision::F32 && arguments.rtol < 1e-5 => {
+            "f32 seldom reaches an --rtol below 1e-5"
+        }
+        _ if stopped && method == Method::Gmres => {
+            "a larger --restart, the other --side or another --pc may converge"
+        }
+        _ if !stopped && method != Method::Cg => {
+            "it is the preconditioner that fails; try another --pc, or none"
+        }
+        _ => return None,
+    })
+}
+
+/// Files count rows and columns from 1, and so must messages about them.
+pub fn count_from_one(error: &mut Error) {
+    match error {
+        Error::Level { cause, .. } => count_from_one(cause),
+        Error::NotSymmetric { row, column, .. } => (*row, *column) = (*row + 1, *column + 1),
+        Error::NotFinite { row: Some(row), .. }
+        | Error::NotPositiveDefinite { row: Some(row), .. }
+        | Error::Singular { row: Some(row) }
+        | Error::NoConstants { row }
+        | Error::ZeroDiagonal { row }
+        | Error::ZeroPivot { row } => *row += 1,
+        _ => {}
+    }
+}

@@ -1,0 +1,166 @@
+//! `cudirect solve`.
+
+mod advice;
+mod method;
+mod options;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use cudirect::grid::{Stencil, StencilOperator};
+use cudirect::io::{self, Triplets};
+use cudirect::{
+    AlgebraicMultigrid, CsrMatrix, Error, Handle, Hierarchy, MultiVector, Real, Report, Result,
+    SolverControl, Vector,
+};
+use serde_json::{Value, json};
+
+use self::advice::{advice, count_from_one};
+use self::method::Request;
+pub use self::options::{Arguments, Precision};
+use crate::clock::{Startup, time};
+use crate::output::{Progress, remark};
+use crate::plot::{self, Panel, Scales};
+use crate::preconditioner::hierarchy_fields;
+
+/// Right-hand sides whose histories are drawn.
+const MOST_LINES: usize = 8;
+
+#[derive(Default)]
+struct Solution<T> {
+    method: &'static str,
+    hierarchy: Option<Hierarchy>,
+    values: Vec<T>,
+    reports: Vec<Report>,
+    setup_seconds: f64,
+    solve_seconds: f64,
+}
+
+pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
+    arguments.check()?;
+    let mut outcome = match arguments.precision {
+        Precision::F64 => run_in::<f64>(handle, arguments, progress),
+        Precision::F32 => run_in::<f32>(handle, arguments, progress),
+    };
+    outcome.as_mut().err().into_iter().for_each(count_from_one);
+    outcome
+}
+
+fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
+    progress.show("reading");
+    let mut a = square_matrix(handle, io::read_matrix::<T>(&arguments.matrix)?)?;
+    let order = a.shape().0;
+    let (shape, b) = match &arguments.rhs {
+        Some(path) => {
+            io::read_right_hand_sides(path, order).map(|columns| (columns.shape, columns.values))?
+        }
+        None => ((order, 1), vec![T::one(); order]),
+    };
+    let amg = multigrid(handle, arguments, order)?;
+    if arguments.null_space.is_some() {
+        a.set_null_space(a.constants()?)?;
+    }
+
+    progress.show("solving");
+    let startup = Startup::rehearse(handle, || {
+        let tiny = StencilOperator::<T>::new(handle, [4; 3], Stencil::seven_point())?.to_csr()?;
+        let arguments = &Arguments { memory_budget: None, ..arguments.clone() };
+        let request =
+            Request { arguments, control: SolverControl::new(1000, 1e-2), amg: AlgebraicMultigrid::new() };
+        solve(&tiny, &[T::one(); 64], &request, &mut Vec::new())
+    })?;
+    let control = SolverControl::new(arguments.max_iterations, 0.0).with_reduction(arguments.rtol);
+    let request = Request { arguments, control: control.with_history(arguments.plot.is_some()), amg };
+    let mut histories = Vec::new();
+    let solution = solve(&a, &b, &request, &mut histories).inspect_err(|error| {
+        if let Some(advice) = advice(error, &a, arguments) {
+            remark(format_args!("note: {advice}"));
+        }
+    });
+    progress.show("writing");
+    if let (Some(output), Ok(solution)) = (&arguments.output, &solution) {
+        io::write_array(output, shape, &solution.values)?;
+    }
+    // The history of a failure is the one most worth seeing.
+    let wanted = arguments.plot.as_ref().filter(|_| solution.is_ok() || !histories.is_empty());
+    let drawn = wanted.map_or(Ok(()), |path| draw(path, &histories));
+    let Solution { method, hierarchy, reports, setup_seconds, solve_seconds, .. } = solution?;
+    drawn?;
+
+    let worst = |figure: fn(&Report) -> Option<f64>| reports.iter().filter_map(figure).reduce(f64::max);
+    let mut fields = json!({
+        "unknowns": order,
+        "method": method,
+        "iterations": reports.iter().map(|report| report.steps).max().unwrap_or(0),
+        "relative_residual": worst(|report| Some(report.relative_residual())).unwrap_or(0.0),
+        "incompatible_part": worst(|report| report.incompatible_part),
+        "backward_error": worst(|report| report.backward_error),
+        "condition": worst(|report| report.condition),
+        "setup_seconds": setup_seconds,
+        "solve_seconds": solve_seconds,
+        "startup_seconds": startup.seconds(),
+    });
+    hierarchy_fields(&mut fields, hierarchy.as_ref());
+    Ok(fields)
+}
+
+fn square_matrix<T: Real>(handle: &Handle, triplets: Triplets<T>) -> Result<CsrMatrix<T>> {
+    let (rows, columns) = triplets.shape;
+    if rows != columns {
+        return Err(Error::NotSquare { rows, columns });
+    }
+    // Found here, an empty row spares arrays of whatever size the header claims.
+    if triplets.entries.len() < rows {
+        let filled: HashSet<usize> = triplets.entries.iter().map(|&(row, ..)| row).collect();
+        return Err(Error::Singular { row: (0..rows).find(|row| !filled.contains(row)) });
+    }
+    triplets.to_csr(handle)
+}
+
+fn multigrid(handle: &Handle, arguments: &Arguments, order: usize) -> Result<AlgebraicMultigrid> {
+    let builder = AlgebraicMultigrid::new().with_block_size(arguments.block_size.unwrap_or(1));
+    let builder = arguments.coarse_size.into_iter().fold(builder, AlgebraicMultigrid::with_coarse_size);
+    let Some(path) = &arguments.near_null_space else { return Ok(builder) };
+    let columns = io::read_right_hand_sides::<f64>(path, order)?;
+    builder.with_near_null_space(&MultiVector::from_slice(handle, columns.shape, order, &columns.values)?)
+}
+
+/// Solves for each column of `b`, and adds what history there is of each to `histories`.
+fn solve<T: Real>(
+    a: &CsrMatrix<T>,
+    b: &[T],
+    request: &Request,
+    histories: &mut Vec<Vec<f64>>,
+) -> Result<Solution<T>> {
+    let (handle, order) = (a.handle(), a.shape().0);
+    let (mut solver, setup_seconds) = time(handle, || request.prepare(a))?;
+    let mut solution = Solution {
+        method: solver.name,
+        hierarchy: solver.hierarchy.take(),
+        setup_seconds,
+        ..Solution::default()
+    };
+    for column in b.chunks(order.max(1)) {
+        let (mut x, b) = (Vector::zeros(handle, order)?, Vector::from_slice(handle, column)?);
+        let ((outcome, history), seconds) = time(handle, || Ok(solver.solve(&mut x, &b)))?;
+        histories.extend((!history.is_empty()).then_some(history));
+        solution.reports.push(outcome?);
+        solution.values.extend(x.to_vec()?);
+        solution.solve_seconds += seconds;
+    }
+    Ok(solution)
+}
+
+/// The last histories, which end with the one that failed if any did.
+fn draw(path: &Path, histories: &[Vec<f64>]) -> Result<()> {
+    let line = |(index, history): (usize, &Vec<f64>)| {
+        // An exact zero has no place on the axis.
+        let relative = |norm: f64| if norm > 0.0 { norm / history[0] } else { f64::EPSILON / 100.0 };
+        let points = history.iter().enumerate().map(|(step, &norm)| (step as f64, relative(norm)));
+        (format!("b {}", index + 1), points.filter(|point| point.1.is_normal()).collect())
+    };
+    let lines =
+        histories.iter().enumerate().skip(histories.len().saturating_sub(MOST_LINES)).map(line).collect();
+    let panel = Panel { title: "Convergence".into(), lines };
+    plot::write(path, Scales::LogY, ["step", "relative residual"], &[panel], 1)
+}

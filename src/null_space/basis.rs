@@ -1,0 +1,128 @@
+//! An orthogonal basis, laid out for projecting.
+
+use crate::backend::{Buffer, Target};
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::host::components::Groups;
+use crate::real::Real;
+use crate::vector::{Vector, span};
+
+/// Rows that one block or thread sums, unless a group would then have more than `MOST_PIECES`.
+const PIECE: usize = 2048;
+const MOST_PIECES: usize = 1024;
+
+/// Disjoint groups of rows, each with the constant vector or with its part of every column.
+pub(super) struct Basis {
+    pub(super) handle: Handle,
+    pub(super) order: usize,
+    pub(super) dimension: usize,
+    /// Of the groups in `rows`, and the end.
+    pub(super) starts: Vec<u32>,
+    /// Absent if all rows are one group.
+    pub(super) rows: Option<Buffer<u32>>,
+    /// Within a group they are orthonormal, or zero.
+    pub(super) columns: Option<Vector<f64>>,
+    /// Four numbers each: its range in `rows`, and the range of the pieces of its group.
+    pub(super) pieces: Buffer<u32>,
+}
+
+impl Basis {
+    pub(super) fn new(
+        handle: &Handle,
+        order: usize,
+        groups: Option<&Groups>,
+        columns: Option<&[Vec<f64>]>,
+    ) -> Result<Self> {
+        let groups = groups.filter(|groups| groups.len() != 1 || groups.rows.len() != order);
+        let starts = groups.map_or_else(|| vec![0, order as u32], |groups| groups.starts.clone());
+        let (mut pieces, mut dimension) = (Vec::new(), 0);
+        for ends in starts.windows(2).filter(|ends| ends[0] < ends[1]) {
+            let (group, first) = (ends[0] as usize..ends[1] as usize, pieces.len() / 4);
+            let size = PIECE.max(group.len().div_ceil(MOST_PIECES));
+            for start in group.clone().step_by(size) {
+                let piece = [start, group.end.min(start + size), first, first + group.len().div_ceil(size)];
+                pieces.extend(piece.map(|number| number as u32));
+            }
+            let row = |place: usize| groups.map_or(place, |groups| groups.rows[place] as usize);
+            let is_used = |column: &&Vec<f64>| group.clone().any(|place| column[row(place)] != 0.0);
+            dimension += columns.map_or(1, |columns| columns.iter().filter(is_used).count());
+        }
+        Ok(Self {
+            handle: handle.clone(),
+            order,
+            dimension,
+            starts,
+            rows: groups.map(|groups| Buffer::from_slice(handle.context(), &groups.rows)).transpose()?,
+            columns: columns.map(|columns| Vector::from_slice(handle, &columns.concat())).transpose()?,
+            pieces: Buffer::from_slice(handle.context(), &pieces)?,
+        })
+    }
+
+    pub(super) fn piece_count(&self) -> usize {
+        self.pieces.len() / 4
+    }
+
+    fn column_count(&self) -> usize {
+        self.columns.as_ref().map_or(1, |columns| columns.len() / self.order.max(1))
+    }
+
+    /// Enqueues the removal of its span from `x`, which has its order. `sums` has room for each piece.
+    pub(super) fn remove<T: Real>(&self, x: &mut Vector<T>, sums: &mut Buffer<f64>) -> Result<()> {
+        assert!(x.len() == self.order && sums.len() >= self.piece_count());
+        let _span = span!("projection", 3 * self.column_count(), x);
+        for first in (0..self.column_count()).map(|column| column * self.order) {
+            match self.handle.enter()? {
+                Target::Cpu(_) => super::cpu::remove(self, first, x.buffer.host_mut(), sums.host_mut()),
+                Target::Cuda(call) => super::cuda::remove(&call, self, first, &mut x.buffer, sums)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The pivot rows of an elimination on each group's vectors.
+    pub(super) fn anchors(&self, diagonal: &[f64]) -> Result<Vec<usize>> {
+        let rows = self.rows.as_ref().map_or_else(|| Ok((0..self.order as u32).collect()), Buffer::to_vec)?;
+        let values = self.columns.as_ref().map_or_else(|| Ok(vec![1.0; self.order]), Vector::to_vec)?;
+        let mut anchors = Vec::new();
+        for rows in self.starts.windows(2).map(|ends| &rows[ends[0] as usize..ends[1] as usize]) {
+            let part = |column: &[f64]| rows.iter().map(|&row| column[row as usize]).collect();
+            let mut parts: Vec<Vec<f64>> = values.chunks(self.order.max(1)).map(part).collect();
+            while let Some(part) = parts.pop() {
+                let largest = part.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+                let hold = |&place: &usize| part[place].abs() * diagonal[rows[place] as usize].abs().sqrt();
+                // Rounding left in a stiff row must not pass for an entry.
+                let sound = (0..rows.len()).filter(|&place| part[place].abs() > 1e-3 * largest);
+                let Some(pivot) = sound.max_by(|a, b| hold(a).total_cmp(&hold(b))) else { continue };
+                for other in &mut parts {
+                    let factor = other[pivot] / part[pivot];
+                    other.iter_mut().zip(&part).for_each(|(other, value)| *other -= factor * value);
+                    other[pivot] = 0.0;
+                }
+                anchors.push(rows[pivot] as usize);
+            }
+        }
+        anchors.sort_unstable();
+        Ok(anchors)
+    }
+}
+
+/// Makes `vector` a unit vector orthogonal to the orthonormal `basis`. Returns the share of its norm
+/// that was left; where that is small, the vector means nothing.
+pub(crate) fn orthonormalise(vector: &mut [f64], basis: &[Vec<f64>]) -> f64 {
+    let dot = |a: &[f64], b: &[f64]| crate::backend::cpu::dot(a, b);
+    let divide = |vector: &mut [f64], by: f64| vector.iter_mut().for_each(|value| *value /= by);
+    let largest = vector.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    if largest == 0.0 {
+        return 0.0;
+    }
+    divide(vector, largest);
+    let before = dot(vector, vector).sqrt();
+    // The second round removes what rounding has left of the first.
+    for other in basis.iter().chain(basis) {
+        let along = dot(vector, other);
+        vector.iter_mut().zip(other).for_each(|(value, other)| *value -= along * other);
+    }
+    let after = dot(vector, vector).sqrt();
+    divide(vector, after);
+    after / before
+}

@@ -1,0 +1,107 @@
+//! A null space with the scratch that one solver needs to project with it.
+
+use super::NullSpace;
+use crate::backend::Buffer;
+use crate::error::{Error, Result};
+use crate::operator::Operator;
+use crate::real::Real;
+use crate::vector::{Map, Vector};
+
+/// Its vectors have the order of the null space.
+pub(crate) struct Projector {
+    space: NullSpace,
+    sums: Buffer<f64>,
+}
+
+impl Projector {
+    pub(crate) fn new(space: &NullSpace) -> Result<Self> {
+        let pieces = space.right.piece_count().max(space.left.piece_count());
+        Ok(Self { space: space.clone(), sums: Buffer::zeros(space.handle().context(), pieces)? })
+    }
+
+    pub(crate) fn space(&self) -> &NullSpace {
+        &self.space
+    }
+
+    /// Enqueues making `x` orthogonal to the null space.
+    pub(crate) fn solution<T: Real>(&mut self, x: &mut Vector<T>) -> Result<()> {
+        self.space.right.remove(x, &mut self.sums)
+    }
+
+    /// Enqueues bringing `r` into the operator's range.
+    pub(crate) fn residual<T: Real>(&mut self, r: &mut Vector<T>) -> Result<()> {
+        self.space.left.remove(r, &mut self.sums)
+    }
+
+    /// Finds the `compatible` part of `b`, and returns the share of the rest. That may exceed its limit
+    /// only within the absolute `tolerance`, as in a `b` that is all rounding errors.
+    pub(crate) fn split<T: Real>(
+        &mut self,
+        compatible: &mut Vector<T>,
+        b: &Vector<T>,
+        tolerance: f64,
+    ) -> Result<f64> {
+        b.check_finite("b")?;
+        let (rest, limit) = (self.outside_range(compatible, b)?, self.space.limit);
+        let part = if rest == 0.0 { 0.0 } else { rest / b.norm2()? };
+        if !part.is_finite() {
+            return Err(Error::Overflow { what: "the norm of b" });
+        } else if part.min(1.0) > limit && rest > tolerance {
+            return Err(Error::Incompatible { part: part.min(1.0), limit });
+        }
+        compatible.copy_from(b)?;
+        // Where most of b goes, its rounding errors are large beside what stays.
+        self.residual(compatible)?;
+        self.residual(compatible)?;
+        if compatible.norm2()? <= 4.0 * T::EPSILON * rest {
+            compatible.fill(T::zero())?;
+        }
+        Ok(part.min(1.0))
+    }
+
+    /// Refuses a declaration that `a` plainly contradicts, by products with vectors that have no structure.
+    pub(crate) fn verify<T: Real>(
+        &mut self,
+        a: &impl Operator<T>,
+        [x, y]: [&mut Vector<T>; 2],
+    ) -> Result<()> {
+        if self.space.derived || self.space.dimension() == 0 {
+            return Ok(());
+        }
+        let wrong =
+            |cause: &str| Err(Error::InvalidArgument(format!("the declared null space is wrong: {cause}")));
+        x.map(Map::Probe)?;
+        a.apply(y, x)?;
+        x.check_like("y", y)?;
+        let (probe, product) = (x.norm2()?, y.norm2()?);
+        let share = (self.space.dimension() as f64 / x.len() as f64).sqrt();
+        let beyond_range = self.outside_range(x, y)?;
+
+        x.map(Map::Probe)?;
+        y.copy_from(x)?;
+        self.solution(y)?;
+        x.axpy(-T::one(), y)?;
+        // The difference holds the rounding errors of the whole probe.
+        y.copy_from(x)?;
+        self.solution(y)?;
+        x.axpy(-T::one(), y)?;
+        a.apply(y, x)?;
+        x.check_like("y", y)?;
+        let tolerance = NullSpace::tolerance::<T>() * product;
+        if y.norm2()? * probe > tolerance * x.norm2()? {
+            wrong("the operator does not map it to zero")
+        } else if beyond_range > 4.0 * share * tolerance {
+            wrong("the operator's transpose has another, which must be given as the left null space")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The norm of the part of `b` that no product can reach.
+    fn outside_range<T: Real>(&mut self, scratch: &mut Vector<T>, b: &Vector<T>) -> Result<f64> {
+        scratch.copy_from(b)?;
+        self.residual(scratch)?;
+        scratch.axpy(-T::one(), b)?;
+        scratch.norm2()
+    }
+}
