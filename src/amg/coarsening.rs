@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::entries::Entries;
 use super::level::{self, Smoother};
 use super::patterns::transpose;
+use super::product::{self, Right};
+use super::rows;
 use super::scaled::{Modes, Scaled};
 use super::summary::LevelSize;
 use super::tentative::Tentative;
-use super::{product, rows};
 use crate::backend::Buffer;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::Result;
@@ -66,9 +67,12 @@ impl Coarsening {
         drop((diagonal, used));
 
         let r = Entries { sources: Some(&self.sources), ..Entries::new(&self.restriction, &p) };
-        let half = product::values(Entries::of(a).scaled(&scales), (&self.prolongation, &p), &self.half)?;
-        let coarse =
-            CsrMatrix::assemble(self.coarse.clone(), product::values(r, (&self.half, &half), &self.coarse)?);
+        let half =
+            product::values(Entries::of(a).scaled(&scales), Right::new(&self.prolongation, &p), &self.half)?;
+        let coarse = CsrMatrix::assemble(
+            self.coarse.clone(),
+            product::values(r, Right::new(&self.half, &half), &self.coarse)?,
+        );
         drop(half);
 
         let rounded = |pattern: &Arc<Pattern>, values: &Vector<f64>, sources| -> Result<CsrMatrix<S>> {
@@ -95,7 +99,11 @@ impl Coarsening {
         let filtered = Entries { marks: self.marks.as_ref(), ..fine.entries() };
         let [factors, own] = rows::damp(filtered, [&fine.diagonal, &fine.modes.values], [DAMPING, bound])?;
         let jacobi = Entries { factors: Some([&factors, &fine.scales]), diagonal: Some(&own), ..filtered };
-        let mut p = product::values(jacobi, (&self.tentative.pattern, &t), &self.prolongation)?;
+        let mut p = product::values(
+            jacobi,
+            Right::new(&self.tentative.pattern, &t).with_rows_up_to(fine.modes.count),
+            &self.prolongation,
+        )?;
         // Smoothing can nearly cancel a rough column, whose energy would then pass for a null vector's.
         rows::normalise((&self.restriction, &self.sources), &mut p, &mut values)?;
         Ok((p, Modes { values, count: fine.modes.count, block: fine.modes.count }))

@@ -3,7 +3,8 @@
 use super::aggregate::{Aggregates, aggregate};
 use super::entries::Entries;
 use super::patterns::{Labels, expand, transpose};
-use super::{product, rows};
+use super::product::{self, Right};
+use super::rows;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
@@ -104,9 +105,14 @@ impl<'a, V: Real> Scaled<'a, V> {
         let (to_nodes, mut ones) = (transpose(handle, &to_rows)?.0, factors);
         ones.fill(1.0)?;
         let half = product::pattern(handle, a, None, &to_rows)?;
-        let half_values = product::values(Entries::new(a, &squares), (&to_rows, &ones), &half)?;
+        let half_values = product::values(
+            Entries::new(a, &squares),
+            Right::new(&to_rows, &ones).with_rows_up_to(1),
+            &half,
+        )?;
         let graph = product::pattern(handle, &to_nodes, None, &half)?;
-        let values = product::values(Entries::new(&to_nodes, &ones), (&half, &half_values), &graph)?;
+        let values =
+            product::values(Entries::new(&to_nodes, &ones), Right::new(&half, &half_values), &graph)?;
         Ok(CsrMatrix::assemble(graph.into(), values))
     }
 }

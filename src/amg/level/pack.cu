@@ -31,6 +31,9 @@ KERNEL measure(Entries a, unsigned* slices) {
     }
 }
 
+// Of a power of two, as the scales are.
+__device__ double inverse_of_power(double scale) { return __hiloint2double(0x7FE00000 - __double2hiint(scale), 0); }
+
 KERNEL pack(Entries a, const unsigned* slices, unsigned* firsts, unsigned* __restrict__ words, float* diagonal) {
     FOR_TEAMS(row, a) {
         unsigned* own = words + (row < a.rows ? (usize)slices[row / 32] * 128 + row % 32 * 4 : 0);
@@ -43,7 +46,7 @@ KERNEL pack(Entries a, const unsigned* slices, unsigned* firsts, unsigned* __res
             own[word / 4 * (usize)128 + word % 4] = step << 16 | half;
             // An entry that underflows is tiny beside both diagonals, but may not be so in the unscaled row.
             const double error = value - from_half(half);
-            if (error != 0.0 && 256 * fabs(error) < fabs(value)) lost += error / a.column_factors[column];
+            if (256 * fabs(error) < fabs(value)) lost += error * inverse_of_power(a.column_factors[column]);
         });
         lost = a.join(lost, Sum());
         if (!a.leads(row)) continue;

@@ -1,3 +1,4 @@
+use super::Right;
 use crate::amg::entries::{Entries, source};
 use crate::amg::patterns::scan;
 use crate::backend::Buffer;
@@ -78,15 +79,18 @@ pub(super) fn pattern(
 pub(super) fn values<V: Real>(
     call: &Call,
     a: Entries<V>,
-    (b, b_values): (&Pattern, &Buffer<f64>),
+    b: Right,
     c: &Pattern,
     values: &mut Buffer<f64>,
 ) -> Result<()> {
-    let teams = Teams::with_lanes(c, (b.mean_row_length() / 2).max(c.mean_row_length() / 4).max(4));
-    let (a, b, b_values, c) =
-        (a.record(call), Teams::new(b).record(call), call.read(b_values), teams.record(call));
-    // SAFETY: `c` holds every column of the product, and each matrix has its values.
-    unsafe {
-        call.launch::<V>(&KERNELS, "multiply", teams.grid(), &[&a, &b, &b_values, &c, &call.write(values)])
-    }
+    let teams = Teams::with_lanes(c, (b.pattern.mean_row_length() / 2).max(c.mean_row_length() / 4).max(4));
+    let (kernel, grid) = if b.single {
+        ("multiply_by_single", Teams::new(a.pattern).grid())
+    } else {
+        ("multiply", teams.grid())
+    };
+    let (a, b_values, b, c) =
+        (a.record(call), call.read(b.values), Teams::new(b.pattern).record(call), teams.record(call));
+    // SAFETY: `c` holds the columns of the product and no others, and each matrix has its values.
+    unsafe { call.launch::<V>(&KERNELS, kernel, grid, &[&a, &b, &b_values, &c, &call.write(values)]) }
 }

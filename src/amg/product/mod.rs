@@ -1,6 +1,6 @@
 //! The product of two sparse matrices: its pattern once, and its values as often as they change.
 //!
-//! Each value is summed in the order of the left factor's row, so that its bits repeat.
+//! Each value is summed in a fixed order, so that its bits repeat.
 
 mod cpu;
 mod cuda;
@@ -29,17 +29,33 @@ pub(super) fn pattern(
     Ok(Pattern::from_valid((a.shape.0, b.shape.1), offsets, indices))
 }
 
+/// The right factor of a product.
+#[derive(Clone, Copy)]
+pub(super) struct Right<'a> {
+    pattern: &'a Pattern,
+    values: &'a Buffer<f64>,
+    /// Whether no row has more than one entry.
+    single: bool,
+}
+
+impl<'a> Right<'a> {
+    pub(super) fn new(pattern: &'a Pattern, values: &'a Vector<f64>) -> Self {
+        Self { pattern, values: &values.buffer, single: false }
+    }
+
+    /// Promises that no row is longer than this.
+    pub(super) fn with_rows_up_to(self, entries: usize) -> Self {
+        Self { single: entries <= 1, ..self }
+    }
+}
+
 /// Of `A B`, on the pattern `c` that was found for the same patterns and marks.
-pub(super) fn values<V: Real>(
-    a: Entries<V>,
-    b: (&Pattern, &Vector<f64>),
-    c: &Pattern,
-) -> Result<Vector<f64>> {
+pub(super) fn values<V: Real>(a: Entries<V>, b: Right, c: &Pattern) -> Result<Vector<f64>> {
     let _span = tracing::debug_span!("product values").entered();
     let mut values = Vector::zeros(a.handle(), c.indices.len())?;
     match a.handle().enter()? {
-        Target::Cpu(_) => cpu::values(a, (b.0, b.1.buffer.host()), c, values.buffer.host_mut()),
-        Target::Cuda(call) => cuda::values(&call, a, (b.0, &b.1.buffer), c, &mut values.buffer)?,
+        Target::Cpu(_) => cpu::values(a, (b.pattern, b.values.host()), c, values.buffer.host_mut()),
+        Target::Cuda(call) => cuda::values(&call, a, b, c, &mut values.buffer)?,
     }
     Ok(values)
 }

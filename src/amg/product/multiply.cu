@@ -96,25 +96,10 @@ KERNEL by_bitmap(Job job, unsigned* __restrict__ indices, unsigned*, unsigned* b
     }
 }
 
-// A lane's entry in the row of b that the lane whose turn it is has selected.
-struct Term {
-    unsigned entry, end, column = 0;
-    double value = 0.0;
-
-    __device__ Term(const Teams& b, const double* values, Range selected, unsigned turn, const Teams& team) {
-        entry = __shfl_sync(~0u, selected.begin, turn, team.lanes()) + team.lane();
-        end = __shfl_sync(~0u, selected.end, turn, team.lanes());
-        load(b, values);
-    }
-
-    __device__ void load(const Teams& b, const double* values) {
-        if (entry < end) column = __ldg(b.indices + entry), value = __ldg(values + entry);
-    }
-};
-
 // A team adds one row of b after another. Its lanes then hold different columns, and need no atomics.
+template <typename Place>
 __device__ void add_rows(const Entries& a, const Teams& b, const double* b_values, const Teams& c, usize row,
-                         const unsigned* columns, unsigned len, double* sums) {
+                         double* sums, Place place) {
     const unsigned lanes = c.lanes(), lane = c.lane();
     const Range all = a.range(row);
     for (unsigned entry = all.begin + lane; __any_sync(~0u, entry < all.end); entry += lanes) {
@@ -124,21 +109,36 @@ __device__ void add_rows(const Entries& a, const Teams& b, const double* b_value
             const unsigned middle = a.column(entry);
             selected = b.range(middle), value = a.value(entry, row, middle);
         }
-        // Each turn's first entry is loaded during the turn before.
-        Term next(b, b_values, selected, 0, c);
-        for (unsigned turn = 0; turn < lanes; ++turn) {
+        _Pragma("unroll 1") for (unsigned turn = 0; turn < lanes; ++turn) {
             const double factor = __shfl_sync(~0u, value, turn, lanes);
-            Term term = next;
-            if (turn + 1 < lanes) next = Term(b, b_values, selected, turn + 1, c);
-            for (; term.entry < term.end; term.entry += lanes, term.load(b, b_values)) {
-                sums[lower_bound(columns, len, term.column)] += factor * term.value;
+            const unsigned end = __shfl_sync(~0u, selected.end, turn, lanes);
+            _Pragma("unroll 1")
+            for (unsigned k = __shfl_sync(~0u, selected.begin, turn, lanes) + lane; k < end; k += lanes) {
+                sums[place(__ldg(b.indices + k))] += factor * __ldg(b_values + k);
             }
             __syncwarp();
         }
     }
 }
 
-// `values` starts as zeros. Rows too long for shared memory are summed there.
+// With the row's columns in shared memory, padded to LEN so that the search has no branches.
+template <unsigned LEN>
+__device__ void sum_row(const Entries& a, const Teams& b, const double* b_values, const Teams& c, usize row,
+                        unsigned* columns, double* sums, double* values) {
+    const Range own = c.range(row);
+    for (unsigned k = c.lane(); k < LEN; k += c.lanes()) {
+        columns[k] = k < own.len() ? c.indices[own.begin + k] : NONE, sums[k] = 0.0;
+    }
+    __syncwarp();
+    add_rows(a, b, b_values, c, row, sums, [&](unsigned column) {
+        unsigned place = 0;
+        UNROLL for (unsigned step = LEN / 2; step > 0; step /= 2) place += columns[place + step] <= column ? step : 0;
+        return place;
+    });
+    for (unsigned k = c.lane(); k < own.len(); k += c.lanes()) values[own.begin + k] = sums[k];
+}
+
+// `values` starts as zeros. Rows too long for shared memory are summed there. Teams have at least four lanes.
 KERNEL multiply(Entries a, Teams b, const double* b_values, Teams c, double* values) {
     __shared__ unsigned all_columns[BLOCK * (ROOM + 1)];
     __shared__ double all_sums[BLOCK * (ROOM + 1)];
@@ -146,13 +146,46 @@ KERNEL multiply(Entries a, Teams b, const double* b_values, Teams c, double* val
     double* sums = all_sums + (threadIdx.x - c.lane()) * (ROOM + 1);
     FOR_TEAMS(row, c) {
         const Range own = c.range(row);
-        if (__any_sync(~0u, own.len() > (ROOM + 1) * c.lanes())) {
-            add_rows(a, b, b_values, c, row, c.indices + own.begin, own.len(), values + own.begin);
-            continue;
+        const auto all_fit = [&](unsigned len) { return len <= ROOM * c.lanes() && __all_sync(~0u, own.len() <= len); };
+        if (all_fit(16)) sum_row<16>(a, b, b_values, c, row, columns, sums, values);
+        else if (all_fit(32)) sum_row<32>(a, b, b_values, c, row, columns, sums, values);
+        else if (all_fit(64)) sum_row<64>(a, b, b_values, c, row, columns, sums, values);
+        else if (all_fit(128)) sum_row<128>(a, b, b_values, c, row, columns, sums, values);
+        else if (all_fit(256)) sum_row<256>(a, b, b_values, c, row, columns, sums, values);
+        else add_rows(a, b, b_values, c, row, values + own.begin,
+                      [&](unsigned column) { return lower_bound(c.indices + own.begin, own.len(), column); });
+    }
+}
+
+struct Smaller {
+    __device__ unsigned operator()(unsigned a, unsigned b) const { return min(a, b); }
+};
+
+// The same where no row of b has more than one entry, which would leave all lanes but one idle above.
+// Each lane keeps four terms, and the team sums them column by column.
+KERNEL multiply_by_single(Entries a, Teams b, const double* b_values, Teams c, double* values) {
+    FOR_TEAMS(row, a) {
+        const Range all = a.range(row);
+        unsigned place = c.range(row).begin;
+        for (unsigned first = all.begin + a.lane(); __any_sync(~0u, first < all.end); first += 4 * a.lanes()) {
+            unsigned columns[4];
+            double terms[4];
+            UNROLL for (int k = 0; k < 4; ++k) {
+                const unsigned entry = first + k * a.lanes(), middle = entry < all.end ? a.column(entry) : 0;
+                const double value = entry < all.end ? a.value(entry, row, middle) : 0.0;
+                const Range selected = entry < all.end && a.keeps(entry) ? b.range(middle) : Range{};
+                columns[k] = selected.len() ? __ldg(b.indices + selected.begin) : NONE;
+                terms[k] = selected.len() ? value * __ldg(b_values + selected.begin) : 0.0;
+            }
+            while (true) {
+                const unsigned least = a.join(min(min(columns[0], columns[1]), min(columns[2], columns[3])), Smaller());
+                if (__all_sync(~0u, least == NONE)) break;
+                double sum = 0.0;
+                UNROLL for (int k = 0; k < 4; ++k) if (columns[k] == least) sum += terms[k], columns[k] = NONE;
+                sum = a.join(sum, Sum());
+                if (least == NONE || a.lane() > 0) continue;
+                if (all.len() <= 4 * a.lanes()) values[place++] = sum; else values[find(c, row, least)] += sum;
+            }
         }
-        for (unsigned k = c.lane(); k < own.len(); k += c.lanes()) columns[k] = c.indices[own.begin + k], sums[k] = 0.0;
-        __syncwarp();
-        add_rows(a, b, b_values, c, row, columns, own.len(), sums);
-        for (unsigned k = c.lane(); k < own.len(); k += c.lanes()) values[own.begin + k] = sums[k];
     }
 }

@@ -14,6 +14,7 @@ use crate::clock::time;
 use crate::device::require_memory;
 use crate::output::Progress;
 use crate::preconditioner::COARSE;
+use crate::solve::Precision;
 use crate::{poisson, profile};
 
 #[derive(Args)]
@@ -24,6 +25,9 @@ pub struct Arguments {
     /// The matrices
     #[arg(long, value_enum, ignore_case = true, value_delimiter = ',', default_value = "poisson")]
     problems: Vec<Problem>,
+    /// The precision that the cycle smooths in
+    #[arg(long, value_enum, ignore_case = true, value_name = "TYPE", default_value = "f32")]
+    cycle_precision: Precision,
     /// Also time the phases of the last matrix's setup, update and cycle
     #[arg(long)]
     profile: bool,
@@ -71,6 +75,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
         for &size in arguments.sizes.as_deref().unwrap_or(usual) {
             progress.show(format!("{name} {size}"));
             let (a, builder) = problem.assemble(handle, size)?;
+            let builder = builder.with_single_precision(arguments.cycle_precision == Precision::F32);
             let mut row = json!({ "problem": name, "size": size });
             measure(&a, &builder, bandwidth, &mut row)?;
             rows.push(row);

@@ -5,7 +5,7 @@ use cudirect::{
     Krylov, Preconditioner, Real, Report, Result, Side, SolverControl, SolverDirect, Vector,
 };
 
-use super::options::{Arguments, Choice, Method};
+use super::options::{Arguments, Choice, Method, Precision};
 use crate::krylov::Iterative;
 use crate::output::remark;
 use crate::preconditioner::{COARSE, Smoother};
@@ -106,7 +106,8 @@ impl Request<'_> {
                     suitable_lu(a, self.arguments.coarse_size.unwrap_or(0).min(a.shape().0))
                 };
                 // GMRES and BiCGStab rely on a preconditioner that is linear to rounding.
-                let builder = self.amg.clone().with_single_precision(is_cg);
+                let single = self.arguments.cycle_precision.map_or(is_cg, |given| given == Precision::F32);
+                let builder = self.amg.clone().with_single_precision(single);
                 let cycle = builder.build(a, &SolverDirect::new(a.handle(), self.control, coarse))?;
                 hierarchy = Some(cycle.hierarchy().clone());
                 Box::new(cycle)

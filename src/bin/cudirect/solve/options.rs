@@ -37,6 +37,9 @@ pub struct Arguments {
     /// For amg: columns such as the rigid-body modes, in a file like that of --rhs [default: constants]
     #[arg(long, value_name = "FILE")]
     pub near_null_space: Option<PathBuf>,
+    /// The precision that amg smooths in [default: f32 under cg, and else that of the numbers]
+    #[arg(long, value_enum, ignore_case = true, value_name = "TYPE")]
+    pub cycle_precision: Option<Precision>,
     /// Declare a singular matrix's null space: constant is one vector for each connected component
     #[arg(long, value_enum, ignore_case = true)]
     pub null_space: Option<Null>,
@@ -105,8 +108,10 @@ impl Arguments {
     /// Refuses options that would have no effect, and outputs that cannot be written.
     pub fn check(&self) -> Result<()> {
         let (method, unsymmetric) = (self.method, matches!(self.method, Method::Gmres | Method::Bicgstab));
-        let tunes_amg =
-            self.coarse_size.is_some() || self.block_size.is_some() || self.near_null_space.is_some();
+        let tunes_amg = self.coarse_size.is_some()
+            || self.block_size.is_some()
+            || self.near_null_space.is_some()
+            || self.cycle_precision.is_some();
         let resolved = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
         refuse(&[
             (self.pc.is_some() && !method.is_iterative(), "--pc needs --method cg, gmres or bicgstab"),
@@ -114,7 +119,11 @@ impl Arguments {
             (self.restart.is_some() && method != Method::Gmres, "--restart needs --method gmres"),
             (
                 tunes_amg && self.pc != Some(Choice::Amg) && method != Method::Auto,
-                "--coarse-size, --block-size and --near-null-space need --pc amg or --method auto",
+                "--coarse-size, --block-size, --near-null-space and --cycle-precision need --pc amg or --method auto",
+            ),
+            (
+                self.cycle_precision == Some(Precision::F64) && self.precision == Precision::F32,
+                "--cycle-precision f64 needs --precision f64",
             ),
             (self.memory_budget.is_some() && method.is_iterative(), "--memory-budget needs a direct method"),
             (
