@@ -54,9 +54,9 @@ pub enum Error {
         at_row(row)
     )]
     Singular { row: Option<usize> },
-    /// Constants were asked for as a null space, and every connected component has a row that rules them out.
-    #[error("no constant vector is in the null space: row {row} does not sum to zero")]
-    NoConstants { row: usize },
+    /// Constants were asked for as a null space, and this row rules out that of its connected component.
+    #[error("the constant is no null vector: row {row} sums to {share:.1e} of its magnitudes, not to zero")]
+    NoConstants { row: usize, share: f64 },
     /// Too large a share of `b` lies outside the range of an operator with a declared null space.
     #[error(
         "b is incompatible with the null space: {part:.3} of its norm lies outside the range of the matrix, where at most {limit} may"

@@ -12,7 +12,8 @@ use super::summary::LevelSize;
 use super::tentative::Tentative;
 use crate::backend::Buffer;
 use crate::csr::{CsrMatrix, Pattern};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::handle::Handle;
 use crate::multigrid::Level;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -20,11 +21,20 @@ use crate::vector::Vector;
 /// The Jacobi step that smooths the prolongation, times the bound on the eigenvalues: the usual 4/3,
 /// with the bound's margin taken out.
 const DAMPING: f64 = 1.45;
+/// Coarse matrices with fewer entries are cheap however dense.
+const FEW_ENTRIES: usize = 1 << 16;
 
-/// The patterns of `P = (I - ω D⁻¹ A) T`, of its transpose `R`, of `A P` and of `R A P`.
+/// What makes `P = (I - ω D⁻¹ A) T`.
 pub(super) struct Coarsening {
-    marks: Option<Buffer<u8>>,
+    marks: Buffer<u8>,
+    /// Longer rows of `A` leave their rows of `T` as they are.
+    longest: usize,
     tentative: Tentative,
+    products: Products,
+}
+
+/// The patterns of `P`, of its transpose `R`, of `A P` and of `R A P`.
+struct Products {
     prolongation: Arc<Pattern>,
     restriction: Arc<Pattern>,
     /// The place in `P` of each entry of `R`.
@@ -40,17 +50,40 @@ pub(super) struct Coarsened<T: Real> {
     pub(super) modes: Modes,
 }
 
+impl Products {
+    fn new(handle: &Handle, a: &Pattern, marks: &Buffer<u8>, tentative: &Pattern) -> Result<Self> {
+        let prolongation = Arc::new(product::pattern(handle, a, Some(marks), tentative)?);
+        let (restriction, sources) = transpose(handle, &prolongation)?;
+        let half = product::pattern(handle, a, None, &prolongation)?;
+        let coarse = Arc::new(product::pattern(handle, &restriction, None, &half)?);
+        Ok(Self { prolongation, restriction: Arc::new(restriction), sources, half, coarse })
+    }
+}
+
 impl Coarsening {
     pub(super) fn new<V: Real>(fine: &Scaled<V>) -> Result<Self> {
         let _span = tracing::debug_span!("patterns").entered();
         let (handle, a) = (fine.a.handle(), &fine.a.pattern);
         let (aggregates, marks) = fine.aggregate()?;
         let tentative = Tentative::new(handle, &aggregates, fine.modes.block, fine.modes.count)?;
-        let prolongation = Arc::new(product::pattern(handle, a, marks.as_ref(), &tentative.pattern)?);
-        let (restriction, sources) = transpose(handle, &prolongation)?;
-        let half = product::pattern(handle, a, None, &prolongation)?;
-        let coarse = Arc::new(product::pattern(handle, &restriction, None, &half)?);
-        Ok(Self { marks, tentative, prolongation, restriction: Arc::new(restriction), sources, half, coarse })
+        let fresh = marks.is_none();
+        let mut marks = marks.map_or_else(|| Buffer::zeros(handle.context(), a.indices.len()), Ok)?;
+        let mut products = |longest| {
+            rows::weaken_long_rows(handle, a, longest, &mut marks, fresh)?;
+            Products::new(handle, a, &marks, &tentative.pattern).map(|products| (longest, products))
+        };
+        // Smoothing a hub's row would tie all its neighbours' aggregates to each other. Where every row
+        // reaches far, as in a random graph, smoothing any would.
+        let most = FEW_ENTRIES.max(2 * a.indices.len());
+        let (longest, products) = match products(64.max(8 * a.mean_row_length())) {
+            Ok(smoothed) if smoothed.1.coarse.indices.len() <= most => smoothed,
+            dense @ (Ok(_) | Err(Error::TooLarge { .. } | Error::OutOfMemory { .. })) => {
+                drop(dense);
+                products(0)?
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(Self { marks, longest, tentative, products })
     }
 
     /// For a matrix with the pattern and the shape of modes that this was made for. The products are in f64
@@ -62,16 +95,19 @@ impl Coarsening {
     ) -> Result<Coarsened<T>> {
         let _span = tracing::debug_span!("values").entered();
         let smoother = Smoother::<T, S>::new(fine.a, [&fine.scales, &fine.diagonal], dominant)?;
-        let (p, modes) = self.prolongation(&fine, smoother.bound)?;
+        let (patterns, (p, modes)) = (&self.products, self.prolongation(&fine, smoother.bound)?);
         let Scaled { a, scales, diagonal, modes: used } = fine;
         drop((diagonal, used));
 
-        let r = Entries { sources: Some(&self.sources), ..Entries::new(&self.restriction, &p) };
-        let half =
-            product::values(Entries::of(a).scaled(&scales), Right::new(&self.prolongation, &p), &self.half)?;
+        let r = Entries { sources: Some(&patterns.sources), ..Entries::new(&patterns.restriction, &p) };
+        let half = product::values(
+            Entries::of(a).scaled(&scales),
+            Right::new(&patterns.prolongation, &p),
+            &patterns.half,
+        )?;
         let coarse = CsrMatrix::assemble(
-            self.coarse.clone(),
-            product::values(r, Right::new(&self.half, &half), &self.coarse)?,
+            patterns.coarse.clone(),
+            product::values(r, Right::new(&patterns.half, &half), &patterns.coarse)?,
         );
         drop(half);
 
@@ -80,8 +116,10 @@ impl Coarsening {
             matrix.gather_values(values, sources)?;
             Ok(matrix)
         };
-        let transfers =
-            [rounded(&self.prolongation, &p, None)?, rounded(&self.restriction, &p, Some(&self.sources))?];
+        let transfers = [
+            rounded(&patterns.prolongation, &p, None)?,
+            rounded(&patterns.restriction, &p, Some(&patterns.sources))?,
+        ];
         // Where the diagonal dominates, a third step would cost more than it gains.
         let degree = if dominant { 2 } else { 3 };
         let size = LevelSize {
@@ -95,17 +133,18 @@ impl Coarsening {
 
     /// The values of `P`, and the coarse modes.
     fn prolongation<V: Real>(&self, fine: &Scaled<V>, bound: f64) -> Result<(Vector<f64>, Modes)> {
-        let (t, mut values) = self.tentative.fit(&fine.modes.values)?;
-        let filtered = Entries { marks: self.marks.as_ref(), ..fine.entries() };
-        let [factors, own] = rows::damp(filtered, [&fine.diagonal, &fine.modes.values], [DAMPING, bound])?;
+        let (patterns, (t, mut values)) = (&self.products, self.tentative.fit(&fine.modes.values)?);
+        let filtered = Entries { marks: Some(&self.marks), ..fine.entries() };
+        let [factors, own] =
+            rows::damp(filtered, [&fine.diagonal, &fine.modes.values], [DAMPING, bound], self.longest)?;
         let jacobi = Entries { factors: Some([&factors, &fine.scales]), diagonal: Some(&own), ..filtered };
         let mut p = product::values(
             jacobi,
             Right::new(&self.tentative.pattern, &t).with_rows_up_to(fine.modes.count),
-            &self.prolongation,
+            &patterns.prolongation,
         )?;
         // Smoothing can nearly cancel a rough column, whose energy would then pass for a null vector's.
-        rows::normalise((&self.restriction, &self.sources), &mut p, &mut values)?;
+        rows::normalise((&patterns.restriction, &patterns.sources), &mut p, &mut values)?;
         Ok((p, Modes { values, count: fine.modes.count, block: fine.modes.count }))
     }
 }

@@ -10,8 +10,6 @@ use crate::null_space::{NullSpace, orthonormalise};
 
 /// Triangles that differ by no more than this share of the diagonal do so by rounding.
 const SYMMETRIC: f64 = 1e-4;
-/// With a declared null space, a mode of a whole component is in it up to so many times the floor.
-const LENIENCE: f64 = 1e6;
 
 /// With the rows of the identity for dead unknowns, and with the null space that its modes hold.
 pub(super) fn matrix(coarsest: &Scaled<f64>, floor: Floor) -> Result<CsrMatrix<f64>> {
@@ -36,12 +34,11 @@ pub(super) fn matrix(coarsest: &Scaled<f64>, floor: Floor) -> Result<CsrMatrix<f
     }
 
     let mut matrix = CsrMatrix::from_host(handle, &a)?;
-    let limit = if floor.singular { (LENIENCE * floor.energy).min(1e-5) } else { floor.energy };
     let (groups, modes) = (host::components(&a), coarsest.modes.values.to_vec()?);
     let (mut columns, mut places) = (Vec::<Vec<f64>>::new(), vec![0; a.rows()]);
     for rows in groups.iter() {
         rows.iter().enumerate().for_each(|(place, &row)| places[row as usize] = place);
-        for (index, vector) in null_vectors(&a, (rows, &places), &modes, limit)?.into_iter().enumerate() {
+        for (index, vector) in null_vectors(&a, (rows, &places), &modes, floor)?.into_iter().enumerate() {
             columns.resize(columns.len().max(index + 1), vec![0.0; a.rows()]);
             rows.iter().zip(vector).for_each(|(&row, value)| columns[index][row as usize] = value);
         }
@@ -58,13 +55,13 @@ fn with_values(a: &HostMatrix<f64>, values: Vec<f64>) -> HostMatrix<f64> {
     HostMatrix::new(a.shape(), a.proper_indptr().into_owned(), a.indices().to_vec(), values)
 }
 
-/// Orthonormal combinations of the modes on one component's `rows`, with energies of at most `limit`.
+/// Orthonormal combinations of the modes on one component's `rows`, whose energies count as zero.
 /// `places` tells where each of those rows is in the list.
 fn null_vectors(
     a: &HostMatrix<f64>,
     (rows, places): (&[u32], &[usize]),
     modes: &[f64],
-    limit: f64,
+    floor: Floor,
 ) -> Result<Vec<Vec<f64>>> {
     let mut basis: Vec<Vec<f64>> = Vec::new();
     for mode in modes.chunks(a.rows()) {
@@ -92,5 +89,8 @@ fn null_vectors(
             .map(|i| basis.iter().enumerate().map(|(p, vector)| eigen.U()[(p, k)] * vector[i]).sum())
             .collect()
     };
-    Ok((0..basis.len()).filter(|&k| eigen.S()[k].abs() <= limit).map(combine).collect())
+    Ok((0..basis.len())
+        .filter(|&k| (-floor.noise..=floor.for_component()).contains(&eigen.S()[k]))
+        .map(combine)
+        .collect())
 }

@@ -22,8 +22,6 @@ use crate::vector::Vector;
 const MOST_LEVELS: usize = 40;
 /// The diagonal dominates if no row's other entries sum to more than so many times it.
 const DOMINANT: f64 = 1.5;
-/// Roundings in the matrix that can pass for the energy of a null vector.
-const ROUNDINGS: f64 = 4.0;
 
 /// A V-cycle from [`AlgebraicMultigrid::build`], as a preconditioner.
 pub struct AlgebraicCycle<T: Real = f64> {
@@ -110,7 +108,7 @@ impl Plan {
             validate::check_finite(&a.to_host()?)?;
         }
         let dominant = constants && modes.is_scalar() && dominance <= DOMINANT;
-        let floor = Floor { energy: ROUNDINGS * T::EPSILON, singular: a.null_space().is_some() };
+        let floor = Floor::of(a);
         let mut last = self.coarsen(0, a, modes, floor, dominant)?;
         let (mut levels, mut sizes) = (vec![last.level], vec![last.size]);
         while !self.is_last(levels.len(), last.coarse.shape().0, &last.modes) {

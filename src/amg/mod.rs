@@ -24,7 +24,7 @@ use crate::direct::SolverDirect;
 use crate::error::{Error, Result, check_len};
 use crate::null_space::NullSpace;
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::{MultiVector, Vector};
 
 /// Builds a V-cycle from a matrix alone, by smoothed aggregation.
@@ -101,6 +101,13 @@ impl AlgebraicMultigrid {
         vectors.check_finite("a near-null vector")?;
         let mut copy = MultiVector::zeros(vectors.values().handle(), vectors.shape())?;
         copy.values.copy_from(vectors.values())?;
+        // Their squares must neither overflow nor vanish.
+        let mut column = Vector::zeros(vectors.values().handle(), vectors.shape().0)?;
+        for index in 0..vectors.shape().1.min(Self::MAX_VECTORS) {
+            copy.get_column(index, &mut column)?;
+            column.scale(reciprocal_power_of_two::<f64>(column.norm_max()?))?;
+            copy.set_column(index, &column)?;
+        }
         self.near_null_space = Some(Arc::new(copy));
         Ok(self)
     }

@@ -8,6 +8,8 @@ use super::rows;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
+use crate::null_space::NullSpace;
+use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
@@ -29,12 +31,29 @@ pub(super) struct Modes {
     pub(super) block: usize,
 }
 
-/// When a coarse diagonal counts as zero, and whether it may. Coarse basis functions have about unit norm
-/// in the finest scaled matrix, so their diagonals are its Rayleigh quotients.
+/// Which energies count as zero. Coarse basis functions have about unit norm in the finest scaled matrix, so
+/// their diagonals are its Rayleigh quotients.
 #[derive(Clone, Copy)]
 pub(super) struct Floor {
-    pub(super) energy: f64,
+    /// What the rounding of the matrix can make of a null vector's energy, with either sign.
+    pub(super) noise: f64,
+    /// Whether a null space is declared.
     pub(super) singular: bool,
+}
+
+impl Floor {
+    /// What the setup's own rounding can make of it.
+    pub(super) const ZERO: f64 = 4.0 * f64::EPSILON;
+
+    pub(super) fn of<T: Real>(a: &CsrMatrix<T>) -> Self {
+        let singular = a.null_space().is_some();
+        Self { noise: if singular { NullSpace::TOLERANCE } else { 4.0 * T::EPSILON }, singular }
+    }
+
+    /// The most energy of a null vector that is a whole component's mode. Others may be as small and still count.
+    pub(super) fn for_component(self) -> f64 {
+        if self.singular { self.noise } else { Self::ZERO }
+    }
 }
 
 /// The diagonal and the modes are those of `diag(scales) a diag(scales)`.
@@ -55,8 +74,13 @@ impl<'a, V: Real> Scaled<'a, V> {
     pub(super) fn new(a: &'a CsrMatrix<V>, mut modes: Modes, floor: Floor, finest: bool) -> Result<Self> {
         let mut diagonal = Vector::zeros(a.handle(), a.shape().0)?;
         diagonal.copy_from(&a.diagonal()?)?;
-        let (scales, faults) =
-            rows::equilibrate(&mut diagonal, &mut modes.values, (!finest).then_some(floor.energy))?;
+        let mut scales = Vector::zeros(a.handle(), a.shape().0)?;
+        if !finest {
+            scales.fill(1.0)?;
+            rows::silence(Entries::of(a), 0.0, &mut scales)?;
+        }
+        let floors = (!finest).then_some([-floor.noise, Floor::ZERO, floor.for_component()]);
+        let faults = rows::equilibrate([&mut diagonal, &mut modes.values, &mut scales], floors)?;
         if let Some(row) = faults.negative {
             return Err(Error::NotPositiveDefinite { what: "the matrix", row: finest.then_some(row) });
         } else if let Some(row) = faults.vanished.filter(|_| !floor.singular) {

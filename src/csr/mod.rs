@@ -192,7 +192,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Every write goes through here, so that the stored transpose never goes stale.
-    pub(crate) fn values_mut(&mut self) -> &mut Vector<T> {
+    fn values_mut(&mut self) -> &mut Vector<T> {
         self.transpose.take();
         &mut self.values
     }

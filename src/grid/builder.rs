@@ -94,7 +94,7 @@ impl GeometricMultigrid {
 }
 
 /// The constant is the one null vector that interpolation can be relied on to hold, and that only
-/// between insulated faces. Others leave the coarse operators regular.
+/// between insulated faces. If it holds another, the coarse solver refuses its matrix.
 fn coarse_null_space<T: Real>(
     a: &StencilOperator<T>,
     coarsest: &Coefficients<T>,
@@ -104,6 +104,6 @@ fn coarse_null_space<T: Real>(
     let mut constant = Vector::<f64>::zeros(a.handle(), space.order())?;
     constant.fill(1.0)?;
     space.remove_from(&mut constant)?;
-    let holds_it = constant.norm_max()? <= NullSpace::tolerance::<T>();
+    let holds_it = constant.norm_max()? <= NullSpace::TOLERANCE;
     holds_it.then(|| NullSpace::constant(a.handle(), coarsest.points()).map(NullSpace::derived)).transpose()
 }

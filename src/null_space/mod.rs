@@ -139,10 +139,8 @@ impl NullSpace {
         Projector::new(self)?.solution(x)
     }
 
-    /// How far a product with a null vector may be from zero, relative to other products.
-    pub(crate) fn tolerance<T: Real>() -> f64 {
-        T::EPSILON.sqrt().max(1e-6)
-    }
+    /// How far a product with a null vector may be from zero, relative to its terms. Entries with six digits pass.
+    pub(crate) const TOLERANCE: f64 = 2e-5;
 
     pub(crate) fn check(&self, handle: &Handle, order: usize) -> Result<()> {
         handle.check_same("the null space", self.handle())?;

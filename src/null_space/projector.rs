@@ -87,7 +87,7 @@ impl Projector {
         x.axpy(-T::one(), y)?;
         a.apply(y, x)?;
         x.check_like("y", y)?;
-        let tolerance = NullSpace::tolerance::<T>() * product;
+        let tolerance = NullSpace::TOLERANCE * product;
         if y.norm2()? * probe > tolerance * x.norm2()? {
             wrong("the operator does not map it to zero")
         } else if beyond_range > 4.0 * share * tolerance {

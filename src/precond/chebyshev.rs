@@ -39,7 +39,9 @@ impl<T: Real, A: Operator<T>> Chebyshev<T, A> {
                 "Chebyshev needs a positive degree and bound, not {degree} and {bound}"
             )));
         }
-        let reciprocals = positive_reciprocals(diagonal)?;
+        let reciprocals = positive_reciprocals(
+            jacobi::without_empty_rows(&operator, diagonal)?.as_ref().unwrap_or(diagonal),
+        )?;
         let (residual, step) = (Vector::zeros(handle, order)?, Vector::zeros(handle, order)?);
         Ok(Self { operator, degree, bound, reciprocals, residual, step })
     }

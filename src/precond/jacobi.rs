@@ -2,7 +2,7 @@
 
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
-use crate::operator::{DiagonalPreconditioner, Preconditioner};
+use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
@@ -17,7 +17,8 @@ impl<T: Real> Jacobi<T> {
     /// From a matrix, undamped.
     pub fn new(a: &CsrMatrix<T>) -> Result<Self> {
         check_square(a.shape())?;
-        Self::from_diagonal(&a.diagonal()?)
+        let diagonal = a.diagonal()?;
+        Self::from_diagonal(without_empty_rows(a, &diagonal)?.as_ref().unwrap_or(&diagonal))
     }
 
     /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
@@ -55,4 +56,18 @@ pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     let mut reciprocals = diagonal.try_clone()?;
     reciprocals.map(Map::Reciprocal)?;
     reciprocals.first_not_finite()?.map_or(Ok(reciprocals), |row| Err(Error::ZeroDiagonal { row }))
+}
+
+/// With a declared null space, a row of zeros is no fault, and any positive number may stand for its diagonal.
+pub(super) fn without_empty_rows<T: Real>(
+    a: &impl Operator<T>,
+    diagonal: &Vector<T>,
+) -> Result<Option<Vector<T>>> {
+    let filled = |_| {
+        let filler = T::of(diagonal.norm_max()?).max(T::one());
+        let values =
+            diagonal.to_vec()?.into_iter().map(|value| if value == T::zero() { filler } else { value });
+        Vector::from_slice(diagonal.handle(), &values.collect::<Vec<_>>())
+    };
+    a.null_space().map(filled).transpose()
 }

@@ -20,6 +20,7 @@ in_f64!(
     an_update_keeps_the_patterns_and_follows_the_values,
     units_and_penalties_do_not_matter,
     distant_columns_are_reached,
+    far_reaching_rows_leave_the_coarse_levels_sparse,
     convection_is_solved_under_gmres,
     it_solves_degree_one_under_p_multigrid,
     the_summary_lists_the_levels,
@@ -202,10 +203,29 @@ fn units_and_penalties_do_not_matter(handle: &Handle) {
             .steps
     };
     let plain = steps(&matrix);
+    let (a, huge) =
+        (csr(handle, &matrix), MultiVector::from_slice(handle, (5760, 1), 5760, &[1e200; 5760]).unwrap());
+    assert!(iterations(&a, build(&small().with_near_null_space(&huge).unwrap(), &a)) <= plain);
+    // Badly conditioned for f32, but exact in it.
+    build(&small(), &csr::<f32>(handle, &Matrix::tridiagonal(100_000, 2.0)));
     for factor in [1e-100, 3e100] {
         assert!(steps(&matrix.map(|_, _, value| factor * value)).abs_diff(plain) <= 1);
     }
     assert!(steps(&matrix.map(|i, j, value| if i == j && i % 97 < 9 { 1e30 } else { value })) <= plain + 2);
+}
+
+fn far_reaching_rows_leave_the_coarse_levels_sparse(handle: &Handle) {
+    let (grid, hub) = (Matrix::laplacian([100, 100, 1]), 10_000);
+    let spokes = (0..hub).flat_map(|i| [(i, i, 1e-3), (hub, hub, 1e-3), (i, hub, -1e-3), (hub, i, -1e-3)]);
+    let wheel =
+        Matrix { shape: (hub + 1, hub + 1), entries: grid.entries.into_iter().chain(spokes).collect() };
+    let expander = random_graph(20_000, 3).map(|i, j, value| if i == j { value } else { -value.abs() });
+    for (matrix, block) in [(&wheel, 1), (&expander, 1), (&expander, 2)] {
+        let a = csr(handle, matrix);
+        let cycle = build(&small().with_block_size(block), &a);
+        assert!(cycle.hierarchy().operator_complexity() < 2.0 + block as f64, "{}", cycle.hierarchy());
+        assert!(iterations(&a, cycle) <= 14);
+    }
 }
 
 /// Neighbours lie further apart than 16 bits can count.

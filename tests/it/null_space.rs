@@ -4,9 +4,9 @@ use approx::assert_relative_eq;
 use cudirect::fem::{ElementOperator, Form, Mesh, PMultigrid, Space};
 use cudirect::grid::{GeometricMultigrid, StencilOperator};
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Error, Handle, Identity, Jacobi, MultiVector, Norm, NullSpace, Operator,
-    Preconditioner, Real, Side, SolverBicgstab, SolverCg, SolverControl, SolverDirect, SolverGmres, Triangle,
-    Vector,
+    AlgebraicMultigrid, Chebyshev, CsrMatrix, Error, Handle, Identity, IncompleteFactors, Jacobi,
+    MultiVector, Norm, NullSpace, Operator, Preconditioner, Real, Side, SolverBicgstab, SolverCg,
+    SolverControl, SolverDirect, SolverGmres, Triangle, Vector,
 };
 
 use crate::patterns::triangle;
@@ -24,6 +24,8 @@ everywhere!(
 );
 in_f64!(
     a_free_body_has_six_null_vectors,
+    every_preconditioner_takes_small_components,
+    rounded_entries_still_count_as_singular,
     an_unsymmetric_matrix_needs_its_left_null_space,
     insulated_boxes_take_few_iterations,
     elements_need_no_fixed_face,
@@ -206,7 +208,7 @@ fn a_grossly_incompatible_b_is_an_error<T: Real>(handle: &Handle) {
 
 fn wrong_declarations_are_refused<T: Real>(handle: &Handle) {
     let mut a = csr::<T>(handle, &Matrix::tridiagonal(50, 2.0));
-    assert_error!(a.constants(), Error::NoConstants { row: 0 });
+    assert_error!(a.constants(), Error::NoConstants { row: 0, .. });
     assert_error!(a.set_null_space(NullSpace::constant(handle, 49).unwrap()), Error::SizeMismatch { .. });
     assert_error!(
         a.set_null_space(NullSpace::constant(&Handle::cpu(), 50).unwrap()),
@@ -363,4 +365,60 @@ fn long_and_many_components_are_projected(handle: &Handle) {
     let expected =
         |row: usize| if row.is_multiple_of(2) { row as f64 - 39_999.0 } else { (row % 4) as f64 - 2.0 };
     assert_eq!(host(&x), Vec::from_iter((0..order).map(expected)));
+}
+
+fn side_by_side(parts: impl IntoIterator<Item = Matrix>) -> Matrix {
+    parts.into_iter().fold(Matrix { shape: (0, 0), entries: Vec::new() }, |mut all, part| {
+        let first = all.shape.0;
+        all.entries.extend(part.entries.iter().map(|&(i, j, value)| (first + i, first + j, value)));
+        Matrix { shape: (first + part.shape.0, first + part.shape.0), ..all }
+    })
+}
+
+/// They collapse to a level of dead rows, their incomplete factors are exact, and some rows are empty.
+fn every_preconditioner_takes_small_components(handle: &Handle) {
+    let sizes = || (0..1800).map(|part| 1 + part % 3);
+    let matrix = side_by_side(sizes().map(|size| neumann([size, 1, 1])));
+    let expected = Vec::from_iter(sizes().flat_map(|size| centred(&sines(size, 0))));
+    let (a, b) = (declared::<f64>(handle, &matrix), vector(handle, &matrix.times(&expected)));
+    let preconditioners: [Box<dyn Preconditioner<f64>>; 5] = [
+        Box::new(AlgebraicMultigrid::new().build(&a, &solver(handle, "Cholesky")).unwrap()),
+        Box::new(Jacobi::new(&a).unwrap()),
+        Box::new(Chebyshev::new(&a, &a.diagonal().unwrap(), 3).unwrap()),
+        Box::new(IncompleteFactors::cholesky(&a).unwrap()),
+        Box::new(IncompleteFactors::lu(&a).unwrap()),
+    ];
+    for preconditioner in preconditioners {
+        let mut x = Vector::zeros(handle, b.len()).unwrap();
+        assert!(
+            SolverCg::new(handle, control::<f64>()).solve(&a, &mut x, &b, preconditioner).unwrap().steps <= 8
+        );
+        assert_close(&x, &expected, 1e-10);
+    }
+}
+
+fn rounded_entries_still_count_as_singular(handle: &Handle) {
+    let sizes = || [[50, 50, 1]].into_iter().chain([[3, 1, 1]; 20]);
+    let exact = side_by_side(sizes().map(neumann));
+    let expected = Vec::from_iter(sizes().flat_map(|size| centred(&sines(size[0] * size[1], 0))));
+    let rounded = |digits: usize, divisor: f64| {
+        exact.map(|_, _, value| format!("{:.*e}", digits - 1, value / divisor).parse().unwrap())
+    };
+    for (digits, divisor) in [(6, 3.0), (8, 7.0), (15, 3.0), (15, 7.0)] {
+        let matrix = rounded(digits, divisor);
+        let (a, b) = (declared::<f64>(handle, &matrix), vector(handle, &matrix.times(&expected)));
+        assert_eq!(a.null_space().unwrap().dimension(), 21);
+        for coarse_size in [10, 1000] {
+            let cycle = AlgebraicMultigrid::new()
+                .with_coarse_size(coarse_size)
+                .build(&a, &solver(handle, "Cholesky"))
+                .unwrap();
+            let (control, mut x) =
+                (SolverControl::new(12, 0.0).with_reduction(1e-6), Vector::zeros(handle, b.len()).unwrap());
+            SolverCg::new(handle, control).solve(&a, &mut x, &b, cycle).unwrap();
+            assert_close(&x, &expected, 1e-4);
+        }
+    }
+    let doubtful = side_by_side([neumann([5, 1, 1]), rounded(4, 7.0)]);
+    assert_error!(csr::<f64>(handle, &doubtful).constants(), Error::NoConstants { row: 5.., .. });
 }

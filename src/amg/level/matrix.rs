@@ -74,9 +74,12 @@ impl<T: Real, S: Real> Smoother<T, S> {
         };
         let mut reciprocals = own.try_clone()?;
         reciprocals.map(Map::Reciprocal)?;
-        let mut smoother = Self { storage, diagonal: own, bound: 0.0, kernels, outer: PhantomData };
+        let mut smoother = Self { storage, diagonal: own, bound: 1.0, kernels, outer: PhantomData };
         let _span = tracing::debug_span!("largest eigenvalue").entered();
-        smoother.bound = estimate_bound(&smoother, &reciprocals, if dominant { 10 } else { 15 })?;
+        // A level whose rows are all dead has no eigenvalue to find.
+        if scales.norm_max()? > 0.0 {
+            smoother.bound = estimate_bound(&smoother, &reciprocals, if dominant { 10 } else { 15 })?;
+        }
         Ok(smoother)
     }
 

@@ -1,32 +1,46 @@
 use rayon::prelude::*;
 
-use crate::amg::entries::{Entries, WEAK};
+use crate::amg::entries::{Entries, STRONG, WEAK};
 use crate::backend::{Buffer, cpu};
 use crate::csr::Pattern;
 use crate::real::{Real, max_or_nan};
 
 pub(super) fn equilibrate(
     [diagonal, modes, scales]: [&mut [f64]; 3],
-    floor: Option<f64>,
+    floors: Option<[f64; 3]>,
     faults: &mut [u32],
 ) {
-    let (n, least) = (diagonal.len(), floor.unwrap_or(0.0));
-    for row in (0..n).rev() {
-        if diagonal[row] < -least {
-            faults[0] = row as u32;
-        } else if diagonal[row] <= least
-            && (floor.is_none() || modes[row..].iter().step_by(n).any(|&mode| mode != 0.0))
-        {
-            faults[1] = row as u32;
-        }
-    }
-    cpu::map(scales, 8, |row, _| match floor {
-        _ if diagonal[row] <= least => 0.0,
+    let (n, [negative, linked, alone]) = (diagonal.len(), floors.unwrap_or_default());
+    cpu::map(scales, 8, |row, old| match floors {
+        _ if diagonal[row] <= if old == 0.0 { alone } else { linked } => 0.0,
         Some(_) => 1.0,
         None => (-0.5 * diagonal[row].log2()).round().exp2(),
     });
+    for row in (0..n).rev().filter(|&row| scales[row] == 0.0) {
+        if diagonal[row] < negative {
+            faults[0] = row as u32;
+        } else if floors.is_none() || modes[row..].iter().step_by(n).any(|&mode| mode != 0.0) {
+            faults[1] = row as u32;
+        }
+    }
     cpu::map(diagonal, 1, |row, old| if scales[row] == 0.0 { 1.0 } else { scales[row] * old * scales[row] });
     cpu::map(modes, 1, |i, old| if scales[i % n] == 0.0 { 0.0 } else { old / scales[i % n] });
+}
+
+pub(super) fn weaken_long_rows(a: &Pattern, longest: usize, marks: &mut [u8], fresh: bool) {
+    cpu::for_rows(
+        a.offsets.host(),
+        marks,
+        || (),
+        |(), row, marks| {
+            let long = marks.len() > longest;
+            for (mark, &column) in
+                marks.iter_mut().zip(&a.indices.host()[a.host_range(row)]).filter(|_| long || fresh)
+            {
+                *mark = if long && column as usize != row { WEAK } else { STRONG };
+            }
+        },
+    );
 }
 
 pub(super) fn silence<V: Real>(a: Entries<V>, least: f64, modes: &mut [f64]) -> f64 {
@@ -45,6 +59,7 @@ pub(super) fn damp<V: Real>(
     a: Entries<V>,
     [diagonal, modes]: [&[f64]; 2],
     [weight, bound]: [f64; 2],
+    longest: usize,
     [factors, own]: [&mut [f64]; 2],
 ) {
     let (marks, scales) = (a.marks.map(Buffer::host), a.factors.expect("scaled")[0].buffer.host());
@@ -52,6 +67,7 @@ pub(super) fn damp<V: Real>(
         let weak = a.host_row(row).filter(|entry| marks.is_some_and(|marks| marks[entry.0] == WEAK));
         let moved: f64 = weak.map(|(_, column, value)| value * modes[column]).sum();
         let lumped = diagonal[row] + if modes[row] == 0.0 { 0.0 } else { moved / modes[row] };
+        let weight = if a.pattern.host_range(row).len() > longest { 0.0 } else { weight };
         let length = weight / (bound * diagonal[row]).max(lumped.abs());
         (*factor, *own) = (-length * scales[row], 1.0 - length * lumped);
     });

@@ -10,19 +10,38 @@ const KERNELS: Source = source!("rows.cu");
 pub(super) fn equilibrate(
     call: &Call,
     arrays: [&mut Buffer<f64>; 3],
-    floor: Option<f64>,
+    floors: Option<[f64; 3]>,
     faults: &mut Buffer<u32>,
 ) -> Result<()> {
     let (n, len, [diagonal, modes, scales]) =
         (arrays[0].len(), arrays[1].len(), arrays.map(|array| call.write(array)));
-    let (finest, floor, faults) = (floor.is_none(), floor.unwrap_or(0.0), call.write(faults));
+    let (finest, floors, faults) = (floors.is_none(), floors.unwrap_or_default(), call.write(faults));
     // SAFETY: the modes have `len` entries, the other vectors `n`, and there are two faults.
     unsafe {
         call.launch::<f64>(
             &KERNELS,
             "equilibrate",
             Grid::Threads(n),
-            &[&n, &len, &diagonal, &modes, &scales, &finest, &floor, &faults],
+            &[&n, &len, &diagonal, &modes, &scales, &finest, &floors, &faults],
+        )
+    }
+}
+
+pub(super) fn weaken_long_rows(
+    call: &Call,
+    a: &Pattern,
+    longest: usize,
+    marks: &mut Buffer<u8>,
+    fresh: bool,
+) -> Result<()> {
+    let (teams, marks) = (Teams::new(a), call.write(marks));
+    // SAFETY: the pattern is valid, and each entry has a mark.
+    unsafe {
+        call.launch::<f64>(
+            &KERNELS,
+            "weaken_long_rows",
+            teams.grid(),
+            &[&teams.record(call), &longest, &marks, &fresh],
         )
     }
 }
@@ -46,6 +65,7 @@ pub(super) fn damp<V: Real>(
     a: Entries<V>,
     given: [&Buffer<f64>; 2],
     [weight, bound]: [f64; 2],
+    longest: usize,
     out: [&mut Buffer<f64>; 2],
 ) -> Result<()> {
     let (grid, [diagonal, modes]) = (Teams::new(a.pattern).grid(), given.map(|given| call.read(given)));
@@ -56,7 +76,7 @@ pub(super) fn damp<V: Real>(
             &KERNELS,
             "damp",
             grid,
-            &[&a.record(call), &diagonal, &modes, &weight, &bound, &factors, &own],
+            &[&a.record(call), &diagonal, &modes, &weight, &bound, &longest, &factors, &own],
         )
     }
 }

@@ -1,15 +1,25 @@
 // After ../../csr/kernels/teams.cuh, ../entries.cuh.
 
-KERNEL equilibrate(usize n, usize len, double* diagonal, double* modes, double* scales, bool finest, double floor,
+struct Floors { double negative, linked, alone; };
+
+KERNEL equilibrate(usize n, usize len, double* diagonal, double* modes, double* scales, bool finest, Floors floors,
                    unsigned* faults) {
     FOR_EACH(row, n) {
         const double old = diagonal[row];
-        const double scale = old <= floor ? 0.0 : finest ? ldexp(1.0, (int)round(-0.5 * log2(old))) : 1.0;
+        const bool dead = old <= (scales[row] == 0.0 ? floors.alone : floors.linked);
+        const double scale = dead ? 0.0 : finest ? ldexp(1.0, (int)round(-0.5 * log2(old))) : 1.0;
         bool used = finest;
-        for (usize i = row; i < len; i += n) used |= modes[i] != 0.0, modes[i] = scale == 0.0 ? 0.0 : modes[i] / scale;
-        if (old < -floor) atomicMin(faults, (unsigned)row);
-        else if (old <= floor && used) atomicMin(faults + 1, (unsigned)row);
-        scales[row] = scale, diagonal[row] = scale == 0.0 ? 1.0 : scale * old * scale;
+        for (usize i = row; i < len; i += n) used |= modes[i] != 0.0, modes[i] = dead ? 0.0 : modes[i] / scale;
+        if (old < floors.negative) atomicMin(faults, (unsigned)row);
+        else if (dead && used) atomicMin(faults + 1, (unsigned)row);
+        scales[row] = scale, diagonal[row] = dead ? 1.0 : scale * old * scale;
+    }
+}
+
+KERNEL weaken_long_rows(Teams a, usize longest, unsigned char* marks, bool fresh) {
+    FOR_TEAMS(row, a) {
+        const bool is_long = a.range(row).len() > longest;
+        if (is_long || fresh) FOR_LANE(entry, a, row) marks[entry] = is_long && a.indices[entry] != row ? WEAK : STRONG;
     }
 }
 
@@ -32,7 +42,7 @@ KERNEL silence(Entries a, double least, usize len, double* modes, double* partia
     if (grid_reduce(largest, partials, Max())) *result = largest;
 }
 
-KERNEL damp(Entries a, const double* diagonal, const double* modes, double weight, double bound,
+KERNEL damp(Entries a, const double* diagonal, const double* modes, double weight, double bound, usize longest,
             double* __restrict__ factors, double* __restrict__ own) {
     FOR_TEAMS(row, a) {
         double moved = 0.0;
@@ -42,7 +52,7 @@ KERNEL damp(Entries a, const double* diagonal, const double* modes, double weigh
         moved = a.join(moved, Sum());
         if (!a.leads(row)) continue;
         const double lumped = diagonal[row] + (moved == 0.0 || modes[row] == 0.0 ? 0.0 : moved / modes[row]);
-        const double length = weight / fmax(bound * diagonal[row], fabs(lumped));
+        const double length = a.range(row).len() > longest ? 0.0 : weight / fmax(bound * diagonal[row], fabs(lumped));
         factors[row] = -length * a.row_factors[row], own[row] = 1.0 - length * lumped;
     }
 }

@@ -71,7 +71,7 @@ impl Pivots {
 impl<T: Real> IncompleteFactors<T> {
     /// ILU(0). There is no pivoting, so every row needs its diagonal entry.
     pub fn lu(a: &CsrMatrix<T>) -> Result<Self> {
-        Self::new(a, Pivots::NotZero)
+        Self::new(a.anchored()?.as_ref().unwrap_or(a), Pivots::NotZero)
     }
 
     /// IC(0) of a symmetric matrix with both triangles, in the form `L D Lᵀ`.
@@ -80,6 +80,8 @@ impl<T: Real> IncompleteFactors<T> {
     /// M-matrix, that can happen although it is positive definite.
     pub fn cholesky(a: &CsrMatrix<T>) -> Result<Self> {
         check_square(a.shape())?;
+        let anchored = a.anchored()?;
+        let a = anchored.as_ref().unwrap_or(a);
         if let Target::Cuda(call) = a.handle().enter()?
             && cuda::is_own_transpose(&call, a)?
         {

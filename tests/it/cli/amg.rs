@@ -87,6 +87,14 @@ fn auto_turns_to_it_where_the_factor_does_not_fit(handle: &Handle) {
             && report["relative_residual"].as_f64().unwrap() <= 1e-8
     );
     assert_refused(&mut command("--method Cholesky"), 4, "not enough memory");
+
+    let load = Vec::from_iter((0..1728).map(|row| if row < 144 { 1e12 } else { 1.0 }));
+    let held = Matrix::laplacian([12; 3]).map(|i, j, value| if i == j && i < 144 { 1e12 } else { value });
+    save(&folder, "cube.mtx", 1728, &held.entries);
+    write_array(folder.path().join("load.mtx"), (1728, 1), &load).unwrap();
+    command("--rhs load.mtx --output x.mtx").assert().success();
+    let x = read_right_hand_sides::<f64>(folder.path().join("x.mtx"), 1728).unwrap().values;
+    assert!(held.residual(&x, &load)[144..].iter().all(|r| r.abs() < 1e-6));
 }
 
 fn neumann_problems_are_declared(handle: &Handle) {
@@ -95,7 +103,7 @@ fn neumann_problems_are_declared(handle: &Handle) {
         let common = format!("solve path.mtx --device {} --method {method}", device_of(handle));
         let report =
             json(folder.path(), &format!("{common} --null-space constant --rhs ends.txt --output x.mtx"));
-        assert_eq!(report["incompatible_part"], 0.0);
+        assert!(report["incompatible_part"] == 0.0 && report["null_vectors"] == 1);
         let x = read_right_hand_sides::<f64>(folder.path().join("x.mtx"), 64).unwrap().values;
         approx::assert_abs_diff_eq!(
             x[..],
@@ -114,12 +122,28 @@ fn neumann_problems_are_declared(handle: &Handle) {
 #[test]
 fn options_without_effect_are_refused_and_a_failure_is_drawn() {
     let folder = with_matrices();
+    let path = Matrix::tridiagonal(64, 0.666_666_7).map(|i, j, value| match (i == j, i % 63) {
+        (true, 0) => 0.333_333_3,
+        (true, _) => value,
+        _ => -0.333_333_3,
+    });
+    save(&folder, "rounded.mtx", 64, &path.entries);
+    save(&folder, "negative.mtx", 64, &Matrix::tridiagonal(64, 2.0).map(|_, _, value| -value).entries);
+    save(&folder, "hollow.mtx", 64, &[(0, 0, 1.0), (63, 63, 1.0), (0, 63, -1.0), (63, 0, -1.0)]);
+    assert_eq!(
+        json(folder.path(), "solve hollow.mtx --rhs ends.txt --null-space constant --device cpu")["null_vectors"],
+        63
+    );
+    fs::write(folder.path().join("near.txt"), format!("1\n-1\n{}", "0\n".repeat(62))).unwrap();
     for (arguments, status, words) in [
+        ("solve rounded.mtx --null-space constant --rhs near.txt --rtol 1e-12", 3, "digits of the file"),
+        ("solve negative.mtx --method gmres --pc amg --coarse-size 9", 3, "negate"),
+        ("solve unsymmetric.mtx --rhs b.mtx --method cg", 3, "right-hand side 1 fails"),
         ("solve cube.mtx --method cg --coarse-size 5", 2, "need --pc amg"),
         ("solve cube.mtx --method cg --memory-budget 5", 2, "direct method"),
         ("solve cube.mtx --method cg --pc amg --block-size 5", 2, "divide the 1728 rows"),
         ("solve cube.mtx --near-null-space ends.txt", 2, "has 64 rows"),
-        ("solve cube.mtx --null-space constant", 2, "row 1 does not sum to zero"),
+        ("solve cube.mtx --null-space constant", 2, "row 1 sums to 3.3e-1"),
         ("solve cube.mtx --plot x.mtx --output ./x.mtx", 2, "same file"),
         ("solve cube.mtx --plot cube.mtx", 2, "would replace an input"),
         (

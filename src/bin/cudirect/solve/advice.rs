@@ -1,6 +1,6 @@
 //! Errors as the user of a file needs them.
 
-use cudirect::{CsrMatrix, Error, ErrorKind, IncompleteFactors, Real};
+use cudirect::{CsrMatrix, Error, ErrorKind, IncompleteFactors, Operator, Real, Result, Vector};
 
 use super::options::{Arguments, Method, Precision};
 
@@ -23,6 +23,17 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
         _ if arguments.null_space.is_none() && a.constants().is_ok() => {
             "the rows sum to zero on a connected component, so its constant is a null vector; try --null-space constant"
         }
+        _ if stopped && is_rounded(a).unwrap_or(false) => {
+            "the rows sum to zero only to the digits of the file, which limits the residual; save more, or raise --rtol"
+        }
+        _ if a.diagonal().and_then(|d| d.to_vec()).is_ok_and(|d| d.iter().all(|&d| d < T::zero()))
+            && !stopped =>
+        {
+            "the whole diagonal is negative; if the matrix is negative definite, negate it and b"
+        }
+        Error::Singular { .. } if arguments.null_space.is_some() => {
+            "it is so even without its constants: it has further null vectors, or needs more precision"
+        }
         _ if !method.is_iterative() => return None,
         _ if stopped && arguments.precision == Precision::F32 && arguments.rtol < 1e-5 => {
             "f32 seldom reaches an --rtol below 1e-5"
@@ -37,6 +48,18 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
     })
 }
 
+/// Whether the declared constants are null vectors to less than the working precision.
+fn is_rounded<T: Real>(a: &CsrMatrix<T>) -> Result<bool> {
+    let Some(space) = a.null_space() else { return Ok(false) };
+    let (mut constants, mut product) =
+        (Vector::zeros(a.handle(), space.order())?, Vector::zeros(a.handle(), space.order())?);
+    constants.fill(T::one())?;
+    space.remove_from(&mut constants)?;
+    constants.add_constant(-T::one())?;
+    a.apply(&mut product, &constants)?;
+    Ok(product.norm_max()? > 64.0 * T::EPSILON * a.norm_max()?)
+}
+
 /// Files count rows and columns from 1, and so must messages about them.
 pub fn count_from_one(error: &mut Error) {
     match error {
@@ -45,7 +68,7 @@ pub fn count_from_one(error: &mut Error) {
         Error::NotFinite { row: Some(row), .. }
         | Error::NotPositiveDefinite { row: Some(row), .. }
         | Error::Singular { row: Some(row) }
-        | Error::NoConstants { row }
+        | Error::NoConstants { row, .. }
         | Error::ZeroDiagonal { row }
         | Error::ZeroPivot { row } => *row += 1,
         _ => {}

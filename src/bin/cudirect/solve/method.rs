@@ -2,7 +2,7 @@
 
 use cudirect::{
     AlgebraicMultigrid, CsrMatrix, DirectMethod, Error, ErrorKind, Factors, Hierarchy, IncompleteFactors,
-    Krylov, Preconditioner, Real, Report, Result, Side, SolverControl, SolverDirect, Vector,
+    Jacobi, Krylov, Norm, Preconditioner, Real, Report, Result, Side, SolverControl, SolverDirect, Vector,
 };
 
 use super::options::{Arguments, Choice, Method, Precision};
@@ -14,6 +14,8 @@ pub struct Solver<'a, T: Real> {
     pub name: &'static str,
     pub hierarchy: Option<Hierarchy>,
     kind: Kind<'a, T>,
+    /// Whether an iteration takes the place of a direct solve.
+    stands_in: bool,
 }
 
 enum Kind<'a, T: Real> {
@@ -38,9 +40,36 @@ impl<T: Real> Solver<'_, T> {
                 let history = outcome.as_ref().map(|report| report.history.clone()).unwrap_or_default();
                 (outcome, history)
             }
-            Kind::Iterative(krylov) => (krylov.solve(x, b), krylov.history().to_vec()),
+            Kind::Iterative(krylov) => {
+                let (outcome, history) = (krylov.solve(x, b), krylov.history().to_vec());
+                (
+                    outcome.and_then(|report| {
+                        if self.stands_in { bound_error(krylov, x, b, report) } else { Ok(report) }
+                    }),
+                    history,
+                )
+            }
         }
     }
+}
+
+/// Penalty rows can make a residual small while the other rows are unsolved, which no direct solve would allow.
+/// So this goes on until multigrid's estimate of the error is small beside `x`, and then checks the residual again.
+fn bound_error<T: Real>(
+    krylov: &mut Krylov<T, &CsrMatrix<T>, AnyPreconditioner<T>>,
+    x: &mut Vector<T>,
+    b: &Vector<T>,
+    mut report: Report,
+) -> Result<Report> {
+    let control = *krylov.control();
+    for (norm, size) in [(Norm::Preconditioned, x.norm2()?), (Norm::Residual, report.initial_residual_norm)] {
+        let steps = control.max_steps() - report.steps;
+        krylov.set_control(SolverControl::new(steps, control.reduction() * size).with_norm(norm))?;
+        let further = krylov.solve(x, b)?;
+        (report.steps, report.residual_norm) = (report.steps + further.steps, further.residual_norm);
+    }
+    krylov.set_control(control)?;
+    Ok(report)
 }
 
 impl Request<'_> {
@@ -65,7 +94,7 @@ impl Request<'_> {
                     remark(format_args!(
                         "note: turning to --method cg --pc amg, since Cholesky does not fit: {error}"
                     ));
-                    self.iterate(a, "cg", Iterative::Cg, Choice::Amg)
+                    Ok(Solver { stands_in: true, ..self.iterate(a, "cg", Iterative::Cg, Choice::Amg)? })
                 }
                 other => other,
             },
@@ -81,7 +110,12 @@ impl Request<'_> {
             .into_iter()
             .fold(solver, SolverDirect::with_memory_budget)
             .factor(a)?;
-        Ok(Solver { name: method.name(), hierarchy: None, kind: Kind::Direct(Box::new(factors)) })
+        Ok(Solver {
+            name: method.name(),
+            hierarchy: None,
+            stands_in: false,
+            kind: Kind::Direct(Box::new(factors)),
+        })
     }
 
     fn iterate<'a, T: Real>(
@@ -94,7 +128,7 @@ impl Request<'_> {
         let (mut hierarchy, smoother) = (None, |smoother: Smoother| smoother.build(a, || a.diagonal()));
         let preconditioner: AnyPreconditioner<T> = match pc {
             Choice::None => smoother(Smoother::None)?,
-            Choice::Jacobi => smoother(Smoother::Jacobi)?,
+            Choice::Jacobi => Box::new(Jacobi::new(a)?),
             Choice::Chebyshev => smoother(Smoother::Chebyshev)?,
             Choice::Ic => Box::new(IncompleteFactors::cholesky(a)?),
             Choice::Ilu => Box::new(IncompleteFactors::lu(a)?),
@@ -116,6 +150,7 @@ impl Request<'_> {
         Ok(Solver {
             name,
             hierarchy,
+            stands_in: false,
             kind: Kind::Iterative(Box::new(method.prepare(self.control, a, preconditioner)?)),
         })
     }

@@ -10,8 +10,8 @@ use std::path::Path;
 use cudirect::grid::{Stencil, StencilOperator};
 use cudirect::io::{self, Triplets};
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Error, Handle, Hierarchy, MultiVector, Real, Report, Result,
-    SolverControl, Vector,
+    AlgebraicMultigrid, CsrMatrix, Error, Handle, Hierarchy, MultiVector, NullSpace, Operator, Real, Report,
+    Result, SolverControl, Vector,
 };
 use serde_json::{Value, json};
 
@@ -25,6 +25,8 @@ use crate::preconditioner::hierarchy_fields;
 
 /// Right-hand sides whose histories are drawn.
 const MOST_LINES: usize = 8;
+/// How far the rows may outnumber the entries of a matrix with a declared null space.
+const MOST_EMPTY_ROWS: usize = 1 << 22;
 
 #[derive(Default)]
 struct Solution<T> {
@@ -48,7 +50,8 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
 
 fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     progress.show("reading");
-    let mut a = square_matrix(handle, io::read_matrix::<T>(&arguments.matrix)?)?;
+    let mut a =
+        square_matrix(handle, io::read_matrix::<T>(&arguments.matrix)?, arguments.null_space.is_some())?;
     let order = a.shape().0;
     let (shape, b) = match &arguments.rhs {
         Some(path) => {
@@ -93,6 +96,7 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
         "method": method,
         "iterations": reports.iter().map(|report| report.steps).max().unwrap_or(0),
         "relative_residual": worst(|report| Some(report.relative_residual())).unwrap_or(0.0),
+        "null_vectors": a.null_space().map(NullSpace::dimension),
         "incompatible_part": worst(|report| report.incompatible_part),
         "backward_error": worst(|report| report.backward_error),
         "condition": worst(|report| report.condition),
@@ -104,13 +108,13 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
     Ok(fields)
 }
 
-fn square_matrix<T: Real>(handle: &Handle, triplets: Triplets<T>) -> Result<CsrMatrix<T>> {
+fn square_matrix<T: Real>(handle: &Handle, triplets: Triplets<T>, singular: bool) -> Result<CsrMatrix<T>> {
     let (rows, columns) = triplets.shape;
     if rows != columns {
         return Err(Error::NotSquare { rows, columns });
     }
     // Found here, an empty row spares arrays of whatever size the header claims.
-    if triplets.entries.len() < rows {
+    if triplets.entries.len() + if singular { MOST_EMPTY_ROWS } else { 0 } < rows {
         let filled: HashSet<usize> = triplets.entries.iter().map(|&(row, ..)| row).collect();
         return Err(Error::Singular { row: (0..rows).find(|row| !filled.contains(row)) });
     }
@@ -140,10 +144,14 @@ fn solve<T: Real>(
         setup_seconds,
         ..Solution::default()
     };
-    for column in b.chunks(order.max(1)) {
+    for (index, column) in b.chunks(order.max(1)).enumerate() {
+        let several = b.len() > order;
         let (mut x, b) = (Vector::zeros(handle, order)?, Vector::from_slice(handle, column)?);
         let ((outcome, history), seconds) = time(handle, || Ok(solver.solve(&mut x, &b)))?;
         histories.extend((!history.is_empty()).then_some(history));
+        if outcome.is_err() && several {
+            remark(format_args!("note: right-hand side {} fails", index + 1));
+        }
         solution.reports.push(outcome?);
         solution.values.extend(x.to_vec()?);
         solution.solve_seconds += seconds;
