@@ -87,7 +87,10 @@ fn the_gpu_builds_the_cycle_that_the_cpu_builds() {
         let (body, modes) = elastic(handle, 13, true).unwrap();
         let rough = Matrix::laplacian([30, 20, 10])
             .map(|i, j, value| value + 0.01 * if i == j { 6.0 } else { ((i * j) as f64).sin() });
-        let graphs = irregular().into_iter().map(|case| case.1).chain([rough, random_graph(20_000, 4)]);
+        // Between equal links, rounding would decide.
+        let uneven = random_graph(20_000, 4)
+            .map(|i, j, value| value * if i == j { 1.1 } else { 1.0 + 0.05 * ((i * j) as f64).sin() });
+        let graphs = irregular().into_iter().map(|case| case.1).chain([rough, uneven]);
         let scalar = graphs.map(|matrix| (csr::<f64>(handle, &matrix), small()));
         Vec::from_iter(scalar.chain([(body, with_modes(&modes))]))
     };

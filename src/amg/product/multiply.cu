@@ -26,9 +26,11 @@ KERNEL by_table(Job job, unsigned* __restrict__ indices, unsigned* left, unsigne
     const Teams teams{nullptr, nullptr, job.count, job.a.shift};
     const unsigned lanes = teams.lanes(), lane = teams.lane(), first = threadIdx.x - lane, room = ROOM * lanes;
     unsigned *table = tables + first * 2 * ROOM, *list = lists + first * (ROOM + 1), *count = counts + first;
+    const unsigned warp_lane = threadIdx.x % 32;
     FOR_TEAMS(index, teams) {
         const usize row = index < job.count ? job.row(index) : job.a.rows;
-        UNROLL for (int k = 0; k < 2 * ROOM; ++k) tables[threadIdx.x / 32 * 64 * ROOM + 32 * k + threadIdx.x % 32] = NONE;
+        // The warp clears its teams' tables together, a whole row of banks at a time.
+        UNROLL for (int k = 0; k < 2 * ROOM; ++k) tables[(threadIdx.x / 32 * 2 * ROOM + k) * 32 + warp_lane] = NONE;
         if (lane == 0) *count = 0;
         __syncwarp();
         // A lane stops once it has found the list full, so the table always has an empty slot.
