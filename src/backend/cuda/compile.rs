@@ -108,10 +108,10 @@ mod tests {
 
     use super::compile;
 
-    fn kernel_files(folder: &Path) -> Vec<PathBuf> {
+    fn files_of(kind: &str, folder: &Path) -> Vec<PathBuf> {
         let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let files = entries.flat_map(|path| if path.is_dir() { kernel_files(&path) } else { vec![path] });
-        files.filter(|path| path.extension().is_some_and(|ending| ending == "cu")).collect()
+        let files = entries.flat_map(|path| if path.is_dir() { files_of(kind, &path) } else { vec![path] });
+        files.filter(|path| path.extension().is_some_and(|ending| ending == kind)).collect()
     }
 
     /// These need definitions, so their own modules test them.
@@ -129,17 +129,23 @@ mod tests {
 
     /// Modules are cached by name.
     #[test]
-    fn kernel_files_have_different_names() {
-        let files = kernel_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
-        let names: std::collections::HashSet<_> = files.iter().map(|file| file.file_name()).collect();
-        assert_eq!(names.len(), files.len());
+    fn sources_have_different_names() {
+        let mut names = std::collections::HashSet::new();
+        for file in files_of("rs", &Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+            let text = std::fs::read_to_string(&file).unwrap();
+            let rests = ["name: \"", "source!(\""].into_iter().flat_map(|start| text.split(start).skip(1));
+            for name in rests.filter_map(|rest| rest.split('"').next()).filter(|name| name.contains(".cu")) {
+                assert!(names.insert(name.to_owned()), "{name} in {}", file.display());
+            }
+        }
+        assert!(names.contains("product.cu") && names.contains("multiply.cu"));
     }
 
     #[test]
     #[ignore = "needs NVRTC"]
     fn every_kernel_compiles() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let files = [kernel_files(&root.join("src")), kernel_files(&root.join("examples"))].concat();
+        let files = [files_of("cu", &root.join("src")), files_of("cu", &root.join("examples"))].concat();
         assert!(!files.is_empty());
         for file in files.iter().filter(|file| !is_specialised(file)) {
             let text = with_headers(file);

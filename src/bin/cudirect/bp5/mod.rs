@@ -82,7 +82,7 @@ enum Coarse {
 }
 
 impl Coarse {
-    /// With more elements, a cycle of algebraic multigrid beats the direct solve in setup and in the iterations.
+    /// With more elements, algebraic multigrid saves seconds of setup and gigabytes, for one or two more iterations.
     const DIRECT_UP_TO: usize = 100_000;
 
     fn parse(name: &str) -> Result<Self, String> {
