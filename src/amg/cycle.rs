@@ -10,7 +10,7 @@ use super::summary::{Hierarchy, LevelSize};
 use super::{AlgebraicMultigrid, coarsest, rows};
 use crate::csr::{CsrMatrix, Pattern};
 use crate::direct::{Analysis, DirectMethod, Factors, SolverDirect};
-use crate::error::{Error, Result, check_square};
+use crate::error::{Error, Result};
 use crate::host::validate;
 use crate::multigrid::Multigrid;
 use crate::operator::{Operator, Preconditioner};
@@ -39,25 +39,15 @@ struct Plan {
     /// The number of near-null vectors.
     modes: usize,
     coarsenings: Vec<Coarsening>,
-    /// Whether they reach the coarsest level.
-    complete: bool,
     analysis: Option<Analysis<f64>>,
 }
 
 impl<T: Real> AlgebraicCycle<T> {
     pub(super) fn new(options: &AlgebraicMultigrid, a: &CsrMatrix<T>, solver: &SolverDirect) -> Result<Self> {
         let _span = tracing::debug_span!("build algebraic multigrid").entered();
-        check_square(a.shape())?;
+        solver.check(a)?;
         let (options, solver, pattern) = (options.clone(), solver.clone(), a.pattern.clone());
-        let mut plan = Plan {
-            options,
-            solver,
-            pattern,
-            modes: 0,
-            coarsenings: Vec::new(),
-            complete: false,
-            analysis: None,
-        };
+        let mut plan = Plan { options, solver, pattern, modes: 0, coarsenings: Vec::new(), analysis: None };
         let (cycle, hierarchy) = plan.fill(a)?;
         Ok(Self { plan, cycle: Some(cycle), hierarchy })
     }
@@ -92,10 +82,9 @@ impl<T: Real> AlgebraicCycle<T> {
 
 impl Plan {
     fn fill<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<(Multigrid<'static, T>, Hierarchy)> {
-        self.solver.check(a)?;
         let (handle, (modes, constants)) = (a.handle(), self.options.modes(a)?);
         if std::mem::replace(&mut self.modes, modes.count) != modes.count {
-            (self.coarsenings, self.complete, self.analysis) = (Vec::new(), false, None);
+            (self.coarsenings, self.analysis) = (Vec::new(), None);
         }
         if self.is_last(0, a.shape().0, &modes) {
             let factors = self.solver.factor(a).map_err(|error| error.on_level(0))?;
@@ -116,7 +105,6 @@ impl Plan {
             levels.push(last.level);
             sizes.push(last.size);
         }
-        self.complete = true;
 
         let order = last.coarse.shape().0;
         sizes.push(LevelSize::coarsest(order, last.coarse.nnz()));
@@ -127,10 +115,7 @@ impl Plan {
     }
 
     fn is_last(&self, index: usize, rows: usize, modes: &Modes) -> bool {
-        match self.complete {
-            true => index == self.coarsenings.len(),
-            false => rows <= self.options.coarse_size.max(modes.block) || index + 1 == MOST_LEVELS,
-        }
+        rows <= self.options.coarse_size.max(modes.block) || index + 1 == MOST_LEVELS
     }
 
     fn coarsen<V: Real, T: Real>(

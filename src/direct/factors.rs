@@ -42,10 +42,7 @@ impl<T: Real> Factors<T> {
         let _span = tracing::info_span!("factor").entered();
         solver.check(a)?;
         let mut refiner = Refiner::new(System::new(a, solver.triangle)?)?;
-        let mut singular = a.null_space().map(Singular::new).transpose()?;
-        if let Some(singular) = &mut singular {
-            singular.anchor(&mut refiner.system.a)?;
-        }
+        let singular = Singular::anchor(a, &mut refiner.system.a)?;
         let analyse = || analysis.map_or_else(|| Analysis::new(solver, a, true), |known| Ok(known.clone()));
         let (whole, scratch) = refiner.lend();
         let scaled = ScaledFactors::new(solver, whole, analyse, scratch)?;
@@ -83,14 +80,7 @@ impl<T: Real> Factors<T> {
         }
         (self.valid, self.inverse_is_accurate) = (false, false);
         self.refiner.system.copy_values(a)?;
-        let known =
-            |singular: &Singular<T>| a.null_space().is_some_and(|space| space.is(singular.projector.space()));
-        if !self.singular.as_ref().is_some_and(known) {
-            self.singular = a.null_space().map(Singular::new).transpose()?;
-        }
-        if let Some(singular) = &mut self.singular {
-            singular.anchor(&mut self.refiner.system.a)?;
-        }
+        self.singular = Singular::anchor(a, &mut self.refiner.system.a)?;
         let (whole, scratch) = self.refiner.lend();
         self.scaled.refactor(whole, scratch)?;
         self.complete(a)

@@ -4,7 +4,8 @@
 
 use crate::csr::CsrMatrix;
 use crate::error::Result;
-use crate::null_space::{NullSpace, Projector};
+use crate::null_space::Projector;
+use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
@@ -15,15 +16,14 @@ pub(super) struct Singular<T: Real> {
 }
 
 impl<T: Real> Singular<T> {
-    pub(super) fn new(space: &NullSpace) -> Result<Self> {
+    /// If `given` has a null space: checks that against the solver's `copy`, and makes the copy regular.
+    pub(super) fn anchor(given: &CsrMatrix<T>, copy: &mut CsrMatrix<T>) -> Result<Option<Self>> {
+        let Some(space) = given.null_space() else { return Ok(None) };
         let vector = || Vector::zeros(space.handle(), space.order());
-        Ok(Self { projector: Projector::new(space)?, x: vector()?, b: vector()? })
-    }
-
-    /// Checks the declaration against `a`, and then makes `a` regular.
-    pub(super) fn anchor(&mut self, a: &mut CsrMatrix<T>) -> Result<()> {
-        self.projector.verify(a, [&mut self.x, &mut self.b])?;
-        a.anchor(self.projector.space())
+        let (mut projector, mut x, mut b) = (Projector::new(space)?, vector()?, vector()?);
+        projector.verify(copy, [&mut x, &mut b])?;
+        copy.anchor(space)?;
+        Ok(Some(Self { projector, x, b }))
     }
 
     /// Enqueues the solution orthogonal to the null space for the compatible part of each column.

@@ -8,7 +8,9 @@ use super::transfer::Transfer;
 use crate::error::Result;
 use crate::multigrid::{Level, Steps};
 use crate::operator::Operator;
-use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, first_kind, positive_reciprocals};
+use crate::precond::chebyshev::{
+    LANCZOS_STEPS, estimate_bound, first_kind, on_iterates, positive_reciprocals,
+};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -55,10 +57,9 @@ impl<T: Real> Smoother<T> {
         (mut x, mut other): Iterates<'v, T>,
         b: &Vector<T>,
     ) -> Result<Iterates<'v, T>> {
-        for (k, &(kept, fresh)) in self.weights.iter().enumerate().skip(first) {
-            let (own, old) =
-                (T::of(1.0 + kept), if k == first { T::zero() } else { T::one() - T::of(1.0 + kept) });
-            let finish = Finish::Smooth { b, reciprocals: &self.reciprocals, own, old, fresh: T::of(fresh) };
+        for (k, &step) in self.weights.iter().enumerate().skip(first) {
+            let [own, old, fresh] = on_iterates(step, k == first);
+            let finish = Finish::Smooth { b, reciprocals: &self.reciprocals, own, old, fresh };
             self.operator.kernels.run(other, x, finish)?;
             (x, other) = (other, x);
         }

@@ -157,12 +157,6 @@ impl NullSpace {
     pub(crate) fn anchors(&self, diagonal: &[f64]) -> Result<Vec<usize>> {
         self.right.anchors(diagonal)
     }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.right, &other.right)
-            && Arc::ptr_eq(&self.left, &other.left)
-            && self.limit == other.limit
-    }
 }
 
 impl fmt::Debug for NullSpace {

@@ -78,13 +78,12 @@ impl Projector {
         let beyond_range = self.outside_range(x, y)?;
 
         x.map(Map::Probe)?;
-        y.copy_from(x)?;
-        self.solution(y)?;
-        x.axpy(-T::one(), y)?;
-        // The difference holds the rounding errors of the whole probe.
-        y.copy_from(x)?;
-        self.solution(y)?;
-        x.axpy(-T::one(), y)?;
+        // The first difference holds the rounding errors of the whole probe.
+        for _ in 0..2 {
+            y.copy_from(x)?;
+            self.solution(y)?;
+            x.axpy(-T::one(), y)?;
+        }
         a.apply(y, x)?;
         x.check_like("y", y)?;
         let tolerance = NullSpace::TOLERANCE * product;

@@ -88,6 +88,13 @@ pub(crate) fn first_kind(degree: usize, bound: f64) -> Vec<(f64, f64)> {
     weights
 }
 
+/// One of those steps as the factors of the iterate, of the one before it, and of `D⁻¹ r`. Where a run of
+/// steps `starts`, the one before is not stored.
+pub(crate) fn on_iterates<T: Real>((kept, fresh): (f64, f64), starts: bool) -> [T; 3] {
+    let own = T::of(1.0 + kept);
+    [own, if starts { T::zero() } else { T::one() - own }, T::of(fresh)]
+}
+
 /// On the eigenvalues of `D⁻¹A`.
 pub(crate) fn estimate_bound<T: Real>(
     a: &impl Operator<T>,

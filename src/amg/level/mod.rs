@@ -14,7 +14,7 @@ use crate::backend::Target;
 use crate::csr::CsrMatrix;
 use crate::error::Result;
 use crate::multigrid::{Level, Steps};
-use crate::precond::chebyshev::first_kind;
+use crate::precond::chebyshev::{first_kind, on_iterates};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -61,15 +61,13 @@ pub(super) fn new<T: Real, S: Real>(
 }
 
 impl<T: Real, S: Real> Fused<T, S> {
-    /// The factors of `x`, `other` and `D⁻¹ r` in step `k`. Before the `first` step, `other` holds anything.
-    fn factors(&self, k: usize, first: usize) -> [S; 3] {
-        let (own, fresh) = (S::of(1.0 + self.weights[k].0), S::of(self.weights[k].1));
-        [own, if k == first { S::zero() } else { S::one() - own }, fresh]
-    }
-
     fn smooth(&mut self, steps: std::ops::Range<usize>) -> Result<()> {
         for k in steps.clone() {
-            let finish = Finish::Smooth { b: &self.b, factors: self.factors(k, steps.start), result: None };
+            let finish = Finish::Smooth {
+                b: &self.b,
+                factors: on_iterates(self.weights[k], k == steps.start),
+                result: None,
+            };
             self.smoother.run(&mut self.other, &self.x, finish)?;
             swap(&mut self.x, &mut self.other);
         }
@@ -94,7 +92,7 @@ impl<T: Real, S: Real> Fused<T, S> {
         self.smooth(0..last)?;
         let finish = Finish::Smooth {
             b: &self.b,
-            factors: self.factors(last, 0),
+            factors: on_iterates(self.weights[last], last == 0),
             result: Some((&self.scales, x, dot)),
         };
         self.smoother.run(&mut self.other, &self.x, finish)

@@ -70,16 +70,19 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let bandwidth = copy_bandwidth(handle)?;
     let usual: &[usize] = if handle.stream().is_some() { &[32, 64, 128, 200] } else { &[32, 64] };
     let (mut rows, mut phases) = (Vec::new(), None);
+    let sizes = arguments.sizes.as_deref().unwrap_or(usual);
     for &problem in &arguments.problems {
         let name = problem.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-        for &size in arguments.sizes.as_deref().unwrap_or(usual) {
+        for &size in sizes {
             progress.show(format!("{name} {size}"));
             let (a, builder) = problem.assemble(handle, size)?;
             let builder = builder.with_single_precision(arguments.cycle_precision == Precision::F32);
             let mut row = json!({ "problem": name, "size": size });
             measure(&a, &builder, bandwidth, &mut row)?;
             rows.push(row);
-            phases = arguments.profile.then(|| record(&a, &builder)).transpose()?;
+            if arguments.profile && rows.len() == arguments.problems.len() * sizes.len() {
+                phases = Some(record(&a, &builder)?);
+            }
         }
     }
     Ok(json!({ "bytes_per_second": bandwidth, "rows": rows, "phases": phases }))
