@@ -1,6 +1,7 @@
 //! When a solver stops, and what it says afterwards.
 
 use crate::error::{Error, Result};
+use crate::method::DirectMethod;
 
 /// How an iterative solver measures the residual `r = b - A x`, given the preconditioner `M⁻¹`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -22,6 +23,9 @@ pub enum Norm {
 /// From `x = 0` the last two are the same. A direct solve starts there, and refines for as long as that helps,
 /// whatever the most steps.
 ///
+/// Under the last two bounds, an iteration must also converge with each row divided by its size, so that large rows
+/// cannot hide unsolved ones. See [`with_row_weights`](Self::with_row_weights).
+///
 /// ```
 /// use cudirect::SolverControl;
 ///
@@ -36,6 +40,7 @@ pub struct SolverControl {
     relative_tolerance: f64,
     reduction: f64,
     norm: Norm,
+    row_weights: bool,
     history: bool,
 }
 
@@ -48,6 +53,7 @@ impl SolverControl {
             relative_tolerance: 0.0,
             reduction: 0.0,
             norm: Norm::Residual,
+            row_weights: true,
             history: false,
         }
     }
@@ -69,6 +75,15 @@ impl SolverControl {
     #[must_use]
     pub const fn with_norm(self, norm: Norm) -> Self {
         Self { norm, ..self }
+    }
+
+    /// Whether the relative tolerance and the reduction must also hold, within a factor of 4, with each row of `b - A x`
+    /// and of `b` divided by its [size](crate::Operator::row_sizes). By default they must, in [`Norm::Residual`].
+    ///
+    /// Turn it off only to reproduce the iteration counts of another library.
+    #[must_use]
+    pub const fn with_row_weights(self, row_weights: bool) -> Self {
+        Self { row_weights, ..self }
     }
 
     /// Keeps the residual norm of every step in [`Report::history`].
@@ -119,9 +134,19 @@ impl SolverControl {
         Ok(())
     }
 
+    /// Whether an iteration has the second test, on rows divided by their sizes.
+    pub(crate) fn weighs_rows(&self) -> bool {
+        self.row_weights && self.norm == Norm::Residual && self.relative_tolerance.max(self.reduction) > 0.0
+    }
+
     /// The residual norm to reach from `initial`, if `b` has this norm.
     pub(crate) fn target(&self, initial: f64, b: f64) -> f64 {
-        self.tolerance.max(self.relative_tolerance * b).max(self.reduction * initial)
+        self.tolerance.max(self.relative_target(initial, b))
+    }
+
+    /// The same without the absolute tolerance.
+    pub(crate) fn relative_target(&self, initial: f64, b: f64) -> f64 {
+        (self.relative_tolerance * b).max(self.reduction * initial)
     }
 }
 
@@ -149,8 +174,13 @@ pub struct Report {
     pub incompatible_part: Option<f64>,
     /// Direct solves: the largest `|b - A x| / (|A| |x| + |b|)` over the rows.
     pub backward_error: Option<f64>,
+    /// Direct solves: an estimated bound on the error of `x`, as `max |x - exact| / max |x|`, where `exact` solves the
+    /// system with just the numbers that were given.
+    pub error_bound: Option<f64>,
     /// Direct solves: an estimate of the 1-norm condition number after scaling.
     pub condition: Option<f64>,
+    /// The direct method that found `x`, or `None` after an iteration.
+    pub method: Option<DirectMethod>,
     /// Whether the iteration was replayed as a CUDA graph, and not launched step by step.
     pub captured: bool,
     /// The control's norm at the start and after each step, if it asked for that. Between two true

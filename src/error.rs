@@ -57,9 +57,9 @@ pub enum Error {
     /// The matrix has other positions than the one that was analysed or first factored.
     #[error("the matrix has another pattern than the one that was analysed; factor it anew")]
     PatternMismatch,
-    /// Cholesky was given an unsymmetric matrix.
+    /// Cholesky or CG was given an unsymmetric matrix.
     #[error(
-        "the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use an LU method, unless this is one triangle of a symmetric matrix and must be declared so"
+        "the matrix is not symmetric: entry ({row}, {column}) is {value:e} but ({column}, {row}) is {mirrored:e}; use LU or GMRES, unless this is one triangle of a symmetric matrix and must be declared so"
     )]
     #[non_exhaustive]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
@@ -73,21 +73,34 @@ pub enum Error {
         at_row(row)
     )]
     Singular { row: Option<usize> },
-    /// Constants were asked for as a null space, and this row rules out that of its connected component.
-    #[error("the constant is no null vector: row {row} sums to {share:.1e} of its magnitudes, not to zero")]
-    #[non_exhaustive]
-    NoConstants { row: usize, share: f64 },
-    /// Too large a share of `b` lies outside the range of an operator with a declared null space.
+    /// LU's entries grew until its factors were useless, though the matrix is not known to be singular.
     #[error(
-        "b is incompatible with the null space: {part:.3} of its norm lies outside the range of the matrix, where at most {limit} may; if b is all rounding errors, set an absolute tolerance above them"
+        "LU is unstable on this matrix, since the entries of its factors grow too much; use the method auto or QR_host"
+    )]
+    Unstable,
+    /// A direct solve has a small residual, but not an answer to trust.
+    #[error(
+        "the answer is refused: its backward error is {backward_error:.1e} and its error may be {error_bound:.1e} of its largest entry; the matrix is too near to singular or too badly scaled for this method and precision"
     )]
     #[non_exhaustive]
-    Incompatible { part: f64, limit: f64 },
+    Inaccurate { backward_error: f64, error_bound: f64 },
+    /// Constants were asked for as a null space, and this row rules out that of its connected component.
+    #[error(
+        "the constant is no null vector: row {row} sums to {share:.1e} of its magnitudes, not to zero; if that is only rounding, give the null vectors yourself"
+    )]
+    #[non_exhaustive]
+    NoConstants { row: usize, share: f64 },
+    /// On the component that starts at `row`, the net source is too large a share of the total source.
+    #[error(
+        "b is incompatible with the null space: on the component of row {row}, the net source is {imbalance:.3} of the total, where at most {limit} may be ({part:.3} of the norm of b lies outside the range of the matrix); if b is all rounding errors, set an absolute tolerance above them"
+    )]
+    #[non_exhaustive]
+    Incompatible { row: usize, imbalance: f64, part: f64, limit: f64 },
     /// A factor in f32 was asked for, and the matrix is singular to that precision.
     #[error("the matrix is singular or too ill-conditioned for a factor in f32; factor it in f64")]
     NeedsDoublePrecision,
     /// A smoother cannot divide by the diagonal.
-    #[error("the diagonal is zero at row {row}, so the matrix is singular or not positive definite")]
+    #[error("the diagonal is zero at row {row}, and this preconditioner divides by it")]
     #[non_exhaustive]
     ZeroDiagonal { row: usize },
     /// An incomplete factorisation, which does not pivot, cannot go on.
@@ -103,12 +116,20 @@ pub enum Error {
     /// The last `refactor` or `update` failed.
     #[error("there are no factors, because the last refactor or update failed")]
     NotFactored,
-    /// The tolerance was not reached. The norms are the control's.
+    /// The tolerance was not reached. The norms are the control's or, if `weighted`, have each row divided by its size.
     #[error(
-        "not converged: {reason} after {steps} steps, with residual {residual_norm:.3e} where {tolerance:.3e} is asked and b has norm {rhs_norm:.3e}"
+        "not converged: {reason} after {steps} steps, with residual {residual_norm:.3e} where {tolerance:.3e} is asked and b has norm {rhs_norm:.3e}{}",
+        if *weighted { ", once each row is divided by its size; only the large rows are solved" } else { "" }
     )]
     #[non_exhaustive]
-    NotConverged { reason: Stop, steps: usize, residual_norm: f64, tolerance: f64, rhs_norm: f64 },
+    NotConverged {
+        reason: Stop,
+        steps: usize,
+        residual_norm: f64,
+        tolerance: f64,
+        rhs_norm: f64,
+        weighted: bool,
+    },
     /// A multigrid level failed. Level 0 is the finest.
     #[error("on multigrid level {level}: {cause}")]
     #[non_exhaustive]
@@ -210,6 +231,8 @@ impl Error {
             Self::NotSymmetric { .. }
             | Self::NotPositiveDefinite { .. }
             | Self::Singular { .. }
+            | Self::Unstable
+            | Self::Inaccurate { .. }
             | Self::Incompatible { .. }
             | Self::NeedsDoublePrecision
             | Self::ZeroDiagonal { .. }
@@ -243,6 +266,7 @@ impl Error {
             | Self::NotPositiveDefinite { row: Some(row), .. }
             | Self::Singular { row: Some(row) }
             | Self::NoConstants { row, .. }
+            | Self::Incompatible { row, .. }
             | Self::ZeroDiagonal { row }
             | Self::ZeroPivot { row } => *row = number(*row),
             _ => {}

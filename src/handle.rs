@@ -41,12 +41,21 @@ impl Handle {
     /// The first GPU, or the CPU if the machine has none. A GPU that fails to open is an error.
     pub fn auto() -> Result<Self> {
         match Self::cuda(0) {
-            Err(Error::NoGpu(_)) => Ok(Self::cpu()),
+            Err(Error::NoGpu(_)) => {
+                Self::driver_warning().iter().for_each(|why| tracing::warn!("running on the CPU: {why}"));
+                Ok(Self::cpu())
+            }
             other => other,
         }
     }
 
-    /// The CPU, with the threads of rayon's current pool.
+    /// After [`auto`](Self::auto) has taken the CPU: a sentence for the user, if the reason may be a fault of the
+    /// installation. That is so where the only driver on the library path is NVIDIA's stub for linking.
+    pub fn driver_warning() -> Option<String> {
+        crate::backend::cuda::only_a_stub()
+    }
+
+    /// The CPU, with the threads of rayon's current pool. Under `ulimit`, the first handle starts only as many as fit.
     pub fn cpu() -> Self {
         Self::on(None)
     }
@@ -95,6 +104,8 @@ impl Handle {
     ///   the solver. Vectors and matrices of this handle are kept alive for you.
     /// - A solver records when it is prepared, and in its next solve after a change. Meanwhile, other threads must
     ///   reach the stream only through calls of this crate.
+    /// - This crate's calls do not leave its context current. Before raw calls of the driver or of NVIDIA's libraries, call
+    ///   `stream.context().bind_to_thread()`.
     pub unsafe fn stream(&self) -> Option<&Arc<CudaStream>> {
         self.context.gpu.as_ref().map(|gpu| gpu.stream())
     }

@@ -68,6 +68,16 @@ pub trait Operator<T: Real = f64> {
         self.residual(r, x, b)
     }
 
+    /// Enqueues writing the size of each row, such as its largest magnitude, and returns true. A factor of two or
+    /// three does not matter. The default returns false, which says that the rows are alike or that nothing is known.
+    ///
+    /// Solvers ask when they are prepared. Override it if some rows can be far larger than others, as with penalty
+    /// terms or mixed units: those would otherwise hide the rest in the norm of the residual.
+    fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+        let _ = sizes;
+        Ok(false)
+    }
+
     /// The null space of a singular operator, which solvers then take into account.
     fn null_space(&self) -> Option<&NullSpace> {
         None
@@ -145,6 +155,10 @@ macro_rules! forward_operator {
 
             fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
                 (**self).accurate_residual(r, x, b)
+            }
+
+            fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+                (**self).row_sizes(sizes)
             }
 
             fn null_space(&self) -> Option<&NullSpace> {

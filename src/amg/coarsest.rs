@@ -3,6 +3,7 @@
 use faer::{Mat, Side};
 
 use super::scaled::{Floor, Scaled};
+use crate::backend::threads;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::host::{self, HostMatrix};
@@ -13,6 +14,7 @@ const SYMMETRIC: f64 = 1e-4;
 
 /// With the rows of the identity for dead unknowns, and with the null space that its modes hold.
 pub(super) fn matrix(coarsest: &Scaled<f64>, floor: Floor) -> Result<CsrMatrix<f64>> {
+    threads::prepare_for_products()?;
     let (handle, scales) = (coarsest.a.handle(), coarsest.scales.to_vec()?);
     let a = host::with_diagonal(&coarsest.a.to_host()?, 0.0)?;
     let diagonal = coarsest.diagonal.to_vec()?;

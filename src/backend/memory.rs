@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::host_memory::{available_host_memory, is_capped};
 use super::{Context, Target};
 use crate::error::{Error, Result};
 
-/// Asking the system for its free memory costs more than allocating less than this.
+/// Asking the system for its free memory costs more than allocating less than this. Under `ulimit -v` a failed
+/// allocation ends the process, so smaller ones count too.
 const WORTH_ASKING: u128 = 16 << 20;
+const WORTH_ASKING_UNDER_A_CAP: u128 = 64 << 10;
 
 /// NVIDIA's libraries load their kernels on first use. One that found no room for them can go on failing.
 pub(super) const LIBRARY_ROOM: u128 = 256 << 20;
@@ -81,38 +84,9 @@ pub(super) fn require(
     needed: u128,
     available: impl FnOnce() -> Result<u128>,
 ) -> Result<()> {
-    if needed < WORTH_ASKING {
+    if needed < WORTH_ASKING_UNDER_A_CAP || needed < WORTH_ASKING && !is_capped() {
         return Ok(());
     }
     let available = available()?;
     if needed <= available { Ok(()) } else { Err(Error::OutOfMemory { what, needed, available }) }
-}
-
-fn available_host_memory() -> u128 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    // A container's own "free" figure counts the page cache as taken.
-    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    [in_container, left_by_ulimit()].into_iter().flatten().fold(system.available_memory(), u64::min).into()
-}
-
-/// What `ulimit -v` and `ulimit -d`, which batch systems set, still allow.
-#[cfg(target_os = "linux")]
-fn left_by_ulimit() -> Option<u64> {
-    use rustix::process::{Resource, getrlimit};
-    // The fields of statm count pages.
-    let left = |(resource, field)| {
-        let limit = getrlimit(resource).current?;
-        let pages: u64 =
-            std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(field)?.parse().ok()?;
-        // Each thread maps 64 MiB for faer's products, when it first needs them.
-        let unseen = (limit / 2).min((rayon::current_num_threads() as u64 + 1) << 26);
-        Some(limit.saturating_sub(pages * rustix::param::page_size() as u64 + unseen))
-    };
-    [(Resource::As, 0), (Resource::Data, 5)].into_iter().filter_map(left).min()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn left_by_ulimit() -> Option<u64> {
-    None
 }

@@ -4,10 +4,12 @@ mod buffer;
 mod capture;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+mod host_memory;
 mod memory;
 #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only MPI makes several ranks"))]
 pub(crate) mod ranks;
 mod repeat;
+pub(crate) mod threads;
 
 use std::sync::Arc;
 
@@ -42,6 +44,7 @@ impl<'a> Target<'a> {
 
 impl Context {
     pub(crate) fn new(gpu: Option<cuda::Gpu>) -> Self {
+        threads::start();
         Self { gpu: gpu.map(Arc::new), ledger: Arc::default() }
     }
 

@@ -72,7 +72,7 @@ impl<T: Real> CsrMatrix<T> {
         self.values.norm2()
     }
 
-    fn for_rows(&self, rows: usize, value: RowValue) -> Result<Vector<T>> {
+    pub(super) fn for_rows(&self, rows: usize, value: RowValue) -> Result<Vector<T>> {
         let mut result = Vector::zeros(self.handle(), rows)?;
         kernels::for_rows(self, &mut result, value)?;
         Ok(result)
@@ -124,6 +124,11 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
         let _span =
             tracing::trace_span!("true residual", bytes = self.bytes() + x.bytes() + 2 * b.bytes()).entered();
         kernels::residual(self, r, x, b)
+    }
+
+    fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+        sizes.check("the vector of row sizes", self.handle(), self.shape().0)?;
+        kernels::for_rows(self, sizes, RowValue::Largest).and(Ok(true))
     }
 
     fn null_space(&self) -> Option<&NullSpace> {

@@ -2,7 +2,7 @@
 
 use super::CsrMatrix;
 use crate::error::{Error, Result, check_square};
-use crate::host::{self, validate};
+use crate::host::{self, row_sums, validate};
 use crate::null_space::{NullSpace, declared};
 use crate::real::Real;
 
@@ -18,30 +18,29 @@ impl<T: Real> CsrMatrix<T> {
 
     /// One constant vector for each connected component whose rows sum to zero, found on the host.
     ///
-    /// Sums up to 2e-5 of a row's magnitudes count as zero. It is an error if no component is left, or if
-    /// one's largest sum lies between that and 1e-3, which may or may not be rounding.
-    /// Stored zeros connect nothing, and the matrix must hold both triangles.
+    /// Sums up to 2e-5 of a row's magnitudes count as zero where rounding explains them, as in a file with few digits.
+    /// Otherwise a weak term holds the component, and it gets no constant. It is an error if no component is left, or if
+    /// rounding has left sums between 2e-5 and 1e-3. Stored zeros connect nothing, and the matrix must hold both triangles.
     pub fn constants(&self) -> Result<NullSpace> {
-        self.pattern.require_on_host("finding the components", [32, 12])?;
+        self.pattern.require_on_host("finding the components", [32, 28])?;
         let (order, a) = (check_square(self.shape())?, self.to_host()?);
         validate::check_finite(&a)?;
-        let leak = |&row: &u32| {
-            let values = host::row(&a, row as usize).map(|(_, value)| value.widen());
-            let share = values.clone().sum::<f64>().abs() / values.map(f64::abs).sum::<f64>();
-            (row as usize, if share.is_nan() { 0.0 } else { share })
-        };
-        let mut least: Option<(usize, f64)> = None;
-        let floating = host::components(&a).filter(|rows| {
-            let worst = rows
-                .iter()
-                .map(leak)
-                .fold((0, 0.0), |worst, next| if next.1 > worst.1 { next } else { worst });
-            if worst.1 > NullSpace::TOLERANCE && least.is_none_or(|least| worst.1 < least.1) {
-                least = Some(worst);
+        // The worst row of the component that is nearest to floating, and of one that is too coarsely rounded.
+        let (mut nearest, mut doubtful) = (None::<(usize, f64)>, None);
+        let components = host::components(&a);
+        let judge = row_sums::Judge::new(&a, &components);
+        let floating = components.filter(|rows| {
+            let shares = rows.iter().map(|&row| (row as usize, row_sums::share(&a, row)));
+            let worst = shares.fold((0, 0.0), |worst, next| if next.1 > worst.1 { next } else { worst });
+            let held = worst.1 > HELD || judge.is_held(rows);
+            if held && nearest.is_none_or(|nearest| worst.1 < nearest.1) {
+                nearest = Some(worst);
+            } else if !held && worst.1 > NullSpace::TOLERANCE {
+                doubtful.get_or_insert(worst);
             }
-            worst.1 <= NullSpace::TOLERANCE
+            !held
         });
-        match least.filter(|&(_, share)| floating.len() == 0 || share <= HELD) {
+        match doubtful.or(nearest.filter(|_| floating.len() == 0)) {
             Some((row, share)) => Err(Error::NoConstants { row, share }),
             None => NullSpace::on_groups(self.handle(), order, &floating, None),
         }
@@ -57,7 +56,11 @@ impl<T: Real> CsrMatrix<T> {
             places.push(a.nnz_index(row, row).ok_or(Error::Singular { row: Some(row) })?.0 as u32);
             // The diagonal of a row that stands alone is zero, or what rounding has left in its place.
             let alone = host::row(&a, row).all(|(column, value)| column == row || value == T::zero());
-            let own = diagonal[row];
+            // A constraint, such as a pressure row, has only the diagonal that eliminating its neighbours gives it.
+            let links = host::row(&a, row).filter(|&(column, _)| column != row && diagonal[column] != 0.0);
+            let schur: f64 =
+                links.map(|(column, value)| -value.widen() * (value.widen() / diagonal[column])).sum();
+            let own = if diagonal[row].abs() < 1e-6 * schur.abs() { schur } else { diagonal[row] };
             additions.push(T::of(if alone || own == 0.0 { 1.0 + 2.0 * own.abs() } else { own }));
         }
         self.values_mut().add_at(&places, &additions)

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::cholesky::Plan;
+use super::factorization::Factorization;
 use super::system::{System, check_triangle};
 use super::{DirectMethod, Factors, Ordering, SolverDirect, Triangle};
 use crate::csr::{CsrMatrix, Pattern};
@@ -65,7 +66,7 @@ impl<T: Real> Analysis<T> {
             Ordering::Given(rows) => Elimination::new(&graph, &validate::permutation(order, rows)?),
         };
         let mirrored = solver.triangle.map(|_| graph.neighbours.len() / 2);
-        let other_bytes = System::bytes(a, mirrored) + Factors::<T>::vector_bytes(a);
+        let other_bytes = System::bytes(a, mirrored) + Factorization::<T>::vector_bytes(a);
         let bytes = |plan: &Plan| other_bytes + plan.bytes().total;
         let mut plan = Plan::new::<T>(solver, &graph, &elimination, solver.explicit_inverse)?;
         if solver.explicit_inverse && !solver.budget().allows(bytes(&plan)) {
@@ -90,7 +91,7 @@ impl<T: Real> Analysis<T> {
             return Err(Error::PatternMismatch);
         }
         self.solver.budget().require(WHAT, self.device_bytes() as u128)?;
-        Factors::new(&self.solver, a, Some(self))
+        Factorization::new(&self.solver, a, Some(self)).map(Factors::of)
     }
 
     /// The number of rows.

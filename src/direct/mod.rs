@@ -1,17 +1,21 @@
 //! Direct solvers: factor once, solve many times.
 
 mod analysis;
+mod auto;
 mod budget;
 mod cholesky;
 mod condition;
 mod dense;
 mod engine;
+mod factorization;
 mod factors;
 mod host_lu;
+mod host_qr;
 mod inverse;
-mod method;
+mod iterative;
 mod options;
 mod refine;
+mod refinement;
 mod residual;
 mod scaled;
 mod scaling;
@@ -21,13 +25,15 @@ mod with_faer;
 
 pub use analysis::Analysis;
 pub use factors::Factors;
-pub use method::DirectMethod;
-pub use options::{Ordering, Triangle};
+pub use options::Ordering;
 
+use crate::amg::AlgebraicMultigrid;
 use crate::control::{Report, SolverControl};
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
+use crate::host::symmetry::Triangle;
+use crate::method::DirectMethod;
 use crate::real::Real;
 use crate::vector::{Vector, check_vectors};
 
@@ -56,6 +62,7 @@ pub struct SolverDirect {
     triangle: Option<Triangle>,
     ordering: Ordering,
     single_precision_factor: bool,
+    multigrid: AlgebraicMultigrid,
 }
 
 impl SolverDirect {
@@ -75,6 +82,7 @@ impl SolverDirect {
             triangle: None,
             ordering: Ordering::Auto,
             single_precision_factor: false,
+            multigrid: AlgebraicMultigrid::new(),
         }
     }
 
@@ -102,7 +110,7 @@ impl SolverDirect {
         self
     }
 
-    /// The order of elimination, for `Cholesky` only.
+    /// The order of elimination, for `Cholesky` only, also where `auto` takes it.
     #[must_use]
     pub fn with_ordering(mut self, ordering: Ordering) -> Self {
         self.ordering = ordering;
@@ -117,7 +125,15 @@ impl SolverDirect {
         self
     }
 
-    /// The tolerance for a solve that cannot reach rounding level. Its step limit is not used.
+    /// The multigrid that `auto` turns to where Cholesky's factor does not fit. Give it the block size and the
+    /// rigid-body modes of an elasticity problem.
+    #[must_use]
+    pub fn with_multigrid(mut self, multigrid: AlgebraicMultigrid) -> Self {
+        self.multigrid = multigrid;
+        self
+    }
+
+    /// The tolerance for a solve that cannot reach rounding level. Its step limit is used only where `auto` iterates.
     pub fn control(&self) -> &SolverControl {
         &self.control
     }
@@ -134,7 +150,7 @@ impl SolverDirect {
 
     /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
     pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
-        Factors::new(self, a, None)
+        Factors::new(self, a)
     }
 
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
@@ -150,7 +166,7 @@ impl SolverDirect {
         let method = self.method()?;
         self.handle.require_one_rank("SolverDirect")?;
         self.control.validate()?;
-        if method != DirectMethod::Cholesky
+        if !matches!(method, DirectMethod::Cholesky | DirectMethod::Auto)
             && (self.single_precision_factor || self.ordering != Ordering::Auto)
         {
             return Err(Error::InvalidArgument(format!(
@@ -164,6 +180,28 @@ impl SolverDirect {
     /// The same on this rank alone, for a gathered matrix.
     pub(crate) fn local(&self) -> Self {
         Self { handle: self.handle.local(), ..self.clone() }
+    }
+
+    /// Fails unless all of the handle's ranks have these options for their coarse solves.
+    pub(crate) fn check_alike(&self, handle: &Handle) -> Result<()> {
+        let options = (
+            self.method().ok(),
+            &self.ordering,
+            self.triangle,
+            self.single_precision_factor,
+            self.explicit_inverse,
+        );
+        handle.check_alike("the coarse solver with its options", options)
+    }
+
+    /// The same with another method, and without the options that this one does not take.
+    fn with_method(&self, method: DirectMethod) -> Self {
+        let solver = Self { method: method.name().to_owned(), ..self.clone() };
+        if method == DirectMethod::Cholesky {
+            solver
+        } else {
+            solver.with_ordering(Ordering::Auto).with_single_precision(false)
+        }
     }
 
     fn budget(&self) -> budget::Budget<'_> {

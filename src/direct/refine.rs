@@ -4,20 +4,16 @@ use std::mem::swap;
 use std::ops::Range;
 
 use super::inverse::Inverse;
-use super::residual::{Trial, backward_error};
+use super::refinement::Refinement;
+use super::residual::{self, SIZES, Sizes, Trial};
 use super::scaled::{ScaledFactors, Scratch};
 use super::singular::Singular;
 use super::system::System;
-use crate::control::Report;
+use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::real::Real;
 use crate::vector::{Map, MultiVector, Vector};
-
-/// Roundings in the backward error that still count as rounding level.
-pub(super) const ROUNDINGS: f64 = 8.0;
-/// The error and the residual could halve in turns for ever.
-const MOST_STEPS: usize = 100;
 
 /// The solve to be refined: with the inverse if there is one, or else with the factors.
 pub(super) struct Unchecked<'a, T: Real> {
@@ -48,12 +44,14 @@ pub(super) struct Refiner<T: Real> {
     pub(super) best: Vector<T>,
     next: Vector<T>,
     residual: Vector<T>,
+    sizes: Buffer<f64>,
 }
 
 impl<T: Real> Refiner<T> {
     pub(super) fn new(system: System<T>) -> Result<Self> {
         let vector = || Vector::zeros(system.a.handle(), system.a.shape().0);
-        Ok(Self { best: vector()?, next: vector()?, residual: vector()?, system })
+        let sizes = Buffer::zeros(system.a.handle().context(), SIZES)?;
+        Ok(Self { best: vector()?, next: vector()?, residual: vector()?, sizes, system })
     }
 
     /// The matrix, and the vectors that are free between solves.
@@ -61,16 +59,15 @@ impl<T: Real> Refiner<T> {
         (&self.system.a, [&mut self.next, &mut self.residual])
     }
 
-    /// Refines from zero until the backward error is one rounding, or neither it nor the residual halves.
-    /// The report describes `best`, and has no backward error if even the first solve was not finite.
-    pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Report> {
-        let mut report = first_report(solver.factors, b)?;
+    /// Refines from zero, and leaves the answer in `best`.
+    pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
+        let mut course = begin(solver.factors, b)?;
         self.best.fill(T::zero())?;
         self.residual.copy_from(b)?;
         loop {
             solver.apply(&mut self.next, &self.residual)?;
-            if !self.correct(solver.factors, b, &mut report)? {
-                return Ok(report);
+            if !self.correct(&mut solver, b, &mut course)? {
+                return Ok(course);
             }
         }
     }
@@ -82,16 +79,16 @@ impl<T: Real> Refiner<T> {
         x: &mut MultiVector<T>,
         b: &MultiVector<T>,
         columns: Range<usize>,
-    ) -> Result<Vec<Report>> {
+    ) -> Result<Vec<Refinement>> {
         let (handle, shape) = (b.values.handle(), (b.shape().0, columns.len()));
         let (mut residuals, mut corrections) =
             (MultiVector::zeros(handle, shape)?, MultiVector::zeros(handle, shape)?);
-        let (mut column, mut reports) = (Vector::zeros(handle, shape.0)?, Vec::new());
+        let (mut column, mut courses) = (Vector::zeros(handle, shape.0)?, Vec::new());
         self.best.fill(T::zero())?;
         for (slot, index) in columns.clone().enumerate() {
             x.set_column(index, &self.best)?;
             b.get_column(index, &mut column)?;
-            reports.push(first_report(solver.factors, &column)?);
+            courses.push(begin(solver.factors, &column)?);
             residuals.set_column(slot, &column)?;
         }
         let mut open: Vec<(usize, usize)> = columns.enumerate().collect();
@@ -101,31 +98,29 @@ impl<T: Real> Refiner<T> {
                 b.get_column(index, &mut column)?;
                 x.get_column(index, &mut self.best)?;
                 corrections.get_column(slot, &mut self.next)?;
-                open.extend(
-                    self.correct(solver.factors, &column, &mut reports[slot])?.then_some((slot, index)),
-                );
+                open.extend(self.correct(&mut solver, &column, &mut courses[slot])?.then_some((slot, index)));
                 x.set_column(index, &self.best)?;
                 residuals.set_column(slot, &self.residual)?;
             }
         }
-        Ok(reports)
+        Ok(courses)
     }
 
     /// Adds the correction in `next` to `best` if that helps. Returns whether another is worth it.
-    fn correct(&mut self, factors: &ScaledFactors<T>, b: &Vector<T>, report: &mut Report) -> Result<bool> {
-        self.next.axpy(T::one(), &self.best)?;
-        let error = judge(&mut self.residual, &self.system.a, &self.next, b, factors)?;
-        let (previous, norm) = (report.backward_error.unwrap_or(f64::INFINITY), self.residual.norm2()?);
-        // Tiny entries that a factor in f32 has not reached yet hold the error near 1 while the rest converges.
-        let shrinks =
-            error.is_finite() && previous > ROUNDINGS * T::EPSILON && norm < 0.5 * report.residual_norm;
-        if error < previous || shrinks {
-            swap(&mut self.best, &mut self.next);
-            report.steps += 1;
-            (report.backward_error, report.residual_norm) = (Some(error), norm);
-            report.history.push(norm);
+    fn correct(&mut self, solver: &mut Unchecked<T>, b: &Vector<T>, course: &mut Refinement) -> Result<bool> {
+        let Self { system, best, next, residual, sizes } = self;
+        let sizes = judge([next, residual], &system.a, Some(best), b, solver.factors, sizes)?;
+        let decision = course.step(solver.factors, sizes, residual.norm2()?);
+        if decision.keep {
+            swap(best, next);
         }
-        Ok(error > T::EPSILON && (error < 0.5 * previous || shrinks) && report.steps < MOST_STEPS)
+        if !decision.go_on && course.needs_a_sharper_bias::<T>() {
+            next.map(Map::Probe)?;
+            residual.pointwise_scale(next)?;
+            solver.apply(next, residual)?;
+            course.sharpen_bias(solver.factors, next.norm_inf()?);
+        }
+        Ok(decision.go_on)
     }
 
     /// The backward error of one product with `inverse`, for an answer without a dominant
@@ -134,39 +129,31 @@ impl<T: Real> Refiner<T> {
         self.next.map(Map::Probe)?;
         self.next.pointwise_scale(&factors.scaling.columns)?;
         // The residual against zero is a product, and needs no library.
-        let Self { system, best: b, next: x, residual } = self;
+        let Self { system, best: b, next: x, residual, sizes } = self;
         b.fill(T::zero())?;
-        judge(residual, &system.a, x, b, factors)?;
+        judge([x, residual], &system.a, None, b, factors, sizes)?;
         swap(b, residual);
         inverse.apply(x, b)?;
-        judge(residual, &system.a, x, b, factors)
+        Ok(judge([x, residual], &system.a, None, b, factors, sizes)?.backward_error)
     }
 }
 
-/// The report on the answer zero.
-fn first_report<T: Real>(factors: &ScaledFactors<T>, b: &Vector<T>) -> Result<Report> {
-    b.check_finite("b")?;
+fn begin<T: Real>(factors: &ScaledFactors<T>, b: &Vector<T>) -> Result<Refinement> {
     let norm = b.norm2()?;
     if !norm.is_finite() {
+        b.check_finite("b")?;
         return Err(Error::Overflow { what: "the norm of b" });
     }
-    let (condition, history) = (Some(factors.condition), vec![norm]);
-    Ok(Report {
-        initial_residual_norm: norm,
-        rhs_norm: norm,
-        residual_norm: norm,
-        condition,
-        history,
-        ..Report::default()
-    })
+    Ok(Refinement::new(factors, norm))
 }
 
 fn judge<T: Real>(
-    residual: &mut Vector<T>,
+    out: [&mut Vector<T>; 2],
     a: &CsrMatrix<T>,
-    x: &Vector<T>,
+    start: Option<&Vector<T>>,
     b: &Vector<T>,
     ScaledFactors { scaling, .. }: &ScaledFactors<T>,
-) -> Result<f64> {
-    backward_error(residual, &Trial { a, x, b, rows: &scaling.rows, columns: &scaling.columns })
+    scratch: &mut Buffer<f64>,
+) -> Result<Sizes> {
+    residual::step(out, &Trial { a, start, b, rows: &scaling.rows, columns: &scaling.columns }, scratch)
 }

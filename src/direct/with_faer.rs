@@ -5,7 +5,7 @@ use faer::dyn_stack::{MemBuffer, StackReq};
 use faer::sparse::FaerError;
 
 use super::engine::BATCH;
-use crate::backend::require_host_memory;
+use crate::backend::{require_host_memory, threads};
 use crate::error::{Error, Result};
 
 pub(super) fn batches<T>(columns: &mut [T], order: usize) -> impl Iterator<Item = MatMut<'_, T>> {
@@ -16,6 +16,7 @@ pub(super) fn batches<T>(columns: &mut [T], order: usize) -> impl Iterator<Item 
 }
 
 pub(super) fn scratch(request: StackReq) -> Result<MemBuffer> {
+    threads::prepare_for_products()?;
     require_host_memory("the scratch of the factorisation", request.size_bytes() as u128)?;
     MemBuffer::try_new(request).map_err(|_| faer_error(FaerError::OutOfMemory))
 }

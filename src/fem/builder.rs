@@ -81,6 +81,7 @@ impl PMultigrid {
         form: &Form,
         coarse: &SolverDirect,
     ) -> Result<Multigrid<'static, T>> {
+        coarse.check_alike(space.handle())?;
         self.build_with(space, form, |matrix| coarse.local().factor(&matrix))
     }
 
@@ -93,9 +94,8 @@ impl PMultigrid {
         coarse: impl FnOnce(CsrMatrix<f64>) -> Result<P>,
     ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build p-multigrid", degree = space.degree()).entered();
-        space
-            .handle()
-            .check_alike("the smoothing degree and precision", (self.smoothing_degree, self.single))?;
+        let options = (self.smoothing_degree, self.single, format!("{form:?}"));
+        space.handle().check_alike("the smoothing degree and precision, and the form,", options)?;
         if self.single && size_of::<T>() > size_of::<f32>() {
             let inner = self.in_precision::<f32, P>(space, form, coarse)?;
             return Multigrid::around(space.handle(), space.unknowns(), inner);

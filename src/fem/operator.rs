@@ -9,6 +9,7 @@ use super::space::Space;
 use crate::error::Result;
 use crate::null_space::{NullSpace, declared};
 use crate::operator::Operator;
+use crate::ranks::PRECONDITIONER;
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -42,6 +43,7 @@ impl<T: Real> ElementOperator<T> {
     /// Finds the geometry, and on a GPU compiles kernels for this degree and form.
     pub fn new(space: &Space, form: &Form) -> Result<Self> {
         let _span = tracing::debug_span!("element operator", degree = space.degree()).entered();
+        space.handle().check_alike("the form", format!("{form:?}"))?;
         Ok(Self { kernels: Kernels::new(space, form)?, null_space: None })
     }
 
@@ -63,6 +65,7 @@ impl<T: Real> ElementOperator<T> {
 
     /// The diagonal of its matrix.
     pub fn diagonal(&self) -> Result<Vector<T>> {
+        self.space().handle().check_alike(PRECONDITIONER, "from the diagonal")?;
         self.space().vector("the diagonal", &assemble::diagonal(self.space(), self.form())?)
     }
 
@@ -103,6 +106,22 @@ impl<T: Real> Operator<T> for ElementOperator<T> {
 
     fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         self.kernels.run(r, x, Finish::Residual(b))
+    }
+
+    /// The largest of a few products with random vectors is near each row's 2-norm. The diagonal would take a hundred
+    /// times as long.
+    fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+        const PROBES: usize = 6;
+        self.space().check("the vector of row sizes", sizes)?;
+        sizes.fill(T::zero())?;
+        let copies = sizes.try_clone().and_then(|first| Ok((first, sizes.try_clone()?)));
+        let (mut probe, mut product) = self.space().handle().agree(copies)?;
+        for seed in 0..PROBES {
+            probe.fill_with_probe(seed)?;
+            self.apply(&mut product, &probe)?;
+            sizes.keep_larger(&product)?;
+        }
+        Ok(true)
     }
 
     fn null_space(&self) -> Option<&NullSpace> {

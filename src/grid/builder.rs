@@ -62,6 +62,7 @@ impl GeometricMultigrid {
         a: &StencilOperator<T>,
         coarse: &SolverDirect,
     ) -> Result<Multigrid<'static, T>> {
+        coarse.check_alike(a.handle())?;
         self.build_with(a, |matrix| coarse.local().factor(&matrix))
     }
 

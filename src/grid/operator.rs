@@ -223,6 +223,13 @@ impl<T: Real> Operator<T> for StencilOperator<T> {
         self.multiply(r, x, Some(b), None)
     }
 
+    fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+        sizes.check("the vector of row sizes", self.handle(), self.coefficients.points())?;
+        // Under constant weights, all rows are alike.
+        let Some(stored) = &self.coefficients.stored else { return Ok(false) };
+        product::largest_weights(stored, sizes).and(Ok(true))
+    }
+
     fn null_space(&self) -> Option<&NullSpace> {
         self.null_space.as_ref()
     }

@@ -5,6 +5,7 @@ pub(crate) mod compensated;
 pub(crate) mod components;
 pub(crate) mod graph;
 pub(crate) mod ordering;
+pub(crate) mod row_sums;
 pub(crate) mod scaling;
 pub(crate) mod symbolic;
 pub(crate) mod symmetry;

@@ -4,6 +4,15 @@ use super::{HostMatrix, entries, row, transpose};
 use crate::error::{Error, Result, check_index};
 use crate::real::Real;
 
+/// The half in which a symmetric matrix is stored, with its diagonal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Triangle {
+    /// No entry lies right of the diagonal.
+    Lower,
+    /// No entry lies left of the diagonal.
+    Upper,
+}
+
 /// Assembly sums the two triangles in different orders, which leaves them a few roundings apart.
 pub(crate) const ROUNDINGS: f64 = 100.0;
 

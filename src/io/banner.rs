@@ -22,6 +22,8 @@ pub(super) enum Symmetry {
 pub(super) struct Banner {
     pub(super) layout: Layout,
     pub(super) symmetry: Symmetry,
+    /// Whether sizes and coordinates may leave out the one column.
+    pub(super) is_vector: bool,
 }
 
 impl Banner {
@@ -38,8 +40,8 @@ impl Banner {
             return Err(line
                 .error("the banner needs four words, as in %%MatrixMarket matrix coordinate real general"));
         };
-        if object != "matrix" {
-            return Err(unknown(object, "matrix"));
+        if !matches!(object, "matrix" | "vector") {
+            return Err(unknown(object, "matrix or vector"));
         }
         let layout = match (format, field) {
             (_, "complex") => return Err(line.error("complex values are not supported")),
@@ -56,7 +58,7 @@ impl Banner {
             "skew-symmetric" => Symmetry::Skew,
             _ => return Err(unknown(symmetry, "general, symmetric or skew-symmetric")),
         };
-        Ok(Self { layout, symmetry })
+        Ok(Self { layout, symmetry, is_vector: object == "vector" })
     }
 }
 

@@ -15,11 +15,15 @@ pub(super) type Entry<T> = (u32, u32, T);
 pub(super) struct Form {
     pub(super) layout: Layout,
     pub(super) shape: (usize, usize),
+    /// False for a vector whose coordinates are rows alone.
+    pub(super) has_columns: bool,
 }
 
 pub(super) struct Parsed<T> {
     /// One for each line of data, up to the first that is wrong.
     pub(super) entries: Vec<Entry<T>>,
+    /// The places among them of the values that have underflowed, with the numbers of their lines within the block.
+    pub(super) underflows: Vec<(usize, usize)>,
     pub(super) is_whole: bool,
     pub(super) lines: usize,
     /// The number of the last entry's line within the block.
@@ -29,7 +33,7 @@ pub(super) struct Parsed<T> {
 impl Form {
     /// `scratch` spares the result from growing.
     pub(super) fn parse<T: Real>(self, text: &str, scratch: &mut Vec<Entry<T>>) -> Parsed<T> {
-        let (mut lines, mut last_entry) = (Lines::new(Path::new(""), text, 0), 0);
+        let (mut lines, mut last_entry, mut underflows) = (Lines::new(Path::new(""), text, 0), 0, Vec::new());
         scratch.clear();
         let is_whole = loop {
             let entry = if let Some((entry, length)) = self.plain_entry(lines.rest().as_bytes()) {
@@ -38,24 +42,28 @@ impl Form {
                 entry
             } else {
                 let Some(line) = lines.find(Line::has_data) else { break true };
-                let Ok(entry) = self.entry(line) else { break false };
+                let Ok((entry, underflowed)) = self.entry(line) else { break false };
+                underflows.extend(underflowed.then_some((scratch.len(), line.number)));
                 last_entry = line.number;
                 entry
             };
             scratch.push(entry);
         };
-        Parsed { entries: scratch.clone(), is_whole, lines: lines.seen(), last_entry }
+        Parsed { entries: scratch.clone(), underflows, is_whole, lines: lines.seen(), last_entry }
     }
 
-    pub(super) fn entry<T: Real>(self, line: Line) -> Result<Entry<T>> {
+    /// With whether its value has underflowed.
+    pub(super) fn entry<T: Real>(self, line: Line) -> Result<(Entry<T>, bool)> {
         let mut words = line.words();
         let (row, column) = match self.layout {
             Layout::Array => (0, 0),
+            _ if !self.has_columns => (words.index("row", self.shape.0)?, 0),
             _ => (words.index("row", self.shape.0)?, words.index("column", self.shape.1)?),
         };
-        let value = if self.layout == Layout::Pattern { T::one() } else { words.value()? };
+        let (value, underflowed) =
+            if self.layout == Layout::Pattern { (T::one(), false) } else { words.value()? };
         words.finish()?;
-        Ok((row as u32, column as u32, value))
+        Ok(((row as u32, column as u32, value), underflowed))
     }
 
     /// The same in one pass over a line as programs write it, with the line's length. It leaves all else to `entry`.
@@ -64,6 +72,7 @@ impl Form {
         let mut rest = after_blanks(bytes);
         let (row, column) = match self.layout {
             Layout::Array => (0, 0),
+            _ if !self.has_columns => return None,
             _ => (plain_index(&mut rest, self.shape.0)?, plain_index(&mut rest, self.shape.1)?),
         };
         let mut value = T::one();

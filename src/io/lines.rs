@@ -12,7 +12,9 @@ use crate::real::Real;
 pub(super) struct Line<'a> {
     path: &'a Path,
     pub(super) number: usize,
+    /// Without the blanks at its ends, and with them.
     pub(super) text: &'a str,
+    pub(super) raw: &'a str,
 }
 
 /// Takes LF, CRLF and a lone CR as line ends. CRs before a CRLF belong to it.
@@ -54,7 +56,7 @@ impl<'a> Iterator for Lines<'a> {
     fn next(&mut self) -> Option<Line<'a>> {
         while !self.rest.is_empty() {
             let length = self.rest.bytes().position(is_line_end).unwrap_or(self.rest.len());
-            let line = Line { path: self.path, number: self.seen + 1, text: self.rest[..length].trim() };
+            let line = Line::with(self.path, self.seen + 1, &self.rest[..length]);
             self.pass(length);
             if !line.text.is_empty() {
                 return Some(line);
@@ -78,7 +80,11 @@ pub(super) fn last_line_end(bytes: &[u8]) -> Option<usize> {
 impl<'a> Line<'a> {
     /// For an error on a line whose text is gone.
     pub(super) fn at(path: &'a Path, number: usize) -> Self {
-        Self { path, number, text: "" }
+        Self::with(path, number, "")
+    }
+
+    pub(super) fn with(path: &'a Path, number: usize, raw: &'a str) -> Self {
+        Self { path, number, text: raw.trim(), raw }
     }
 
     pub(super) fn error(&self, cause: impl Display) -> Error {
@@ -89,16 +95,17 @@ impl<'a> Line<'a> {
         !self.text.starts_with(['%', '#'])
     }
 
-    /// The words before any comment. A mark inside a word, as in `1.#INF`, starts none.
-    pub(super) fn words(self) -> Words<'a> {
+    /// A mark inside a word, as in `1.#INF`, starts no comment.
+    pub(super) fn before_comment(self) -> &'a str {
         let comment = self
             .text
             .match_indices(['%', '#'])
             .find(|(at, _)| self.text[..*at].ends_with(char::is_whitespace));
-        Words {
-            line: self,
-            rest: self.text[..comment.map_or(self.text.len(), |(at, _)| at)].split_whitespace(),
-        }
+        &self.text[..comment.map_or(self.text.len(), |(at, _)| at)]
+    }
+
+    pub(super) fn words(self) -> Words<'a> {
+        Words { line: self, rest: self.before_comment().split_whitespace() }
     }
 }
 
@@ -110,7 +117,9 @@ pub(super) struct Words<'a> {
 impl<'a> Words<'a> {
     pub(super) fn count(&mut self, what: &str) -> Result<usize> {
         let word = self.next(what)?;
-        word.parse().map_err(|_| {
+        // NumPy and MATLAB write all of an array in one format, so indices may look like 1.0e+00.
+        let whole = || number(word).filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
+        word.parse().ok().or_else(|| whole().map(|number| number as usize)).ok_or_else(|| {
             self.line.error(format!(
                 "the {what} {} is not a whole number from 0 to {}",
                 quote(word),
@@ -128,24 +137,20 @@ impl<'a> Words<'a> {
         }
     }
 
-    pub(super) fn value<T: Real>(&mut self) -> Result<T> {
+    /// With whether it has underflowed.
+    pub(super) fn value<T: Real>(&mut self) -> Result<(T, bool)> {
         let word = self.next("value")?;
-        // Fortran writes D for the exponent of a double.
-        let number = word.parse::<f64>().or_else(|_| word.replacen(['D', 'd'], "e", 1).parse());
-        let fault = match number.map(|number| (number, held::<T>(number))) {
-            Ok((_, Some(value))) => return Ok(value),
-            Ok((number, None)) if number.abs() < 1.0 => format!("is too small for {}", T::NAME),
-            Ok(_) => format!("is not finite in {}", T::NAME),
-            Err(_) if word.contains(',') => {
+        let fault = match number(word) {
+            Some(number) if T::of(number).is_finite() => {
+                return Ok((T::of(number), held::<T>(number).is_none()));
+            }
+            Some(_) => format!("is not finite in {}", T::NAME),
+            None if word.contains(',') => {
                 "is not a number; use a decimal point, and spaces between numbers".into()
             }
-            Err(_) => "is not a number".into(),
+            None => "is not a number".into(),
         };
         Err(self.line.error(format!("the value {} {fault}", quote(word))))
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.rest.clone().next().is_none()
     }
 
     /// Refuses leftovers, which would otherwise be lost in silence.
@@ -158,6 +163,11 @@ impl<'a> Words<'a> {
     fn next(&mut self, what: &str) -> Result<&'a str> {
         self.rest.next().ok_or_else(|| self.line.error(format!("{what} missing")))
     }
+}
+
+pub(super) fn number(word: &str) -> Option<f64> {
+    // Fortran writes D for the exponent of a double, and word processors have a minus of their own.
+    word.parse().or_else(|_| word.replacen(['D', 'd'], "e", 1).replace('−', "-").parse()).ok()
 }
 
 /// The number, if `T` holds it to its full precision.

@@ -6,28 +6,27 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::banner::{Banner, Layout, Symmetry};
+use super::collect::Underflow;
 use super::entries::{Entry, Form, Parsed};
+use super::foreign;
 use super::lines::{Line, Lines};
-use super::text::{LONGEST_LINE, Text, decode};
+use super::source::Wanted;
+use super::text::{Idle, Text, decode};
 use super::triplets::Triplets;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::host::validate::check_shape;
 use crate::real::Real;
 
-/// Reads a real Matrix Market file, in coordinate or array form, on rayon's threads.
-pub fn read_matrix<T: Real>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
-    let mut text = Text::open(path.as_ref(), LONGEST_LINE)?;
-    let banner = text.visit(|line| Banner::parse(&line).map(Some))?;
-    let banner = banner.map_or_else(|| Banner::parse(&Line::at(text.path, 1)), Ok)?;
-    after_banner(text, banner)
-}
-
-pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner) -> Result<Triplets<T>> {
+pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Wanted) -> Result<Triplets<T>> {
     let (missing, most_characters) = (Line::at(text.path, text.lines_seen), text.most_characters);
-    let mut body = text
-        .visit(|line| line.has_data().then(|| Body::new(line, banner, most_characters)).transpose())?
-        .ok_or_else(|| missing.error("the size line is missing"))?;
+    let size_line = |line: Line| match line.has_data() {
+        true => Body::new(line, banner, most_characters).map(Some),
+        false if foreign::is_amgx_system(line.text) => Err(line.error(foreign::AMGX)),
+        false => Ok(None),
+    };
+    let mut body = text.visit(size_line)?.ok_or_else(|| missing.error("the size line is missing"))?;
+    wanted.check(text.path, body.form.shape)?;
     body.lines = text.lines_seen;
 
     // One batch of blocks is read while the one before it is parsed.
@@ -61,6 +60,7 @@ struct Body<T: Real> {
     found: usize,
     lines: usize,
     last_entry: usize,
+    idle: Idle,
     /// Where the next value of an array goes.
     cell: (usize, usize),
     /// Which triangle the first entry off the diagonal lay in.
@@ -70,9 +70,16 @@ struct Body<T: Real> {
 }
 
 impl<T: Real> Body<T> {
-    fn new(size: Line, Banner { layout, symmetry }: Banner, most_characters: Option<u64>) -> Result<Self> {
+    fn new(
+        size: Line,
+        Banner { layout, symmetry, is_vector }: Banner,
+        most_characters: Option<u64>,
+    ) -> Result<Self> {
         let mut words = size.words();
-        let shape @ (rows, columns) = (words.count("number of rows")?, words.count("number of columns")?);
+        let sizes = size.before_comment().split_whitespace().count();
+        let has_columns = if layout == Layout::Array { sizes > 1 } else { sizes > 2 || !is_vector };
+        let rows = words.count("number of rows")?;
+        let shape @ (_, columns) = (rows, if has_columns { words.count("number of columns")? } else { 1 });
         check_shape(shape).map_err(|error| size.error(error))?;
         if symmetry != Symmetry::General && rows != columns {
             return Err(size.error(format!(
@@ -91,13 +98,14 @@ impl<T: Real> Body<T> {
         let possible = most_characters.map_or(declared, |most| declared.min(most as usize / 2));
         require_host_memory("the file's entries", (possible * size_of::<Entry<T>>()) as u128)?;
         Ok(Self {
-            form: Form { layout, shape },
-            triplets: Triplets { shape, symmetry, blocks: Vec::new(), nnz: 0 },
+            form: Form { layout, shape, has_columns },
+            triplets: Triplets::empty(shape, symmetry),
             declared,
             possible,
             found: 0,
             lines: 0,
             last_entry: size.number,
+            idle: Idle::default(),
             cell: (first_row(symmetry, 0), 0),
             lower: None,
             given: HashSet::new(),
@@ -105,7 +113,7 @@ impl<T: Real> Body<T> {
     }
 
     fn append(&mut self, path: &Path, block: &[u8], parsed: Parsed<T>) -> Result<()> {
-        let Parsed { mut entries, is_whole, lines, last_entry } = parsed;
+        let Parsed { mut entries, underflows, is_whole, lines, last_entry } = parsed;
         let (room, count, form, seen) = (self.declared - self.found, entries.len(), self.form, self.lines);
         let on_entry = |index: usize, error: &dyn Fn(Line) -> Error| {
             let text = decode(block);
@@ -123,6 +131,15 @@ impl<T: Real> Body<T> {
         } else if !is_whole {
             return Err(on_entry(count, &|line| form.entry::<T>(line).expect_err("it was refused")));
         }
+        self.idle.count(path, block.len(), count > 0)?;
+        for (index, line) in underflows {
+            let (row, column, _) = entries[index];
+            self.triplets.underflows.push(Underflow { row, column, line: Some(seen + line) });
+        }
+        if form.layout == Layout::Array {
+            entries.retain(|entry| entry.2 != T::zero());
+            entries.shrink_to_fit();
+        }
         if count > 0 {
             self.last_entry = seen + last_entry;
         }
@@ -135,18 +152,16 @@ impl<T: Real> Body<T> {
         Ok(())
     }
 
-    /// Gives the values of an array their places, and drops its zeros.
-    fn place(&mut self, entries: &mut Vec<Entry<T>>) {
-        entries.retain_mut(|entry| {
+    /// Gives the values of an array their places.
+    fn place(&mut self, entries: &mut [Entry<T>]) {
+        for entry in entries {
             let (row, column) = self.cell;
             (entry.0, entry.1) = (row as u32, column as u32);
             self.cell = match row + 1 < self.form.shape.0 {
                 true => (row + 1, column),
                 false => (first_row(self.triplets.symmetry, column + 1), column + 1),
             };
-            entry.2 != T::zero()
-        });
-        entries.shrink_to_fit();
+        }
     }
 
     /// The first of these entries that the banner's symmetry forbids, and why.

@@ -1,6 +1,7 @@
-//! Matrix Market files in and out, and VTK out.
+//! Matrices and right-hand sides in, solutions and fields out.
 //!
-//! Paths that end in `.gz` are compressed. A file is written whole or not at all.
+//! A file is read by what it holds, and written in the [`Format`] that its name asks for: whole or not at all, and
+//! compressed if the name ends in `.gz`.
 //!
 //! ```
 //! use cudirect::{Handle, SolverControl, SolverDirect, Vector, io};
@@ -18,19 +19,32 @@
 //! # Ok::<(), cudirect::Error>(())
 //! ```
 
+mod archive;
 mod banner;
+mod cells;
+mod collect;
 mod columns;
+mod destination;
 mod entries;
+mod foreign;
+mod format;
 mod lines;
 mod market;
+mod numpy;
+mod petsc;
+mod read;
+mod source;
+mod table;
 mod text;
 mod triplets;
 mod vtk;
 mod whole;
 
 pub use columns::{Columns, read_columns, write_columns};
-pub use market::read_matrix;
+pub use destination::is_same_file;
+pub use format::Format;
+pub use read::read_matrix;
 pub use triplets::Triplets;
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
-pub use whole::write_whole;
+pub use whole::{check_writable, write_whole};

@@ -1,27 +1,38 @@
 //! A file's text in blocks of whole lines, so that its length costs no memory.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 use super::lines::{Line, Lines, last_line_end};
-use super::whole::is_compressed;
-use crate::error::{Error, Result};
+use super::source::{Source, failure, refusal};
+use crate::error::Result;
 
 /// Bytes that are read at a time. A thread parses one block, which should stay in its cache.
 const BLOCK: usize = 256 << 10;
 /// In bytes.
 pub(super) const LONGEST_LINE: usize = 16 << 20;
-/// How many times its size a gzip file can hold.
-const BEST_COMPRESSION: u64 = 1032;
+
+/// The bytes since the last number, so that a stream without any is refused too.
+#[derive(Default)]
+pub(super) struct Idle(usize);
+
+impl Idle {
+    pub(super) fn count(&mut self, path: &Path, bytes: usize, has_numbers: bool) -> Result<()> {
+        self.0 = if has_numbers { 0 } else { self.0 + bytes };
+        if self.0 > 4 * LONGEST_LINE {
+            Err(refusal(path, format!("{} bytes in a row hold no number", self.0)))
+        } else {
+            Ok(())
+        }
+    }
+}
 
 pub(super) struct Text<'a> {
     pub(super) path: &'a Path,
-    source: Box<dyn Read + Send>,
+    source: Box<dyn Read + Send + 'a>,
     /// Read, but not yet handed out.
     pending: Vec<u8>,
     /// The lines that `visit` has passed.
@@ -32,23 +43,10 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn open(path: &'a Path, longest_line: usize) -> Result<Self> {
-        let failed = |cause| Error::Io { path: path.into(), cause };
-        let file = File::open(path).map_err(failed)?;
-        let facts = file.metadata().map_err(failed)?;
-        let (bytes, growth): (Box<dyn Read + Send>, u64) = match is_compressed(path) {
-            true => (Box::new(MultiGzDecoder::new(file)), BEST_COMPRESSION),
-            false => (Box::new(file), 1),
-        };
-        let source = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self {
-            path,
-            source: Box::new(source),
-            pending: Vec::new(),
-            lines_seen: 0,
-            longest_line,
-            most_characters: facts.is_file().then(|| facts.len().saturating_mul(growth)),
-        })
+    pub(super) fn new(Source { path, bytes, most_bytes, .. }: Source<'a>, longest_line: usize) -> Self {
+        let source =
+            Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+        Self { path, source, pending: Vec::new(), lines_seen: 0, longest_line, most_characters: most_bytes }
     }
 
     /// Replaces `block` with the next lines. It is left empty at the end of the file.
@@ -56,7 +54,7 @@ impl<'a> Text<'a> {
         block.clear();
         block.append(&mut self.pending);
         let (path, mut searched) = (self.path, 0);
-        let failed = |cause| Error::Io { path: path.into(), cause };
+        let failed = failure(path);
         // A line starts the block, and no read has found its end.
         while searched <= self.longest_line {
             block.try_reserve(BLOCK).map_err(|error| failed(error.into()))?;
@@ -70,21 +68,20 @@ impl<'a> Text<'a> {
             // The last byte may be a CR, whose meaning depends on the next.
             searched = block.len() - 1;
         }
-        let (path, limit) = (path.display(), self.longest_line);
-        Err(Error::InvalidArgument(format!(
-            "{path}: a line is longer than {limit} bytes; is this a text file?"
-        )))
+        Err(refusal(path, format!("a line is longer than {} bytes; is this a text file?", self.longest_line)))
     }
 
     /// Passes on the next lines that are not blank, until `each` finds something or the file ends.
     pub(super) fn visit<R>(&mut self, mut each: impl FnMut(Line) -> Result<Option<R>>) -> Result<Option<R>> {
-        let mut block = Vec::new();
+        let (mut block, mut idle) = (Vec::new(), Idle::default());
         loop {
             self.next_block(&mut block)?;
             if block.is_empty() {
                 return Ok(None);
             }
             let text = decode(&block);
+            let is_numeric = |line: Line| line.has_data() && line.text.contains(|c: char| c.is_ascii_digit());
+            idle.count(self.path, block.len(), Lines::new(self.path, &text, 0).any(is_numeric))?;
             let mut lines = Lines::new(self.path, &text, self.lines_seen);
             let found = lines.find_map(|line| each(line).transpose()).transpose()?;
             self.lines_seen = lines.seen();

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::format::Format;
 use super::whole::write_whole;
 use crate::error::{Result, check_index, check_len};
 use crate::real::Real;
@@ -19,6 +20,7 @@ pub fn write_vtk<T: Real>(
     values: &[T],
 ) -> Result<()> {
     check_len("the field", nx.saturating_mul(ny).saturating_mul(nz), values.len())?;
+    Format::for_name(&path, &[Format::Vtk])?;
     write_whole(path, |out| {
         writeln!(out, "{HEAD}\nDATASET STRUCTURED_POINTS")?;
         writeln!(out, "DIMENSIONS {nx} {ny} {nz}\nORIGIN 0 0 0\nSPACING {dx} {dy} {dz}")?;
@@ -33,6 +35,7 @@ pub(crate) fn write_hexahedra<T: Real>(
     mut cells: impl ExactSizeIterator<Item = [u32; 8]>,
     values: &[T],
 ) -> Result<()> {
+    Format::for_name(path, &[Format::Vtk])?;
     let count = cells.len();
     let numbers = check_index("the list of cells in a VTK file", 9 * count as u128)?;
     write_whole(path, |out| {

@@ -4,9 +4,10 @@ use super::bicgstab::Bicgstab;
 use super::cg::Cg;
 use super::gmres::Gmres;
 use super::scalars::{Breakdown, Progress};
-use super::system::{Side, System};
+use super::symmetry;
+use super::system::{Norms, Side, System, in_use};
 use crate::backend::{Buffer, Iteration, Loop};
-use crate::control::{Norm, SolverControl};
+use crate::control::SolverControl;
 use crate::error::{Error, Result};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
@@ -23,28 +24,19 @@ pub(super) struct Recurrence<T: Real, A, P> {
 }
 
 impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
-    /// Ranks that stopped at different steps would wait for each other for ever.
-    pub(super) fn check(&self, control: SolverControl) -> Result<()> {
-        let variant = match &self.method {
-            Method::Cg(cg) => ("CG", cg.is_merged()),
-            Method::Gmres(gmres) => ("GMRES", gmres.reorthogonalises()),
-            Method::Bicgstab(_) => ("BiCGStab", false),
-        };
-        let method = (variant, self.restart(), self.system.parts.side == Side::Left);
-        self.system
-            .scalars
-            .handle
-            .check_alike("the solver with its control", (method, format!("{control:?}")))?;
-        control.validate()
-    }
-
-    /// Sets the loop up for a control that tests this norm.
-    pub(super) fn record(&mut self, norm: Norm) -> Result<Loop> {
+    /// Takes up what the operator and the control are now, and sets the loop up.
+    pub(super) fn record(&mut self, control: &SolverControl) -> Result<Loop> {
         if let Method::Cg(cg) = &mut self.method {
-            cg.follow(norm);
+            cg.follow(control.norm());
         }
         self.system.restore_vectors()?;
         self.system.follow_null_space()?;
+        self.system.follow_row_sizes(control.weighs_rows())?;
+        self.record_step()
+    }
+
+    /// Sets the loop up alone, which overwrites the vectors.
+    pub(super) fn record_step(&mut self) -> Result<Loop> {
         let System { parts, scalars, correction, .. } = &mut self.system;
         scalars.begin_batch(Progress::default(), 1, 0.0)?;
         // Neither MPI nor NCCL can be part of a graph that loops.
@@ -53,9 +45,40 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
         Loop::new(correction.handle().clone().context(), self, capturable)
     }
 
-    /// Whether the recurrence estimates the control's norm, and not that of the vector it starts from.
-    pub(super) fn follows_tested_norm(&self) -> bool {
-        matches!(&self.method, Method::Cg(cg) if cg.is_preconditioned())
+    pub(super) fn is_cg(&self) -> bool {
+        matches!(self.method, Method::Cg(_))
+    }
+
+    /// Whether row weights are part of the operator that it iterates on. CG only measures with them, and a
+    /// preconditioner on the left has its own.
+    pub(super) fn weighs_the_operator(&self) -> bool {
+        let parts = &self.system.parts;
+        !self.is_cg() && parts.side == Side::Right && in_use(&parts.weights).is_some()
+    }
+
+    /// The norm that the recurrence estimates, of a true residual that was just measured. If weights are part of the
+    /// operator, they are applied to the residual too.
+    pub(super) fn own_norm(&mut self, norms: &mut Norms) -> Result<f64> {
+        let weighs_the_operator = self.weighs_the_operator();
+        let System { parts, residual, .. } = &mut self.system;
+        match (&self.method, in_use(&parts.weights)) {
+            (Method::Cg(_), Some(weights)) => {
+                norms.start = weights.norm(residual, &mut parts.work)?;
+                Ok(norms.start)
+            }
+            (Method::Cg(cg), None) if cg.is_preconditioned() => Ok(norms.tested),
+            (_, Some(weights)) if weighs_the_operator => {
+                weights.apply(residual, None)?;
+                norms.start = residual.norm2()?;
+                Ok(norms.start)
+            }
+            _ => Ok(norms.start),
+        }
+    }
+
+    /// For CG between two batches of steps: fails if its vectors show that the operator is unsymmetric.
+    pub(super) fn check_symmetry(&mut self) -> Result<()> {
+        if let Method::Cg(cg) = &self.method { cg.check_symmetry(&mut self.system) } else { Ok(()) }
     }
 
     /// The steps after which it must start again.
@@ -66,7 +89,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
     /// How many passes may be in vain. In BiCGStab's peaks, or in an ill-conditioned preconditioner on
     /// the right, rounding can spoil one pass and spare the next.
     pub(super) fn patience(&self) -> usize {
-        if matches!(self.method, Method::Cg(_)) { 1 } else { 3 }
+        if self.is_cg() { 1 } else { 3 }
     }
 
     /// Starts from a residual with this norm, as a `retry` after a breakdown. Only CG can go on from `earlier`.
@@ -79,35 +102,35 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
         }
     }
 
-    /// Reads where the steps ended.
-    pub(super) fn end_batch(&mut self) -> Result<Progress> {
-        let mut progress = self.system.scalars.progress()?;
-        if let Method::Cg(cg) = &self.method {
-            cg.take_measured_step(&mut self.system, &mut progress)?;
-        }
-        Ok(progress)
-    }
-
     /// Completes the correction.
-    pub(super) fn finish(&mut self, progress: &Progress) -> Result<()> {
+    pub(super) fn finish(&mut self, progress: &mut Progress) -> Result<()> {
         match &mut self.method {
-            Method::Cg(_) => return Ok(()),
+            Method::Cg(cg) => return cg.take_measured_step(&mut self.system, progress),
             Method::Gmres(gmres) => gmres.combine(&mut self.system.correction, progress.steps())?,
             Method::Bicgstab(_) => {}
         }
         self.system.unprecondition()
     }
 
-    pub(super) fn explain(&self, breakdown: Breakdown) -> Error {
+    /// The cause of a breakdown. Looking for it overwrites the vectors.
+    pub(super) fn explain(&mut self, breakdown: Breakdown) -> Error {
+        if self.is_cg() {
+            let System { parts, correction: u, residual: v, .. } = &mut self.system;
+            let probes = u.fill_with_probe(0).and_then(|()| v.fill_with_probe(1));
+            let checked = probes.and_then(|()| symmetry::check(&parts.operator, [u, v], &mut parts.work));
+            if let Err(unsymmetric @ Error::NotSymmetric { .. }) = checked {
+                return unsymmetric;
+            }
+        }
         match (breakdown, &self.method) {
             (Breakdown::Preconditioner, _) => {
                 Error::NotPositiveDefinite { what: "the preconditioner", row: None }
             }
             (Breakdown::Operator, _) => Error::NotPositiveDefinite { what: "the operator", row: None },
             (Breakdown::NotFinite, _) => Error::Overflow { what: "the iterate" },
-            (Breakdown::Vanished, Method::Gmres(_)) => {
-                Error::Breakdown { cause: "GMRES finds the operator or the preconditioner singular" }
-            }
+            (Breakdown::Vanished, Method::Gmres(_)) => Error::Breakdown {
+                cause: "GMRES finds the operator or the preconditioner singular, or too badly scaled for this precision",
+            },
             (Breakdown::Vanished, _) => Error::Breakdown {
                 cause: "BiCGStab would divide by zero, also after restarts; GMRES may succeed",
             },

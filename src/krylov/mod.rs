@@ -3,10 +3,13 @@
 mod bicgstab;
 mod cg;
 mod gmres;
+mod goal;
 mod iteration;
 mod scalars;
 mod solver;
+mod symmetry;
 mod system;
+mod weights;
 
 pub use bicgstab::SolverBicgstab;
 pub use cg::SolverCg;

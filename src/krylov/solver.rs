@@ -1,13 +1,17 @@
 //! The loop around every recurrence, which believes only the true residual.
 
 use std::fmt;
+use std::hash::Hash;
 
+use super::goal::Goal;
 use super::iteration::{Method, Recurrence};
 use super::scalars::{BATCH, Breakdown, Progress};
-use super::system::{Claim, Norms, System};
+use super::system::{Claim, Norms, Side, System, in_use};
+use super::weights::RowWeights;
 use crate::backend::Loop;
 use crate::control::{Report, SolverControl};
-use crate::error::{Error, Result, Stop};
+use crate::error::{Result, Stop};
+use crate::handle::Handle;
 use crate::operator::{Operator, Preconditioner};
 use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::{Vector, check_vectors};
@@ -17,6 +21,15 @@ use crate::vector::{Vector, check_vectors};
 const NEAR_MISS: f64 = 1.05;
 /// A cycle of GMRES, or a pass that breaks down, is in vain if it leaves this share of the residual.
 const STALLED: f64 = 1.0 - 1e-6;
+/// CG checks the operator's symmetry after so many steps of its first long solve, and then after every batch. Short
+/// solves, where the check's two products would count, are spared it.
+const SYMMETRY_AFTER: usize = 32;
+
+/// Fails unless all ranks have the same `method` and control, since they would wait for each other for ever.
+pub(super) fn check_options(handle: &Handle, method: impl Hash, control: &SolverControl) -> Result<()> {
+    handle.check_alike("the solver with its control", (method, format!("{control:?}")))?;
+    control.validate()
+}
 
 /// The steps since the method last started from the true residual alone. Norms are the recurrence's.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +50,11 @@ impl Pass {
         self.start > 0.0 && self.progress.norm() <= self.aim * self.scale
     }
 
+    /// The true residual's `norm` over the one that the recurrence has arrived at.
+    fn drift(&self, norm: f64) -> f64 {
+        norm * self.scale / self.progress.norm()
+    }
+
     /// Whether it has failed to do what it should have, now that the true residual has this `norm`.
     fn was_in_vain(&self, norm: f64, in_cycles: bool) -> bool {
         if self.reached_its_aim() {
@@ -49,7 +67,7 @@ impl Pass {
 }
 
 /// A Krylov method made ready for one operator and one preconditioner, by its solver's `prepare`.
-/// Its solves allocate no device memory.
+/// Its solves allocate no device memory, unless CG has cause to search the operator for unsymmetric entries.
 ///
 /// If it owns both, it can be kept in a struct and be given new values:
 ///
@@ -72,6 +90,9 @@ impl Pass {
 pub struct Krylov<A, P, T: Real = f64> {
     /// Absent after the user may have changed what it recorded.
     repeat: Option<Loop>,
+    /// With row weights in the operator, recorded when a solve first needs them.
+    repeat_weighted: Option<Loop>,
+    symmetry_is_due: bool,
     recurrence: Recurrence<T, A, P>,
     control: SolverControl,
     history: Vec<f64>,
@@ -79,14 +100,16 @@ pub struct Krylov<A, P, T: Real = f64> {
 
 impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
     pub(super) fn new(control: SolverControl, system: System<T, A, P>, method: Method<T, P>) -> Result<Self> {
-        let mut recurrence = Recurrence { system, method };
-        recurrence.check(control)?;
-        Ok(Self {
-            repeat: Some(recurrence.record(control.norm())?),
-            recurrence,
+        let mut krylov = Self {
+            repeat: None,
+            repeat_weighted: None,
+            symmetry_is_due: false,
+            recurrence: Recurrence { system, method },
             control,
             history: Vec::new(),
-        })
+        };
+        krylov.record()?;
+        Ok(krylov)
     }
 
     /// Solves `A x = b`, starting from what `x` holds.
@@ -106,6 +129,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         let mut from_zero = largest == 0.0;
         self.record()?;
         let system = &mut self.recurrence.system;
+        system.parts.weights.as_mut().map_or(Ok(()), |weights| weights.set_floor(1.0))?;
         let incompatible_part = system.split(b, control.tolerance())?;
         let rhs = system.measure_rhs(b, control.norm())?;
         if rhs.plain == 0.0 && control.relative_tolerance() > 0.0 {
@@ -114,34 +138,8 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         }
         let claim = Claim { target: control.target(0.0, rhs.tested), expected: 0.0 };
         let initial = if from_zero { rhs } else { system.measure(x, b, control.norm(), claim)? };
-        let target = control.target(initial.tested, rhs.tested);
         self.history.extend(control.keeps_history().then_some(initial.shown(control.norm())));
-
-        let (mut norms, mut steps, mut pass) = (initial, 0, Pass::default());
-        let (mut best, mut in_vain) = (f64::INFINITY, 0);
-        while norms.tested > target {
-            let norm = self.own_norm(norms);
-            if norm < 0.9 * best {
-                (best, in_vain) = (norm, 0);
-            }
-            in_vain += usize::from(pass.was_in_vain(norm, self.recurrence.restart().is_some()));
-            if let Some(reason) = self.reason_to_stop(&pass, in_vain >= self.recurrence.patience(), steps)? {
-                return Err(Error::NotConverged {
-                    reason,
-                    steps,
-                    residual_norm: norms.tested,
-                    tolerance: target,
-                    rhs_norm: rhs.tested,
-                });
-            }
-            pass = self.next_pass(pass, norms, target);
-            self.correct(x, &mut pass, norms, &mut steps)?;
-            let claim = Claim { target, expected: pass.progress.norm() / pass.scale };
-            norms = self.recurrence.system.measure(x, b, control.norm(), claim)?;
-            if let Some(last) = self.history.last_mut() {
-                *last = norms.shown(control.norm());
-            }
-        }
+        let (norms, steps) = self.iterate(x, b, initial, Goal::new(&control, initial, rhs))?;
         Ok(Report {
             steps,
             residual_norm: norms.plain,
@@ -157,7 +155,8 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
     /// Records the graph again now, if a change has left that to the next solve.
     pub fn record(&mut self) -> Result<()> {
         if self.repeat.is_none() {
-            self.repeat = Some(self.recurrence.record(self.control.norm())?);
+            (self.repeat_weighted, self.symmetry_is_due) = (None, self.recurrence.is_cg());
+            self.repeat = Some(self.recurrence.record(&self.control)?);
         }
         Ok(())
     }
@@ -172,10 +171,11 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         &self.control
     }
 
-    /// Changes when later solves stop. With another norm, the next solve records the graph again.
+    /// Changes when later solves stop. With another norm, or another kind of tolerance, the next solve records the graph again.
     pub fn set_control(&mut self, control: SolverControl) -> Result<()> {
-        self.recurrence.check(control)?;
-        self.repeat.take_if(|_| control.norm() != self.control.norm());
+        check_options(&self.recurrence.system.scalars.handle, (), &control)?;
+        let kind = |control: &SolverControl| (control.norm(), control.weighs_rows());
+        self.repeat.take_if(|_| kind(&control) != kind(&self.control));
         self.control = control;
         Ok(())
     }
@@ -202,18 +202,85 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
 
     /// Both, to give the preconditioner the operator's new values. The next solve records the graph again.
     pub fn parts_mut(&mut self) -> (&mut A, &mut P) {
-        self.repeat = None;
+        (self.repeat, self.repeat_weighted) = (None, None);
         let parts = &mut self.recurrence.system.parts;
         (&mut parts.operator, &mut parts.preconditioner)
     }
 
-    /// The norm that the recurrence estimates.
-    fn own_norm(&self, norms: Norms) -> f64 {
-        if self.recurrence.follows_tested_norm() { norms.tested } else { norms.start }
+    /// Takes passes from a true residual with these norms until the goal is met. Returns the last norms and the steps.
+    fn iterate(
+        &mut self,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        mut norms: Norms,
+        goal: Goal,
+    ) -> Result<(Norms, usize)> {
+        let (mut steps, mut pass, mut best, mut in_vain) = (0, Pass::default(), f64::INFINITY, 0);
+        // The norm of x when the plain test first passed.
+        let mut unweighted_size = 0.0;
+        while !goal.is_met(norms) {
+            let mut norm = self.recurrence.own_norm(&mut norms)?;
+            let drift = pass.drift(norm);
+            if goal.lacks_small_rows(norms) && in_use(&self.recurrence.system.parts.weights).is_none() {
+                self.begin_to_weigh(x, b, goal)?;
+                unweighted_size = x.norm2()?;
+                norm = self.recurrence.own_norm(&mut norms)?;
+                // What the earlier passes have gained was measured in another norm.
+                (pass, best) = (Pass { start: 0.0, resumed: false, ..pass }, f64::INFINITY);
+            }
+            if norm < 0.9 * best {
+                (best, in_vain) = (norm, 0);
+            }
+            in_vain += usize::from(pass.was_in_vain(norm, self.recurrence.restart().is_some()));
+            if let Some(reason) = self.reason_to_stop(&pass, in_vain >= self.recurrence.patience(), steps)? {
+                let least = self.recurrence.system.parts.weights.as_ref().map_or(1.0, RowWeights::least);
+                // An x that has grown since is running away on a singular part, and its roundings excuse nothing.
+                let size = x.norm2()?;
+                if size <= 2.0 * unweighted_size && goal.is_met_but_for_rounding::<T>(norms, least * size) {
+                    break;
+                }
+                return Err(goal.missed(reason, steps, norms, least));
+            }
+            pass = self.next_pass(pass, norms, [norm, self.own_target(norm, norms, goal)], drift);
+            self.correct(x, &mut pass, norms, norm, &mut steps)?;
+            let claim = Claim { target: goal.target, expected: pass.progress.norm() / pass.scale };
+            norms = self.recurrence.system.measure(x, b, self.control.norm(), claim)?;
+            if let Some(last) = self.history.last_mut() {
+                *last = norms.shown(self.control.norm());
+            }
+        }
+        Ok((norms, steps))
+    }
+
+    /// Gives the recurrence the row weights. Their floor makes a norm that meets the weighted target meet the plain one too.
+    fn begin_to_weigh(&mut self, x: &mut Vector<T>, b: &Vector<T>, goal: Goal) -> Result<()> {
+        if let Some((weights, target)) = self.recurrence.system.parts.weights.as_mut().zip(goal.weighted) {
+            weights.set_floor(target / goal.target)?;
+        }
+        if self.recurrence.weighs_the_operator() && self.repeat_weighted.is_none() {
+            self.repeat_weighted = Some(self.recurrence.record_step()?);
+            self.recurrence.system.measure(
+                x,
+                b,
+                self.control.norm(),
+                Claim { target: 0.0, expected: 0.0 },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// What the recurrence must bring its own `norm` down to.
+    fn own_target(&self, norm: f64, norms: Norms, goal: Goal) -> f64 {
+        let (parts, plain) = (&self.recurrence.system.parts, goal.target * (norm / norms.tested));
+        match norms.weighted.zip(goal.weighted).filter(|_| in_use(&parts.weights).is_some()) {
+            Some((_, target)) if parts.side == Side::Right => plain.min(target),
+            Some((weighted, target)) => plain.min(target * (norm / weighted)),
+            None => plain,
+        }
     }
 
     /// After a pass that left the true residual above the target.
-    fn reason_to_stop(&self, pass: &Pass, stalled: bool, steps: usize) -> Result<Option<Stop>> {
+    fn reason_to_stop(&mut self, pass: &Pass, stalled: bool, steps: usize) -> Result<Option<Stop>> {
         let curable = |kind: &Breakdown| *kind == Breakdown::Vanished && !stalled;
         match pass.progress.breakdown().filter(|kind| !curable(kind)) {
             Some(kind) => Err(self.recurrence.explain(kind)),
@@ -222,12 +289,12 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         }
     }
 
-    fn next_pass(&self, last: Pass, norms: Norms, target: f64) -> Pass {
-        let start = self.own_norm(norms);
-        let (target, floor) = (target * (start / norms.tested), T::EPSILON * start);
-        let drift = start * last.scale / last.progress.norm();
-        let resumable = matches!(self.recurrence.method, Method::Cg(_)) && !last.resumed;
-        if last.steps > 0 && resumable && drift < NEAR_MISS {
+    /// From `start` to `target` in the recurrence's own norm, after the `last` pass has ended with this `drift`.
+    fn next_pass(&self, last: Pass, norms: Norms, [start, target]: [f64; 2], drift: f64) -> Pass {
+        let floor = T::EPSILON * start;
+        // Small rows must not underflow in f32 at the scale that the large ones have set.
+        let in_range = start * last.scale > f64::from(f32::MIN_POSITIVE).sqrt();
+        if last.steps > 0 && self.recurrence.is_cg() && !last.resumed && in_range && drift < NEAR_MISS {
             return Pass { aim: floor.max(target / drift.max(1.0)), resumed: true, ..last };
         }
         // A restart that aimed just below the target again could not tell whether it helps.
@@ -237,19 +304,29 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         Pass { start, aim, scale, retry: last.progress.breakdown().is_some(), ..Pass::default() }
     }
 
-    /// Iterates from the true residual until the pass ends, and adds the result to `x`.
-    fn correct(&mut self, x: &mut Vector<T>, pass: &mut Pass, norms: Norms, steps: &mut usize) -> Result<()> {
-        let to_tested = norms.tested / self.own_norm(norms);
+    /// Iterates from the true residual, whose `norm` is the recurrence's own, until the pass ends, and adds the result to `x`.
+    fn correct(
+        &mut self,
+        x: &mut Vector<T>,
+        pass: &mut Pass,
+        norms: Norms,
+        norm: f64,
+        steps: &mut usize,
+    ) -> Result<()> {
+        let to_tested = norms.tested / norm;
         let (recurrence, scale, most) = (&mut self.recurrence, pass.scale, self.control.max_steps());
-        let repeat = self.repeat.as_mut().expect("recorded by solve");
+        let repeat =
+            if recurrence.weighs_the_operator() { &mut self.repeat_weighted } else { &mut self.repeat };
+        let repeat = repeat.as_mut().expect("recorded before the pass");
         let end = recurrence.restart().map_or(most, |restart| most.min(*steps + restart));
         recurrence.system.residual.scale(T::of(scale))?;
         pass.progress = recurrence.begin(norms.start * scale, pass.progress, pass.retry)?;
 
         loop {
-            recurrence.system.scalars.begin_batch(pass.progress, end - *steps, pass.aim * scale)?;
+            let limit = (end - *steps).min(if self.symmetry_is_due { SYMMETRY_AFTER } else { BATCH });
+            recurrence.system.scalars.begin_batch(pass.progress, limit, pass.aim * scale)?;
             repeat.run(recurrence)?;
-            pass.progress = recurrence.end_batch()?;
+            pass.progress = recurrence.system.scalars.progress()?;
             (*steps, pass.steps) = (*steps + pass.progress.steps(), pass.steps + pass.progress.steps());
             if self.control.keeps_history() {
                 let mut batch = [0.0; BATCH];
@@ -258,12 +335,16 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
                     .extend(batch[..pass.progress.steps()].iter().map(|norm| norm / scale * to_tested));
             }
             let unfinished = pass.progress.breakdown().is_none() && pass.progress.norm() > pass.aim * scale;
+            if unfinished && (self.symmetry_is_due || *steps < end) {
+                recurrence.check_symmetry()?;
+                self.symmetry_is_due = false;
+            }
             if !unfinished || *steps >= end {
                 break;
             }
         }
 
-        recurrence.finish(&pass.progress)?;
+        recurrence.finish(&mut pass.progress)?;
         let correction = &recurrence.system.correction;
         if pass.progress.norm().is_nan() || !T::of(correction.norm_inf()? / scale).is_finite() {
             pass.progress.break_down(Breakdown::NotFinite);

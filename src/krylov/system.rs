@@ -1,6 +1,7 @@
 //! What every recurrence works on.
 
 use super::scalars::Scalars;
+use super::weights::{RowWeights, Weights};
 use crate::control::Norm;
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
@@ -10,7 +11,7 @@ use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::Vector;
 
 /// Where GMRES and BiCGStab put the preconditioner `M⁻¹`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Side {
     /// They iterate on `M⁻¹A`, and so reduce the preconditioned residual.
@@ -37,6 +38,8 @@ pub(super) struct Parts<T: Real, A, P> {
     pub(super) preconditioner: P,
     pub(super) side: Side,
     pub(super) work: Vector<T>,
+    /// Absent if the rows are alike, or the control does not ask.
+    pub(super) weights: Option<RowWeights<T>>,
     projector: Option<Projector>,
 }
 
@@ -46,8 +49,10 @@ pub(super) struct Norms {
     pub(super) plain: f64,
     /// In the control's norm, with an allowance for rounding if the claim is doubtful.
     pub(super) tested: f64,
-    /// Of the vector that a recurrence starts from.
+    /// Of the vector that a recurrence starts from, with the weights that it uses.
     pub(super) start: f64,
+    /// With the row weights, if there are any.
+    pub(super) weighted: Option<f64>,
 }
 
 impl Norms {
@@ -84,7 +89,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
         let bytes = (3 + more) as u128 * order as u128 * size_of::<T>() as u128;
         handle.agree(handle.context().require_memory("the vectors of the iteration", bytes))?;
         let zeros = || Vector::zeros(handle, order);
-        let parts = Parts { operator, preconditioner, side, work: zeros()?, projector: None };
+        let parts = Parts { operator, preconditioner, side, work: zeros()?, weights: None, projector: None };
         Ok(Self {
             parts,
             correction: zeros()?,
@@ -118,10 +123,23 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
         Ok(())
     }
 
+    /// Takes up the row sizes that the operator has now, if they are `wanted`.
+    pub(super) fn follow_row_sizes(&mut self, wanted: bool) -> Result<()> {
+        let Parts { operator, weights, work, .. } = &mut self.parts;
+        let old = weights.take();
+        if wanted {
+            *weights = RowWeights::of(operator, work, old)?;
+        }
+        Ok(())
+    }
+
     /// With a null space: keeps the compatible part of `b` for `measure`, and returns the share of the rest.
     pub(super) fn split(&mut self, b: &Vector<T>, tolerance: f64) -> Result<Option<f64>> {
         let singular = self.parts.projector.as_mut().zip(self.compatible.as_mut());
-        singular.map(|(projector, compatible)| projector.split(compatible, b, tolerance)).transpose()
+        let row_sizes = |sizes: &mut Vector<T>| self.parts.operator.row_sizes(sizes);
+        singular
+            .map(|(projector, compatible)| projector.split(compatible, b, tolerance, &row_sizes))
+            .transpose()
     }
 
     /// Computes `b - A x` anew, with `x` freed of the null space, and leaves in `residual` what a
@@ -160,6 +178,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
     /// Turns a solution of the preconditioned system into the correction.
     pub(super) fn unprecondition(&mut self) -> Result<()> {
         if self.parts.side == Side::Right {
+            in_use(&self.parts.weights).map_or(Ok(()), |weights| weights.undo(&mut self.correction, None))?;
             let work = self.parts.precondition(&self.correction)?;
             self.correction.copy_from(work)?;
         }
@@ -187,8 +206,14 @@ impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
         if !plain.is_finite() {
             b.check_finite("b")?;
             return Err(Error::Overflow { what: "the residual" });
-        } else if plain == 0.0 || (norm, side) == (Norm::Residual, Side::Right) {
-            return Ok(Norms { plain, tested: confirmed, start: plain });
+        }
+        let weighted = self
+            .weights
+            .as_ref()
+            .map(|weights| weights.exact().norm(residual, &mut self.work))
+            .transpose()?;
+        if plain == 0.0 || (norm, side) == (Norm::Residual, Side::Right) {
+            return Ok(Norms { plain, tested: confirmed, start: plain, weighted });
         }
 
         // A preconditioner in f32 needs a residual near 1.
@@ -212,7 +237,7 @@ impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
             Side::Left => residual.axpby(T::of(scale.recip()), work, T::zero())?,
             Side::Right => residual.scale(T::of(scale.recip()))?,
         }
-        Ok(Norms { plain, tested, start: if side == Side::Left { preconditioned } else { plain } })
+        Ok(Norms { plain, tested, start: if side == Side::Left { preconditioned } else { plain }, weighted })
     }
 
     /// Removes the rounding errors that no step could remove from a singular operator's residual.
@@ -222,7 +247,7 @@ impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
 }
 
 impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Parts<T, A, P> {
-    /// `y = M⁻¹A x` or `y = A M⁻¹ x`.
+    /// `y = M⁻¹A x` or `y = A M⁻¹ x`, or the latter as `W A M⁻¹ W⁻¹ x` while row weights are in use.
     pub(super) fn apply(&mut self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
         match self.side {
             Side::Left => {
@@ -231,13 +256,20 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Parts<T, A, P> {
                 precondition(&mut self.preconditioner, &mut self.projector, y, &self.work)
             }
             Side::Right => {
-                self.precondition(x)?;
+                let unweighted = in_use(&self.weights).map(|weights| weights.undo(y, Some(x))).transpose()?;
+                self.precondition(if unweighted.is_some() { y } else { x })?;
                 self.operator.apply(y, &self.work)?;
                 x.check_like("y", y)?;
-                self.keep_in_range(y)
+                self.keep_in_range(y)?;
+                in_use(&self.weights).map_or(Ok(()), |weights| weights.apply(y, None))
             }
         }
     }
+}
+
+/// The weights that the recurrence works with, once the plain test has passed without the weighted one.
+pub(super) fn in_use<T: Real>(weights: &Option<RowWeights<T>>) -> Option<Weights<'_, T>> {
+    weights.as_ref().filter(|weights| weights.are_in_use()).map(RowWeights::floored)
 }
 
 fn precondition<T: Real>(

@@ -60,6 +60,7 @@ impl<'a, T: Real> Multigrid<'a, T> {
         levels: Vec<Level<'a, T>>,
         coarse: impl Preconditioner<T> + Send + 'a,
     ) -> Result<Self> {
+        handle.check_alike("the number of levels", levels.len())?;
         let mut stages: Vec<Stage<T>> = Vec::new();
         for (index, level) in levels.into_iter().enumerate() {
             let stage = Stage::new(handle, level, stages.last());

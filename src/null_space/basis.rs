@@ -24,6 +24,10 @@ pub(super) struct Basis {
     pub(super) columns: Option<Vector<f64>>,
     /// Four numbers each: its range in `rows`, and the range of the pieces of its group.
     pub(super) pieces: Buffer<u32>,
+    /// Where each group's pieces start, and the end.
+    pub(super) first_pieces: Vec<usize>,
+    /// The columns that share rows with each other, as a body's translations do through its rotations.
+    pub(super) families: Groups,
 }
 
 impl Basis {
@@ -36,7 +40,7 @@ impl Basis {
         handle.require_one_rank("a NullSpace")?;
         let groups = groups.filter(|groups| groups.len() != 1 || groups.rows.len() != order);
         let starts = groups.map_or_else(|| vec![0, order as u32], |groups| groups.starts.clone());
-        let (mut pieces, mut dimension) = (Vec::new(), 0);
+        let (mut pieces, mut first_pieces, mut dimension) = (Vec::new(), vec![0], 0);
         for ends in starts.windows(2).filter(|ends| ends[0] < ends[1]) {
             let (group, first) = (ends[0] as usize..ends[1] as usize, pieces.len() / 4);
             let size = PIECE.max(group.len().div_ceil(MOST_PIECES));
@@ -44,6 +48,7 @@ impl Basis {
                 let piece = [start, group.end.min(start + size), first, first + group.len().div_ceil(size)];
                 pieces.extend(piece.map(|number| number as u32));
             }
+            first_pieces.push(pieces.len() / 4);
             let row = |place: usize| groups.map_or(place, |groups| groups.rows[place] as usize);
             let is_used = |column: &&Vec<f64>| group.clone().any(|place| column[row(place)] != 0.0);
             dimension += columns.map_or(1, |columns| columns.iter().filter(is_used).count());
@@ -56,6 +61,8 @@ impl Basis {
             rows: groups.map(|groups| Buffer::from_slice(handle.context(), &groups.rows)).transpose()?,
             columns: columns.map(|columns| Vector::from_slice(handle, &columns.concat())).transpose()?,
             pieces: Buffer::from_slice(handle.context(), &pieces)?,
+            first_pieces,
+            families: columns.map_or_else(|| Groups::connected(1, std::iter::empty()), families),
         })
     }
 
@@ -63,7 +70,7 @@ impl Basis {
         self.pieces.len() / 4
     }
 
-    fn column_count(&self) -> usize {
+    pub(super) fn column_count(&self) -> usize {
         self.columns.as_ref().map_or(1, |columns| columns.len() / self.order.max(1))
     }
 
@@ -80,11 +87,32 @@ impl Basis {
         Ok(())
     }
 
+    /// For one column `v`: `Σ v b` and `Σ |v b|` over each piece. `sums` has room for both.
+    pub(super) fn sources<T: Real>(
+        &self,
+        column: usize,
+        b: &Vector<T>,
+        sums: &mut Buffer<f64>,
+    ) -> Result<Vec<f64>> {
+        assert!(b.len() == self.order && sums.len() >= 2 * self.piece_count());
+        match self.handle.enter()? {
+            Target::Cpu(_) => {
+                super::cpu::sources(self, column * self.order, b.buffer.host(), sums.host_mut())
+            }
+            Target::Cuda(call) => super::cuda::sources(&call, self, column * self.order, &b.buffer, sums)?,
+        }
+        sums.to_vec()
+    }
+
+    /// The rows, group after group, and the columns, on the host.
+    pub(super) fn to_host(&self) -> Result<(Vec<u32>, Vec<f64>)> {
+        let rows = self.rows.as_ref().map_or_else(|| Ok((0..self.order as u32).collect()), Buffer::to_vec)?;
+        Ok((rows, self.columns.as_ref().map_or_else(|| Ok(vec![1.0; self.order]), Vector::to_vec)?))
+    }
+
     /// The pivot rows of an elimination on each group's vectors.
     pub(super) fn anchors(&self, diagonal: &[f64]) -> Result<Vec<usize>> {
-        let rows = self.rows.as_ref().map_or_else(|| Ok((0..self.order as u32).collect()), Buffer::to_vec)?;
-        let values = self.columns.as_ref().map_or_else(|| Ok(vec![1.0; self.order]), Vector::to_vec)?;
-        let mut anchors = Vec::new();
+        let ((rows, values), mut anchors) = (self.to_host()?, Vec::new());
         for rows in self.starts.windows(2).map(|ends| &rows[ends[0] as usize..ends[1] as usize]) {
             let part = |column: &[f64]| rows.iter().map(|&row| column[row as usize]).collect();
             let mut parts: Vec<Vec<f64>> = values.chunks(self.order.max(1)).map(part).collect();
@@ -105,6 +133,18 @@ impl Basis {
         anchors.sort_unstable();
         Ok(anchors)
     }
+}
+
+/// Of orthonormal columns.
+fn families(columns: &[Vec<f64>]) -> Groups {
+    // Computed null vectors have rounding errors outside their rows.
+    let overlap = |&(k, l): &(usize, usize)| {
+        columns[k].iter().zip(&columns[l]).map(|(a, b)| (a * b).abs()).sum::<f64>() > 1e-3
+    };
+    Groups::connected(
+        columns.len(),
+        (0..columns.len()).flat_map(|k| (0..k).map(move |l| (k, l))).filter(overlap),
+    )
 }
 
 /// Makes `vector` a unit vector orthogonal to the orthonormal `basis`. Returns the share of its norm

@@ -43,3 +43,18 @@ KERNEL subtract(Column column, real* __restrict__ x, const double* sums) {
         __syncthreads();
     }
 }
+
+// The net and the total source of each piece.
+KERNEL sources(Column column, const real* __restrict__ b, double* sums) {
+    FOR_PIECES(index, column) {
+        const Piece piece = column.pieces[index];
+        double both[2] = {};
+        FOR_PLACES(place, piece) {
+            const double term = column[column.row(place)] * b[column.row(place)];
+            both[0] += term, both[1] += fabs(term);
+        }
+        block_reduce(both, Sum());
+        if (threadIdx.x == 0) sums[2 * index] = both[0], sums[2 * index + 1] = both[1];
+        __syncthreads();
+    }
+}

@@ -1,6 +1,6 @@
 //! A null space with the scratch that one solver needs to project with it.
 
-use super::NullSpace;
+use super::{NullSpace, balance};
 use crate::backend::Buffer;
 use crate::error::{Error, Result};
 use crate::real::Real;
@@ -15,7 +15,7 @@ pub(crate) struct Projector {
 impl Projector {
     pub(crate) fn new(space: &NullSpace) -> Result<Self> {
         let pieces = space.right.piece_count().max(space.left.piece_count());
-        Ok(Self { space: space.clone(), sums: Buffer::zeros(space.handle().context(), pieces)? })
+        Ok(Self { space: space.clone(), sums: Buffer::zeros(space.handle().context(), 2 * pieces)? })
     }
 
     pub(crate) fn space(&self) -> &NullSpace {
@@ -32,21 +32,31 @@ impl Projector {
         self.space.left.remove(r, &mut self.sums)
     }
 
-    /// Finds the `compatible` part of `b`, and returns the share of the rest. That may exceed its limit
-    /// only within the absolute `tolerance`, as in a `b` that is all rounding errors.
+    /// Finds the `compatible` part of `b`, and returns the share of the rest in its norm. A component may exceed the
+    /// limit only if it is at rest, or within the absolute `tolerance`. `row_sizes` is that of the operator.
     pub(crate) fn split<T: Real>(
         &mut self,
         compatible: &mut Vector<T>,
         b: &Vector<T>,
         tolerance: f64,
+        row_sizes: &dyn Fn(&mut Vector<T>) -> Result<bool>,
     ) -> Result<f64> {
         b.check_finite("b")?;
         let (rest, limit) = (self.outside_range(compatible, b)?, self.space.limit);
         let part = if rest == 0.0 { 0.0 } else { rest / b.norm2()? };
         if !part.is_finite() {
             return Err(Error::Overflow { what: "the norm of b" });
-        } else if part.min(1.0) > limit && rest > tolerance {
-            return Err(Error::Incompatible { part: part.min(1.0), limit });
+        }
+        let suspects = balance::unbalanced(&self.space.left, b, &mut self.sums, limit, tolerance)?;
+        if !suspects.is_empty() {
+            let known = row_sizes(compatible)?;
+            b.check_like("the vector of row sizes", compatible)?;
+            let sizes = known.then(|| compatible.to_vec()).transpose()?;
+            if let Some((row, imbalance)) =
+                balance::first_driven(&self.space.left, &suspects, &b.to_vec()?, sizes.as_deref())?
+            {
+                return Err(Error::Incompatible { row, imbalance, part: part.min(1.0), limit });
+            }
         }
         compatible.copy_from(b)?;
         // Where most of b goes, its rounding errors are large beside what stays.

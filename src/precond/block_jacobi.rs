@@ -4,6 +4,7 @@ use crate::csr::{CsrMatrix, PartitionedMatrix};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
+use crate::ranks::PRECONDITIONER;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
@@ -26,6 +27,7 @@ impl<T: Real, P: Preconditioner<T>> BlockJacobi<P, T> {
         a: &'a PartitionedMatrix<T>,
         make: impl FnOnce(&'a CsrMatrix<T>) -> Result<P>,
     ) -> Result<Self> {
+        a.handle().check_alike(PRECONDITIONER, "BlockJacobi")?;
         let (handle, order) = (a.handle().clone(), a.order()?);
         let zeros = || Vector::zeros(&handle.local(), order);
         let parts = make(a.block()).and_then(|inner| {

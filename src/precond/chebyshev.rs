@@ -37,6 +37,7 @@ pub struct Chebyshev<A, T: Real = f64> {
 impl<T: Real, A: Operator<T>> Chebyshev<A, T> {
     /// Estimates the largest eigenvalue of `D⁻¹A`. One application costs `degree - 1` products.
     pub fn new(operator: A, diagonal: &Vector<T>, degree: usize) -> Result<Self> {
+        diagonal.handle().check_alike("the degree of Chebyshev", degree)?;
         let mut smoother = Self::from_bound(operator, diagonal, degree, 1.0)?;
         smoother.bound = estimate_bound(&smoother.operator, &smoother.reciprocals, LANCZOS_STEPS)?;
         Ok(smoother)
@@ -46,7 +47,7 @@ impl<T: Real, A: Operator<T>> Chebyshev<A, T> {
     pub fn from_bound(operator: A, diagonal: &Vector<T>, degree: usize, bound: f64) -> Result<Self> {
         let (handle, order) = (diagonal.handle(), check_square(operator.shape())?);
         check_len("the diagonal", order, diagonal.len())?;
-        handle.check_alike("the degree of Chebyshev", degree)?;
+        handle.check_alike("the degree and bound of Chebyshev", (degree, bound.to_bits()))?;
         if degree == 0 || !(bound.is_finite() && bound > 0.0) {
             return Err(Error::InvalidArgument(format!(
                 "Chebyshev needs a positive degree and bound, not {degree} and {bound}"

@@ -7,6 +7,7 @@ use crate::csr::{CsrMatrix, PartitionedMatrix};
 use crate::error::{Result, check_index};
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
+use crate::ranks::PRECONDITIONER;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
@@ -73,6 +74,7 @@ impl Gather {
 impl<T: Real, P: Preconditioner<T>> Gathered<P, T> {
     /// `make` gets the whole matrix, on [`Handle::local`].
     pub fn new(a: &PartitionedMatrix<T>, make: impl FnOnce(CsrMatrix<T>) -> Result<P>) -> Result<Self> {
+        a.handle().check_alike(PRECONDITIONER, "Gathered")?;
         a.order()?;
         let inner = a.to_whole().and_then(|whole| a.handle().agree(make(whole)))?;
         Self::around(Gather::new(a.handle(), a.global_shape().0, a.own_rows())?, inner)

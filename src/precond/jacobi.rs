@@ -4,6 +4,7 @@ use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
 use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
 use crate::precond::MatrixPreconditioner;
+use crate::ranks::PRECONDITIONER;
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
@@ -25,6 +26,7 @@ impl<T: Real> Jacobi<T> {
 
     /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
     pub fn from_diagonal(diagonal: &Vector<T>) -> Result<Self> {
+        diagonal.handle().check_alike(PRECONDITIONER, "Jacobi")?;
         Ok(Self { reciprocals: reciprocals(diagonal)?, damping: T::one() })
     }
 

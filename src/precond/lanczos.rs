@@ -2,6 +2,7 @@
 
 use faer::{Mat, Side};
 
+use crate::backend::threads;
 use crate::error::{Error, Result};
 use crate::operator::Operator;
 use crate::real::Real;
@@ -48,6 +49,7 @@ pub(super) fn largest_eigenvalue<T: Real>(
             break;
         }
     }
+    current.handle().agree(threads::prepare_for_products())?;
     let eigenvalues = tridiagonal
         .self_adjoint_eigenvalues(Side::Lower)
         .map_err(|_| Error::Overflow { what: "the eigenvalue estimate" })?;

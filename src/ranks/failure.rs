@@ -9,6 +9,9 @@ use crate::handle::Handle;
 /// As of a Rust program that panics.
 const PANIC_STATUS: u8 = 101;
 
+/// What `check_alike` is told when one is made.
+pub(crate) const PRECONDITIONER: &str = "the preconditioner with its options";
+
 impl Handle {
     /// Runs `work`, and sees to it that no rank is left waiting for one that has failed.
     ///
@@ -31,11 +34,12 @@ impl Handle {
         }
     }
 
-    /// Fails unless all ranks have the same `value`.
+    /// Fails unless all ranks have the same `value`. Each solver and preconditioner starts with this, before any other
+    /// message, so that ranks which make different ones also meet here.
     pub(crate) fn check_alike(&self, what: &str, value: impl Hash) -> Result<()> {
         let Some(ranks) = &self.ranks else { return Ok(()) };
         let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
+        (what, value).hash(&mut hasher);
         let all = ranks.all_gather(hasher.finish())?;
         match all.iter().position(|&hash| hash != all[0]) {
             Some(rank) => Err(Error::InvalidArgument(format!(

@@ -7,6 +7,7 @@ mod open;
 
 use bytemuck::Pod;
 
+pub(crate) use failure::PRECONDITIONER;
 pub(crate) use halo::{Factor, Halo, Plan, Wanted};
 
 use crate::backend::ranks::{Join, Traffic, Transport};

@@ -102,11 +102,23 @@ impl<T: Real> Vector<T> {
     }
 
     pub(crate) fn map(&mut self, map: Map) -> Result<()> {
-        let first = match map {
-            Map::Probe => self.handle.starts(self.len())?[self.handle.rank()],
-            Map::Reciprocal | Map::Root => 0,
-        };
-        kernels::map(&self.handle, &mut self.buffer, map, first)
+        match map {
+            Map::Probe => self.fill_with_probe(0),
+            Map::Reciprocal | Map::Root => kernels::map(&self.handle, &mut self.buffer, map, 0),
+        }
+    }
+
+    /// [`Map::Probe`], with other numbers for each `seed`.
+    pub(crate) fn fill_with_probe(&mut self, seed: usize) -> Result<()> {
+        let starts = self.handle.starts(self.len())?;
+        let first = seed * starts[self.handle.ranks()] + starts[self.handle.rank()];
+        kernels::map(&self.handle, &mut self.buffer, Map::Probe, first)
+    }
+
+    /// `self[i] = max(self[i], |x[i]|)`.
+    pub(crate) fn keep_larger(&mut self, x: &Self) -> Result<()> {
+        self.check_like("x", x)?;
+        kernels::keep_larger(&self.handle, &mut self.buffer, &x.buffer)
     }
 
     /// `self[places[i]] += values[i]`, for increasing places.
@@ -118,10 +130,9 @@ impl<T: Real> Vector<T> {
         kernels::add_at(&self.handle, &mut self.buffer, &places, &values)
     }
 
-    /// The largest `|self[i] / d[i]|`.
-    pub(crate) fn largest_ratio(&self, d: &Self) -> Result<f64> {
-        self.check_like("d", d)?;
-        self.reduce(Reduction::LargestRatio(&d.buffer))
+    /// The least magnitude other than zero, or infinity if there is none.
+    pub(crate) fn least_magnitude(&self) -> Result<f64> {
+        self.reduce(Reduction::LargestReciprocal).map(f64::recip)
     }
 
     /// `self = a * diag(d) x + b * self`, for columns of `d`'s length stored one after another.
@@ -158,9 +169,9 @@ impl<T: Real> Vector<T> {
     }
 
     fn reduce(&self, reduction: Reduction<T>) -> Result<f64> {
-        let pair = matches!(reduction, Reduction::Dot(_) | Reduction::LargestRatio(_));
+        let pair = matches!(reduction, Reduction::Dot(_));
         let _span = span!("vector sum", 1 + usize::from(pair), self);
-        let largest = matches!(reduction, Reduction::Largest | Reduction::LargestRatio(_));
+        let largest = matches!(reduction, Reduction::Largest | Reduction::LargestReciprocal);
         let own = kernels::reduce(&self.handle, &self.buffer, reduction)?;
         if largest { self.handle.max_over_ranks(own) } else { self.handle.sum_over_ranks(own) }
     }

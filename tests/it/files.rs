@@ -4,14 +4,14 @@ use std::io::Write;
 use cudirect::{Error, Handle, Real, Result, io};
 use tempfile::tempdir;
 
-fn with_file<R>(name: &str, bytes: impl AsRef<[u8]>, read: impl FnOnce(&std::path::Path) -> R) -> R {
+pub fn with_file<R>(name: &str, bytes: impl AsRef<[u8]>, read: impl FnOnce(&std::path::Path) -> R) -> R {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join(name), bytes).unwrap();
     read(&folder.path().join(name))
 }
 
 /// The entries row after row.
-fn read_as(name: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<f64>> {
+pub fn read_as(name: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<f64>> {
     let triplets = with_file(name, bytes, |path| io::read_matrix::<f64>(path))?;
     let mut dense = vec![0.0; triplets.shape().0 * triplets.shape().1];
     for (row, column, value) in triplets.to_csr(&Handle::cpu())?.to_triplets()? {
@@ -24,7 +24,7 @@ fn read(kind: &str, body: &str) -> Result<Vec<f64>> {
     read_as("a.mtx", format!("%%MatrixMarket matrix {kind}\n{body}"))
 }
 
-const CLEAN: &str = "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 4\n1 2 -1.5\n2 2 3\n";
+pub const CLEAN: &str = "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 4\n1 2 -1.5\n2 2 3\n";
 
 #[test]
 fn files_as_saved_and_typed_read_like_a_clean_one() {
@@ -162,6 +162,10 @@ fn arrays_read_back_to_the_same_bits() {
     }
     round_trip::<f64>("x.mtx");
     round_trip::<f32>("x.mtx.gz");
+    for name in ["x.npy", "x.NPY.gz", "x.csv", "x.tsv", "x.txt"] {
+        round_trip::<f64>(name);
+        round_trip::<f32>(name);
+    }
 }
 
 #[test]
@@ -194,10 +198,19 @@ fn a_write_follows_a_link_and_keeps_the_permissions() {
 }
 
 #[test]
-fn a_value_is_never_flushed_to_zero() {
-    with_file("b.txt", "1\n1e-50\n", |path| {
-        assert_eq!(io::read_columns::<f64>(path, 2).unwrap().values, [1.0, 1e-50]);
-        let message = assert_error!(io::read_columns::<f32>(path, 2), Error::Parse { line: 2, .. });
+fn a_value_underflows_only_beside_larger_ones() {
+    let columns = |text: &str| with_file("b.txt", text, |path| io::read_columns::<f32>(path, 2));
+    assert_eq!(columns("1\n1e-50\n").unwrap().values, [1.0, 0.0]);
+    for alone in ["0\n1e-50\n", "1 0\n1 1e-44\n"] {
+        let message = assert_error!(columns(alone), Error::Parse { line: 2, .. });
         assert!(message.contains("too small for f32"), "{message}");
-    });
+    }
+    let matrix = |old, new| with_file("a.mtx", CLEAN.replace(old, new), |path| io::read_matrix::<f32>(path));
+    assert_eq!(Vec::from_iter(matrix("-1.5", "1e-50").unwrap().iter())[1], (0, 1, 0.0));
+    // The first is alone in its column, and the second in its row.
+    assert_error!(matrix("1 1 4", "1 1 4e-50"), Error::Parse { line: 3, .. });
+    assert_error!(
+        matrix("3\n1 1 4\n1 2 -1.5\n2 2 3", "3\n1 1 4\n1 2 1\n2 2 3e-50"),
+        Error::Parse { line: 5, .. }
+    );
 }

@@ -86,8 +86,13 @@ fn bad_pivots_name_their_row<T: Real>(handle: &Handle) {
         Matrix::dense(&[[1.0, 2.0, 0.0], [2.0, 4.0, 1.0], [0.0, 1.0, 1.0]]),
     );
     assert_error!(lu(&Matrix::dense(&[[0.3, 0.1], [0.1, 0.1 / 3.0]])), Error::ZeroPivot { row: 1, .. });
+    assert_error!(lu(&singular), Error::ZeroPivot { row: 1, .. });
+    assert_error!(lu(&Matrix::dense(&[[0.0, 1.0], [1.0, 1.0]])), Error::ZeroPivot { row: 0, .. });
+    // Elimination fills the absent entry, as it would a stored zero.
+    let mut x = nans(handle, 2);
+    lu(&hollow).unwrap().apply(&mut x, &vector(handle, &[3.0, 1.0])).unwrap();
+    assert_close(&x, &[1.0, 2.0], 0.0);
     for matrix in [hollow, singular] {
-        assert_error!(lu(&matrix), Error::ZeroPivot { row: 1, .. });
         assert_error!(cholesky(&matrix), Error::ZeroPivot { row: 1, .. });
     }
     // Kershaw's matrix is positive definite.

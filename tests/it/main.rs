@@ -3,16 +3,20 @@
 #[macro_use]
 mod support;
 
+mod accuracy;
 mod amg;
+mod auto;
 mod cg;
 mod cholesky;
 #[cfg(feature = "cli")]
 mod cli;
+mod compatibility;
 mod csr;
 mod direct;
 mod direct_refusals;
 mod fem;
 mod files;
+mod formats;
 mod fuzz;
 mod grid;
 mod incomplete;
@@ -29,6 +33,7 @@ mod properties;
 #[cfg(all(feature = "mpi", feature = "cli"))]
 mod ranks;
 mod reference;
+mod row_sizes;
 mod streams;
 mod unsymmetric;
 mod vector;

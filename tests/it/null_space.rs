@@ -32,20 +32,13 @@ in_f64!(
     long_and_many_components_are_projected,
 );
 
-/// The Laplacian with insulated walls.
-fn neumann(size: [usize; 3]) -> Matrix {
-    let links = Matrix::laplacian(size).map(|i, j, value| if i == j { 0.0 } else { value });
-    let sums = links.times(&vec![1.0; links.shape.0]);
-    links.map(|i, j, value| if i == j { -sums[i] } else { value })
-}
-
-fn declared<T: Real>(handle: &Handle, matrix: &Matrix) -> CsrMatrix<T> {
+pub fn declared<T: Real>(handle: &Handle, matrix: &Matrix) -> CsrMatrix<T> {
     let mut a = csr(handle, matrix);
     a.set_null_space(a.constants().unwrap()).unwrap();
     a
 }
 
-fn centred(values: &[f64]) -> Vec<f64> {
+pub fn centred(values: &[f64]) -> Vec<f64> {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     values.iter().map(|value| value - mean).collect()
 }
@@ -55,7 +48,7 @@ fn control<T: Real>() -> SolverControl {
 }
 
 fn direct_methods_give_the_solution_with_mean_zero<T: Real>(handle: &Handle) {
-    let (matrix, tolerance) = (neumann([3, 1, 1]), by_precision::<T>(1e-14, 1e-5));
+    let (matrix, tolerance) = (Matrix::neumann([3, 1, 1]), by_precision::<T>(1e-14, 1e-5));
     let (mut a, b) = (declared::<T>(handle, &matrix), vector(handle, &[1.0, 0.0, -1.0]));
     for direct in solvers(handle) {
         let (mut x, mut factors) = (nans(handle, 3), direct.factor(&a).unwrap());
@@ -86,7 +79,7 @@ fn direct_methods_give_the_solution_with_mean_zero<T: Real>(handle: &Handle) {
         assert!(message.contains("null space"), "{message}");
     }
 
-    let matrix = neumann([40, 30, 1]);
+    let matrix = Matrix::neumann([40, 30, 1]);
     let (mut lower, expected) =
         (csr::<T>(handle, &triangle(&matrix, Triangle::Lower)), centred(&sines(1200, 0)));
     lower.set_null_space(NullSpace::constant(handle, 1200).unwrap()).unwrap();
@@ -98,7 +91,8 @@ fn direct_methods_give_the_solution_with_mean_zero<T: Real>(handle: &Handle) {
 
 /// Two interleaved floating grids, one with fixed walls, a row with a stored zero and an empty row.
 fn each_component_gets_its_constant<T: Real>(handle: &Handle) {
-    let (parts, order) = ([neumann([10, 9, 1]), neumann([90, 1, 1]), Matrix::laplacian([9, 10, 1])], 272);
+    let (parts, order) =
+        ([Matrix::neumann([10, 9, 1]), Matrix::neumann([90, 1, 1]), Matrix::laplacian([9, 10, 1])], 272);
     let spread = |(part, matrix): (usize, &Matrix)| {
         Vec::from_iter(matrix.entries.iter().map(|&(i, j, value)| (3 * i + part, 3 * j + part, value)))
     };
@@ -130,7 +124,7 @@ fn each_component_gets_its_constant<T: Real>(handle: &Handle) {
 }
 
 fn krylov_methods_solve_the_compatible_part<T: Real>(handle: &Handle) {
-    let matrix = neumann([9, 8, 7]);
+    let matrix = Matrix::neumann([9, 8, 7]);
     let (a, expected) = (declared::<T>(handle, &matrix), centred(&sines(504, 0)));
     let b = combine(1.0, &matrix.times(&expected), 0.125, &[1.0; 504]);
     let (part, b, jacobi) =
@@ -161,7 +155,7 @@ fn krylov_methods_solve_the_compatible_part<T: Real>(handle: &Handle) {
 }
 
 fn the_coarsest_level_is_singular_too<T: Real>(handle: &Handle) {
-    let (matrix, expected) = (neumann([64, 1, 1]), centred(&sines(64, 0)));
+    let (matrix, expected) = (Matrix::neumann([64, 1, 1]), centred(&sines(64, 0)));
     let (a, b) = (declared::<T>(handle, &matrix), vector(handle, &matrix.times(&expected)));
     let builder = AlgebraicMultigrid::new().with_coarse_size(32);
     for coarse in solvers(handle) {
@@ -182,7 +176,7 @@ fn the_coarsest_level_is_singular_too<T: Real>(handle: &Handle) {
 }
 
 fn a_grossly_incompatible_b_is_an_error<T: Real>(handle: &Handle) {
-    let (mut a, b) = (declared::<T>(handle, &neumann([3, 1, 1])), vector(handle, &[2.0, 1.0, 0.0]));
+    let (mut a, b) = (declared::<T>(handle, &Matrix::neumann([3, 1, 1])), vector(handle, &[2.0, 1.0, 0.0]));
     let solve = |a: &CsrMatrix<T>, b: &Vector<T>, control, direct| {
         let mut x = vector(handle, &[7.0; 3]);
         let outcome = match direct {
@@ -261,7 +255,7 @@ fn a_free_body_has_six_null_vectors(handle: &Handle) {
 fn an_unsymmetric_matrix_needs_its_left_null_space(handle: &Handle) {
     let factor = |row: usize| if row.is_multiple_of(19) { 2.0 } else { 1.0 };
     let (matrix, expected) =
-        (neumann([20, 1, 1]).map(|i, _, value| factor(i) * value), centred(&sines(20, 0)));
+        (Matrix::neumann([20, 1, 1]).map(|i, _, value| factor(i) * value), centred(&sines(20, 0)));
     let (mut a, b, mut x) =
         (declared::<f64>(handle, &matrix), vector(handle, &matrix.times(&expected)), nans(handle, 20));
     assert!(
@@ -367,18 +361,10 @@ fn long_and_many_components_are_projected(handle: &Handle) {
     assert_eq!(host(&x), Vec::from_iter((0..order).map(expected)));
 }
 
-fn side_by_side(parts: impl IntoIterator<Item = Matrix>) -> Matrix {
-    parts.into_iter().fold(Matrix { shape: (0, 0), entries: Vec::new() }, |mut all, part| {
-        let first = all.shape.0;
-        all.entries.extend(part.entries.iter().map(|&(i, j, value)| (first + i, first + j, value)));
-        Matrix { shape: (first + part.shape.0, first + part.shape.0), ..all }
-    })
-}
-
 /// They collapse to a level of dead rows, their incomplete factors are exact, and some rows are empty.
 fn every_preconditioner_takes_small_components(handle: &Handle) {
     let sizes = || (0..1800).map(|part| 1 + part % 3);
-    let matrix = side_by_side(sizes().map(|size| neumann([size, 1, 1])));
+    let matrix = Matrix::side_by_side(sizes().map(|size| Matrix::neumann([size, 1, 1])));
     let expected = Vec::from_iter(sizes().flat_map(|size| centred(&sines(size, 0))));
     let (a, b) = (declared::<f64>(handle, &matrix), vector(handle, &matrix.times(&expected)));
     let preconditioners: [Box<dyn Preconditioner<f64>>; 5] = [
@@ -399,7 +385,7 @@ fn every_preconditioner_takes_small_components(handle: &Handle) {
 
 fn rounded_entries_still_count_as_singular(handle: &Handle) {
     let sizes = || [[50, 50, 1]].into_iter().chain([[3, 1, 1]; 20]);
-    let exact = side_by_side(sizes().map(neumann));
+    let exact = Matrix::side_by_side(sizes().map(Matrix::neumann));
     let expected = Vec::from_iter(sizes().flat_map(|size| centred(&sines(size[0] * size[1], 0))));
     let rounded = |digits: usize, divisor: f64| {
         exact.map(|_, _, value| format!("{:.*e}", digits - 1, value / divisor).parse().unwrap())
@@ -419,6 +405,6 @@ fn rounded_entries_still_count_as_singular(handle: &Handle) {
             assert_close(&x, &expected, 1e-4);
         }
     }
-    let doubtful = side_by_side([neumann([5, 1, 1]), rounded(4, 7.0)]);
+    let doubtful = Matrix::side_by_side([Matrix::neumann([5, 1, 1]), rounded(4, 7.0)]);
     assert_error!(csr::<f64>(handle, &doubtful).constants(), Error::NoConstants { row: 5.., .. });
 }

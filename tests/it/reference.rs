@@ -28,6 +28,22 @@ impl Matrix {
         })
     }
 
+    /// The same with insulated walls.
+    pub fn neumann(size: [usize; 3]) -> Self {
+        let links = Self::laplacian(size).map(|i, j, value| if i == j { 0.0 } else { value });
+        let sums = links.times(&vec![1.0; links.shape.0]);
+        links.map(|i, j, value| if i == j { -sums[i] } else { value })
+    }
+
+    /// The block diagonal matrix of these.
+    pub fn side_by_side(parts: impl IntoIterator<Item = Self>) -> Self {
+        parts.into_iter().fold(Self { shape: (0, 0), entries: Vec::new() }, |mut all, part| {
+            let first = all.shape.0;
+            all.entries.extend(part.entries.iter().map(|&(i, j, value)| (first + i, first + j, value)));
+            Self { shape: (first + part.shape.0, first + part.shape.0), ..all }
+        })
+    }
+
     pub fn stencil(size: [usize; 3], weight: impl Fn([i64; 3]) -> f64) -> Self {
         let [nx, ny, nz] = size.map(|len| len as i64);
         let mut entries = Vec::new();

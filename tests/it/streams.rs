@@ -123,3 +123,49 @@ fn the_per_thread_stream_is_refused() {
         Error::InvalidArgument(_)
     );
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_callers_context_stays_current() {
+    use cudirect::cudarc::driver::result::ctx;
+    let _turn = gpu();
+    let own = CudaContext::new_non_primary(0, 0).unwrap();
+    for callers in [Some(own.cu_ctx()), None] {
+        // SAFETY: the context is null, or alive until the end of the test.
+        unsafe { ctx::set_current(callers.unwrap_or(std::ptr::null_mut())) }.unwrap();
+        let is_current = || assert_eq!(ctx::get_current().unwrap(), callers);
+        let handle = Handle::cuda(0).unwrap();
+        is_current();
+        let (a, b) = (csr::<f64>(&handle, &Matrix::tridiagonal(2, 2.0)), vector(&handle, &[1.0; 2]));
+        let mut x = Vector::zeros(&handle, 2).unwrap();
+        SolverCg::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, Identity).unwrap();
+        is_current();
+        for direct in solvers(&handle) {
+            direct.solve(&a, &mut x, &b).unwrap();
+            is_current();
+        }
+        assert_close(&x, &[1.0, 1.0], 1e-15);
+        drop((handle, a, x, b));
+        is_current();
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn what_the_pool_keeps_counts_as_free() {
+    use cudirect::cudarc::driver::{result, sys};
+    let (handle, context) = (gpu(), CudaContext::new(0).unwrap());
+    // SAFETY: every supported GPU has pools, and the threshold is a 64-bit number.
+    let keep = |mut bytes: u64| unsafe {
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        let pool = result::device::get_mem_pool(context.cu_device()).unwrap();
+        sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()).result().unwrap();
+    };
+    let before = handle.memory_available().unwrap();
+    keep(u64::MAX);
+    drop(Vector::<f64>::zeros(&handle, before / 16).unwrap());
+    let (after, by_the_driver) = (handle.memory_available().unwrap(), context.mem_get_info().unwrap().0);
+    keep(0);
+    handle.synchronize().unwrap();
+    assert!(by_the_driver < before / 10 * 6 && after > before / 10 * 9, "{before} {after} {by_the_driver}");
+}

@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 
 use super::launch::MOST_BLOCKS;
-use super::{Call, Gpu, staging};
+use super::{Call, CallersContext, Gpu, staging};
 use crate::backend::buffer::CHECKED;
 use crate::backend::{Buffer, Element};
 use crate::error::Result;
@@ -30,7 +30,7 @@ unsafe impl<T: Element> Sync for Allocation<T> {}
 impl<T: Element> Drop for Allocation<T> {
     fn drop(&mut self) {
         // Freeing is work on the stream, and must not slip into a recording.
-        let state = self.gpu.state.lock();
+        let (state, _callers) = (self.gpu.state.lock(), CallersContext::save());
         let slice = self.slice.get_mut().take();
         match state.touched.borrow_mut().as_mut() {
             Some(touched) => touched.push(Arc::new(slice)),

@@ -1,31 +1,17 @@
 //! Compiles kernels with NVRTC, unless this process or the cache on disk has them.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use cudarc::nvrtc::result::{self as nvrtc, NvrtcError};
-use cudarc::nvrtc::sys;
-use cusparse_sys::loader::{self, Library, LoadError};
 use parking_lot::Mutex;
 
 use super::cache::{Cache, short_name};
 use super::launch::{BLOCK, MOST_BLOCKS};
+use super::nvrtc::Nvrtc;
 use crate::error::{Error, Result};
 
 const PRELUDE: &str = include_str!("prelude.cuh");
-
-const SYMBOLS: &[&str] = &[
-    "nvrtcCompileProgram",
-    "nvrtcCreateProgram",
-    "nvrtcDestroyProgram",
-    "nvrtcGetCUBIN",
-    "nvrtcGetCUBINSize",
-    "nvrtcGetProgramLog",
-    "nvrtcGetProgramLogSize",
-    "nvrtcVersion",
-];
 
 /// A file of kernels, written for the type `real`.
 pub(crate) struct Source {
@@ -67,7 +53,7 @@ pub(super) fn users_cubin(text: &str, architecture: (i32, i32)) -> Result<Vec<u8
     code.map_err(|error| if let Error::Device(log) = error { Error::InvalidArgument(log) } else { error })
 }
 
-/// All that the machine code depends on.
+/// All that the machine code depends on, beside the build of NVRTC.
 #[derive(Debug)]
 struct Recipe<'a> {
     name: &'a str,
@@ -90,13 +76,13 @@ impl<'a> Recipe<'a> {
             }
             None => (format!("{head}#line 1 \"{name}\"\n{text}"), None),
         };
-        Ok(Self { name, nvrtc: nvrtc_version()?, options, text, file })
+        Ok(Self { name, nvrtc: Nvrtc::load()?.version()?, options, text, file })
     }
 
     fn code(&self) -> Result<Vec<u8>> {
         // The library's own tests are there to compile.
-        match Cache::of_user().filter(|_| !cfg!(test)) {
-            Some(cache) => cache.get_or_make(&format!("{self:?}"), || self.compile()),
+        match Cache::of_user().filter(|_| !cfg!(test)).zip(Nvrtc::load()?.stamp()) {
+            Some((cache, stamp)) => cache.get_or_make(&format!("{stamp:?} {self:?}"), || self.compile()),
             None => self.compile(),
         }
     }
@@ -104,24 +90,9 @@ impl<'a> Recipe<'a> {
     fn compile(&self) -> Result<Vec<u8>> {
         let Self { name, nvrtc: (major, minor), options, text, file } = self;
         let _span = tracing::debug_span!("compile", name).entered();
-        let failed =
-            |log: String| Error::Device(format!("NVRTC {major}.{minor} cannot compile {name}: {log}"));
-        let text = CString::new(text.as_str()).map_err(|error| failed(error.to_string()))?;
-        let program =
-            nvrtc::create_program(&text, file.as_deref()).map_err(|error| failed(error.to_string()))?;
-        let program = Program(program);
-        program.build(options).map_err(|error| failed(format!("{error}\n{}", program.log())))
+        let code = Nvrtc::load()?.compile(text, file.as_deref(), options);
+        code.map_err(|log| Error::Device(format!("NVRTC {major}.{minor} cannot compile {name}: {log}")))
     }
-}
-
-/// Loads the library.
-pub(super) fn nvrtc_version() -> Result<(i32, i32)> {
-    static NVRTC: OnceLock<Result<Library, LoadError>> = OnceLock::new();
-    NVRTC.get_or_init(|| loader::load(loader::Name::Nvrtc, SYMBOLS)).as_ref().map_err(Clone::clone)?;
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: the symbol is there, and writes two numbers.
-    let status = unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result();
-    status.map(|()| (major, minor)).map_err(|error| Error::Library(format!("NVRTC has no version: {error}")))
 }
 
 /// Writes the whole text where a profiler or the sanitizer finds the lines that it names.
@@ -129,37 +100,6 @@ fn keep_source(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
     let path = folder.join(format!("{}-{:08x}.cu", name.trim_end_matches(".cu"), short_name(text) as u32));
     let kept = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text));
     kept.and_then(|()| std::path::absolute(&path)).map_err(|cause| Error::Io { path, cause })
-}
-
-struct Program(sys::nvrtcProgram);
-
-impl Program {
-    fn build(&self, options: &[String]) -> Result<Vec<u8>, NvrtcError> {
-        let mut size = 0;
-        // SAFETY: the program is live, and `code` has the size that NVRTC states.
-        unsafe {
-            nvrtc::compile_program(self.0, options)?;
-            sys::nvrtcGetCUBINSize(self.0, &mut size).result()?;
-            let mut code = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(self.0, code.as_mut_ptr().cast()).result()?;
-            Ok(code)
-        }
-    }
-
-    fn log(&self) -> String {
-        // SAFETY: the program is live, and NVRTC ends its log with a zero.
-        unsafe {
-            let log = nvrtc::get_program_log(self.0);
-            log.map(|log| CStr::from_ptr(log.as_ptr()).to_string_lossy().into_owned()).unwrap_or_default()
-        }
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // SAFETY: the program is ours and is not used again.
-        let _ = unsafe { nvrtc::destroy_program(self.0) };
-    }
 }
 
 #[cfg(test)]

@@ -2,10 +2,13 @@
 
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::CUresult;
+use cudarc::driver::sys::{
+    CUcontext, CUdevice_attribute, CUmemPool_attribute, CUresult, cuMemPoolGetAttribute,
+};
 use cudarc::driver::{CudaContext, DriverError, result};
 use cusparse_sys::loader::{self, Library, LoadError};
 
+use crate::backend::host_memory::available_host_memory;
 use crate::backend::memory::LIBRARY_ROOM;
 use crate::error::{Error, Result};
 
@@ -16,6 +19,7 @@ const SYMBOLS: &[&str] = &[
     "cuDeviceGet",
     "cuDeviceGetAttribute",
     "cuDeviceGetCount",
+    "cuDeviceGetMemPool",
     "cuDeviceGetName",
     "cuDeviceGetUuid_v2",
     "cuDevicePrimaryCtxRelease_v2",
@@ -44,6 +48,7 @@ const SYMBOLS: &[&str] = &[
     "cuMemFree_v2",
     "cuMemGetInfo_v2",
     "cuMemHostAlloc",
+    "cuMemPoolGetAttribute",
     "cuMemcpyAsync",
     "cuMemcpyDtoHAsync_v2",
     "cuMemcpyHtoDAsync_v2",
@@ -61,13 +66,64 @@ const SYMBOLS: &[&str] = &[
     "cuStreamWaitEvent",
 ];
 
+static DRIVER: OnceLock<Result<Library, LoadError>> = OnceLock::new();
+
 pub(super) fn load() -> Result<()> {
-    static DRIVER: OnceLock<Result<Library, LoadError>> = OnceLock::new();
     match DRIVER.get_or_init(|| loader::load(loader::Name::Driver, SYMBOLS)) {
         Ok(_) => Ok(()),
-        Err(absent @ LoadError::NotFound { .. }) => Err(Error::NoGpu(absent.to_string())),
+        Err(absent @ (LoadError::NotFound { .. } | LoadError::Stub { .. })) => {
+            Err(Error::NoGpu(absent.to_string()))
+        }
         Err(unfit) => Err(unfit.clone().into()),
     }
+}
+
+/// If the search for the driver has found only a stub: a sentence that says so.
+pub(crate) fn only_a_stub() -> Option<String> {
+    let error = DRIVER.get()?.as_ref().err()?;
+    matches!(error, LoadError::Stub { .. }).then(|| error.to_string())
+}
+
+/// The context that was current on this thread. Dropping this makes it so again, since cudarc leaves ours in its place.
+pub(crate) struct CallersContext(usize);
+
+impl CallersContext {
+    /// The driver must be loaded. Before it has started, there is no context.
+    pub(crate) fn save() -> Self {
+        Self(result::ctx::get_current().ok().flatten().map_or(0, |context| context as usize))
+    }
+}
+
+impl Drop for CallersContext {
+    fn drop(&mut self) {
+        if result::ctx::get_current().is_ok_and(|now| now.map_or(0, |context| context as usize) != self.0) {
+            // SAFETY: it is null, or was current when this call began. A failure has nobody to go to.
+            let _ = unsafe { result::ctx::set_current(self.0 as CUcontext) };
+        }
+    }
+}
+
+/// The bytes that an array can get on the device of this context, which is current.
+pub(super) fn free_memory(context: &CudaContext) -> Result<u128> {
+    use CUmemPool_attribute::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT};
+    let mut free = context.mem_get_info()?.0 as u128;
+    // Where the GPU shares the host's memory, the driver counts the page cache as taken.
+    if context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0 {
+        free = free.max(available_host_memory());
+    }
+    if context.has_async_alloc() {
+        // So it does what the pool keeps for reuse, though that is where arrays come from.
+        let [mut reserved, mut used] = [0_u64; 2];
+        // SAFETY: the device has pools, and both attributes are 64-bit numbers.
+        unsafe {
+            let pool = result::device::get_mem_pool(context.cu_device())?;
+            cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, (&raw mut reserved).cast())
+                .result()?;
+            cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, (&raw mut used).cast()).result()?;
+        }
+        free += u128::from(reserved.saturating_sub(used));
+    }
+    Ok(free)
 }
 
 /// The newest CUDA that the driver serves.
@@ -83,7 +139,11 @@ pub(crate) fn device_count() -> Result<usize> {
     load()?;
     match result::init() {
         Ok(()) => Ok(CudaContext::device_count()? as usize),
-        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => Ok(0),
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(0),
+        // The program's own use of cudarc has opened it, before ours could lead it to the real driver.
+        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => Err(Error::Library(
+            "a stub for linking hides the driver; take NVIDIA's folder `stubs` off the library path".into(),
+        )),
         Err(error) => Err(error.into()),
     }
 }

@@ -95,6 +95,8 @@ impl Drop for Graph {
                 sys::cuGraphDestroy(self.template);
             }
         }
+        // Freeing makes our context current, which must end with the call.
+        self.touched.clear();
     }
 }
 

@@ -7,6 +7,7 @@ mod driver;
 mod graph;
 mod launch;
 mod libraries;
+mod nvrtc;
 #[cfg(feature = "nvtx")]
 pub(crate) mod nvtx;
 mod staging;
@@ -30,6 +31,7 @@ pub(crate) use compile::Source;
 pub(crate) use compile::cubin;
 #[cfg(feature = "mpi")]
 pub(crate) use driver::device_count;
+pub(crate) use driver::{CallersContext, only_a_stub};
 pub(crate) use graph::Graph;
 pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel, MOST_BLOCKS, Record};
 
@@ -51,6 +53,8 @@ pub(crate) struct Gpu {
     name: String,
     architecture: (i32, i32),
     multiprocessors: usize,
+    /// Set while dropping. It is declared last, because the fields above make our context current as they go.
+    callers: Option<CallersContext>,
 }
 
 #[derive(Default)]
@@ -71,10 +75,10 @@ impl Gpu {
     /// Opens a device with a stream of our own.
     pub(crate) fn open(ordinal: usize) -> Result<Self> {
         let start = Instant::now();
-        let context = {
+        let (_callers, context) = {
             let _alone = WHOLE_DEVICE.lock();
             driver::require_device(ordinal)?;
-            CudaContext::new(ordinal)?
+            (CallersContext::save(), CudaContext::new(ordinal)?)
         };
         // SAFETY: this `CudaContext` is new, all our work on it goes to the one stream below, and users
         // reach it only through unsafe calls.
@@ -91,9 +95,9 @@ impl Gpu {
                 "the per-thread default stream is another one on each thread; make a stream of your own";
             return Err(Error::InvalidArgument(why.to_owned()));
         }
-        let context = stream.context();
+        let (_callers, context, nvrtc) = (CallersContext::save(), stream.context(), nvrtc::Nvrtc::load()?);
         let architecture = context.compute_capability()?;
-        versions::check(architecture, driver::version()?, compile::nvrtc_version()?)?;
+        versions::check(architecture, driver::version()?, nvrtc.version()?, &nvrtc.architectures()?)?;
         Ok(Self {
             state: ReentrantMutex::default(),
             partials: stream.alloc_zeros(launch::MOST_BLOCKS + 2)?,
@@ -101,6 +105,7 @@ impl Gpu {
             architecture,
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             stream,
+            callers: None,
         })
     }
 
@@ -128,14 +133,15 @@ impl Gpu {
     }
 
     pub(crate) fn enter(self: &Arc<Self>) -> Result<Call<'_>> {
-        let state = self.state.lock();
+        let (state, _callers) = (self.state.lock(), CallersContext::save());
         self.stream.context().bind_to_thread()?;
-        Ok(Call { gpu: self, state })
+        Ok(Call { gpu: self, state, _callers })
     }
 }
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        self.callers = Some(CallersContext::save());
         // Kernels must have ended before they are unloaded. A failure has nobody to go to.
         let _ = self.stream.synchronize();
         let _alone = WHOLE_DEVICE.lock();
@@ -143,10 +149,11 @@ impl Drop for Gpu {
     }
 }
 
-/// Sole use of the stream, with its context current on this thread.
+/// Sole use of the stream, with its context current on this thread until this is dropped.
 pub(crate) struct Call<'a> {
     gpu: &'a Arc<Gpu>,
     state: ReentrantMutexGuard<'a, State>,
+    _callers: CallersContext,
 }
 
 impl Call<'_> {
@@ -163,7 +170,7 @@ impl Call<'_> {
     pub(super) fn available_memory(&self) -> Result<u128> {
         // Freed arrays return to the device only once the stream has reached them.
         self.synchronize()?;
-        Ok(self.gpu.stream.context().mem_get_info()?.0 as u128)
+        driver::free_memory(self.gpu.stream.context())
     }
 
     /// Runs a library call that may wait for the whole device.

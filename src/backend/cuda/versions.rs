@@ -8,7 +8,8 @@ pub(super) type Version = (i32, i32);
 /// Graphs that loop came with it.
 const OLDEST_CUDA: Version = (12, 4);
 
-pub(super) fn check(gpu: Version, driver: Version, nvrtc: Version) -> Result<()> {
+/// NVRTC compiles for the `known` compute capabilities.
+pub(super) fn check(gpu: Version, driver: Version, nvrtc: Version, known: &[Version]) -> Result<()> {
     let show = |(major, minor): Version| format!("{major}.{minor}");
     let oldest_gpu = if nvrtc.0 >= 13 { (7, 5) } else { (7, 0) };
     let fault = if driver.min(nvrtc) < OLDEST_CUDA {
@@ -17,8 +18,11 @@ pub(super) fn check(gpu: Version, driver: Version, nvrtc: Version) -> Result<()>
         format!("update the driver, or leave only the libraries of CUDA {} on the library path", driver.0)
     } else if gpu < oldest_gpu {
         "the compute capability must be at least 7.0, or 7.5 with CUDA 13".to_owned()
-    } else if gpu.0 >= 10 && nvrtc < (12, 8) {
-        "this GPU needs CUDA 12.8 or later".to_owned()
+    } else if !known.contains(&gpu) {
+        let newest = known.iter().max().map_or("none".to_owned(), |&newest| show(newest));
+        format!(
+            "this NVRTC does not know the GPU (the newest that it knows is {newest}); put a newer one first on the library path"
+        )
     } else {
         return Ok(());
     };
@@ -32,12 +36,14 @@ pub(super) fn check(gpu: Version, driver: Version, nvrtc: Version) -> Result<()>
 mod tests {
     use super::check;
 
+    const KNOWN: [(i32, i32); 5] = [(7, 0), (7, 5), (9, 0), (10, 0), (12, 0)];
+
     #[test]
     fn a_misfit_is_named() {
         for (gpu, driver, nvrtc) in
             [((7, 0), (12, 4), (12, 9)), ((9, 0), (13, 0), (12, 4)), ((12, 0), (13, 0), (13, 2))]
         {
-            check(gpu, driver, nvrtc).unwrap();
+            check(gpu, driver, nvrtc, &KNOWN).unwrap();
         }
         for (gpu, driver, nvrtc, advice) in [
             ((9, 0), (12, 2), (12, 4), "CUDA 12.4 or later"),
@@ -45,9 +51,10 @@ mod tests {
             ((9, 0), (12, 8), (13, 0), "update the driver"),
             ((6, 1), (12, 8), (12, 8), "at least 7.0"),
             ((7, 0), (13, 0), (13, 0), "7.5 with CUDA 13"),
-            ((10, 0), (13, 0), (12, 6), "CUDA 12.8"),
+            ((10, 3), (13, 0), (12, 8), "does not know the GPU"),
+            ((12, 1), (13, 0), (12, 8), "a newer one"),
         ] {
-            let message = check(gpu, driver, nvrtc).unwrap_err().to_string();
+            let message = check(gpu, driver, nvrtc, &KNOWN).unwrap_err().to_string();
             assert!(message.contains(advice), "{message}");
         }
     }

@@ -8,7 +8,7 @@ use super::bounce::Bounce;
 use super::nccl;
 use super::wire::{Join, Message, Wire};
 use crate::backend::Buffer;
-use crate::backend::cuda::{Call, Gpu};
+use crate::backend::cuda::{Call, CallersContext, Gpu};
 use crate::error::Result;
 
 /// Above the default, so that NCCL's blocks start before the waiting ones of a long kernel.
@@ -19,6 +19,14 @@ pub(super) struct Link {
     main: Arc<CudaStream>,
     side: Arc<CudaStream>,
     event: CudaEvent,
+    /// Set while dropping. It is declared last, because the fields above make our context current as they go.
+    callers: Option<CallersContext>,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.callers = Some(CallersContext::save());
+    }
 }
 
 enum Way {
@@ -29,12 +37,13 @@ enum Way {
 impl Link {
     /// Through MPI.
     pub(super) fn new(gpu: &Arc<Gpu>, gpu_aware: bool) -> Result<Self> {
-        let context = gpu.stream().context();
+        let (_call, context) = (gpu.enter()?, gpu.stream().context());
         Ok(Self {
             way: Way::Mpi(Bounce::new(gpu, gpu_aware)),
             main: gpu.stream().clone(),
             side: context.new_stream_with_priority(PRIORITY)?,
             event: context.new_event(None)?,
+            callers: None,
         })
     }
 
@@ -65,7 +74,7 @@ impl Link {
         receives: &[Message],
         meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let Self { way, main, side, event } = self;
+        let Self { way, main, side, event, .. } = self;
         event.record(main)?;
         side.wait(event)?;
         // SAFETY: the caller vouches for the buffers, and the second stream now follows what filled them.

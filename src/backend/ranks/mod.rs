@@ -28,7 +28,7 @@ use crate::error::Result;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[non_exhaustive]
 pub enum Transport {
-    /// NCCL if every rank has a GPU of its own and finds the library, and else `Mpi`.
+    /// NCCL if every rank has a GPU of its own and NCCL starts on all, and else `Mpi`.
     #[default]
     Auto,
     /// NCCL, in order with the stream.

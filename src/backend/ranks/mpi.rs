@@ -1,4 +1,4 @@
-//! The wire on the `mpi` crate. A failure inside MPI ends the job, as is MPI's default.
+//! The wire on the `mpi` crate. A failure inside MPI ends the job.
 
 use std::ffi::c_void;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -9,10 +9,10 @@ use mpi::collective::SystemOperation;
 use mpi::environment::{Threading, is_finalized, threading_support};
 use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, Root};
+use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, FromRaw, Root};
 
 use super::wire::{Join, Message, Wire};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// MPI counts in 32 bits, so more bytes go in several pieces.
 const PIECE: usize = 1 << 30;
@@ -33,7 +33,7 @@ unsafe impl Sync for Mpi {}
 
 impl Mpi {
     pub(super) fn new(communicator: &impl Communicator) -> Self {
-        let copy = || ManuallyDrop::new(communicator.duplicate());
+        let copy = || ManuallyDrop::new(duplicate(communicator));
         let home = (threading_support() != Threading::Multiple).then(|| thread::current().id());
         Self { work: copy(), arrivals: copy(), home }
     }
@@ -64,9 +64,25 @@ impl Drop for Mpi {
     }
 }
 
+/// A copy on which errors are fatal. It would inherit the parent's handler, and the `mpi` crate ignores every status,
+/// so a handler that returns would let a failed sum pass for a result.
+fn duplicate(parent: &impl Communicator) -> SimpleCommunicator {
+    let mut copy = MaybeUninit::uninit();
+    // SAFETY: the parent is a live intra-communicator. The copy is used only once MPI has made it, and has no other owner.
+    unsafe {
+        let succeeded = |status| status == ffi::MPI_SUCCESS as i32;
+        if !(succeeded(ffi::MPI_Comm_dup(parent.as_raw(), copy.as_mut_ptr()))
+            && succeeded(ffi::MPI_Comm_set_errhandler(copy.assume_init(), ffi::RSMPI_ERRORS_ARE_FATAL)))
+        {
+            parent.abort(ErrorKind::Device.exit_status().into());
+        }
+        SimpleCommunicator::from_raw(copy.assume_init())
+    }
+}
+
 /// This rank's number among those that share its host's memory, and how many they are.
 pub(crate) fn place_on_node(communicator: &impl Communicator) -> (usize, usize) {
-    let node = communicator.split_shared(communicator.rank());
+    let node = duplicate(communicator).split_shared(communicator.rank());
     (node.rank() as usize, node.size() as usize)
 }
 

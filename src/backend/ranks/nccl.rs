@@ -1,10 +1,9 @@
 //! The few calls of NCCL that we need. cudarc's bindings look for `libnccl.so` alone, which most systems lack.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cudarc::driver::sys::CUstream;
-use cusparse_sys::loader::{self, Library, LoadError};
 
 use super::wire::Message;
 use crate::backend::cuda::Gpu;
@@ -21,22 +20,8 @@ struct UniqueId([u8; 128]);
 type Comm = *mut c_void;
 type Status = c_int;
 
-macro_rules! bind {
-    ($($field:ident = $symbol:ident($($parameter:ty),*) -> $result:ty;)*) => {
-        pub(super) struct Nccl {
-            $($field: unsafe extern "C" fn($($parameter),*) -> $result,)*
-            _library: Library,
-        }
-
-        fn open() -> Result<Nccl, LoadError> {
-            let library = loader::load(loader::Name::Nccl, &[$(stringify!($symbol)),*])?;
-            // SAFETY: the types are those of nccl.h, and the library is kept beside its functions.
-            Ok(unsafe { Nccl { $($field: *library.get(stringify!($symbol)).expect("checked"),)* _library: library } })
-        }
-    };
-}
-
-bind! {
+cusparse_sys::bind! {
+    pub(super) struct Nccl in Nccl;
     error_text = ncclGetErrorString(Status) -> *const c_char;
     unique_id = ncclGetUniqueId(*mut UniqueId) -> Status;
     init = ncclCommInitRank(*mut Comm, c_int, UniqueId, c_int) -> Status;
@@ -49,8 +34,7 @@ bind! {
 }
 
 pub(super) fn load() -> Result<&'static Nccl> {
-    static NCCL: OnceLock<Result<Nccl, LoadError>> = OnceLock::new();
-    Ok(NCCL.get_or_init(open).as_ref().map_err(Clone::clone)?)
+    Ok(Nccl::open()?)
 }
 
 impl Nccl {

@@ -1,5 +1,6 @@
 //! Sets the ranks up, and chooses their transport.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
@@ -40,19 +41,31 @@ impl Ranks {
             let plain = matches!(wish, Transport::Auto | Transport::Mpi);
             return if plain { Ok(self) } else { refuse(format!("the transport {wish} needs GPUs")) };
         };
-        let mut sorted: Vec<_> = ids.iter().map(|id| id[0]).collect();
-        sorted.sort_unstable();
-        let shared = sorted.windows(2).any(|pair| pair[0] == pair[1]);
+        let shared = {
+            // NCCL tells hosts apart by this variable too, and then lets their ranks share a GPU.
+            let host =
+                BuildHasherDefault::<DefaultHasher>::default().hash_one(std::env::var_os("NCCL_HOSTID"));
+            let mut all = self.all_gather([id.unwrap_or(0), host.into()])?;
+            all.sort_unstable();
+            all.windows(2).any(|pair| pair[0] == pair[1])
+        };
+        let mut link = self.agree(Link::new(gpu, wish == Transport::GpuAwareMpi))?;
+        let nccl = match wish {
+            Transport::Nccl => Some(self.join_nccl(gpu, shared)?),
+            // It may be absent, or refuse the GPUs, as it does the slices of MIG. All ranks learn of a failure.
+            Transport::Auto if !shared => self
+                .join_nccl(gpu, shared)
+                .inspect_err(|error| tracing::warn!(%error, "the ranks use MPI"))
+                .ok(),
+            _ => None,
+        };
         let transport = match wish {
-            Transport::Auto if !shared && self.agree(nccl::load()).is_ok() => Transport::Nccl,
+            Transport::Auto if nccl.is_some() => Transport::Nccl,
             Transport::Auto => Transport::Mpi,
             chosen => chosen,
         };
-        let mut link = self.agree(Link::new(gpu, transport == Transport::GpuAwareMpi))?;
-        if transport == Transport::Nccl {
-            link.use_nccl(self.join_nccl(gpu, shared)?);
-        }
-        let sharing = sorted.iter().filter(|&&other| Some(other) == id).count();
+        nccl.into_iter().for_each(|nccl| link.use_nccl(nccl));
+        let sharing = ids.iter().filter(|other| Some(other[0]) == id).count();
         Ok(Self { transport, sharing, link: Some(Mutex::new(link)), ..self })
     }
 

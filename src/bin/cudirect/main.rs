@@ -20,7 +20,7 @@ mod usage;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use cudirect::{Error, Result};
 
 use crate::global::Global;
@@ -43,7 +43,7 @@ struct Cli {
 enum Command {
     /// Show the device that would be used, and check that it works
     Info,
-    /// Solve a system from Matrix Market files
+    /// Solve a system from files
     Solve(solve::Arguments),
     /// Solve the 27-point Poisson problem on a cube by preconditioned CG
     Poisson(poisson::Arguments),
@@ -59,8 +59,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = kspsolve::respell(std::env::args_os().collect())
-        .and_then(|words| Cli::try_parse_from(words).map_err(|usage| Error::External(usage.into())));
+    let cli = kspsolve::respell(std::env::args_os().collect()).and_then(|words| {
+        let given = Cli::command().try_get_matches_from(words).inspect(job::note_options);
+        given.and_then(|given| Cli::from_arg_matches(&given)).map_err(|usage| Error::External(usage.into()))
+    });
     // MPI ends after the last message, since a launcher may kill all processes once one has ended.
     let (outcome, _running) = match job::start(cli.as_ref().map_or(Way::Auto, |cli| cli.global.transport)) {
         Ok(running) => (job::together(|| run(cli?)), running),

@@ -5,11 +5,16 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use cudirect::io::{self, Format};
 use cudirect::{Error, Handle, Result};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::{Map, Value};
 
 use crate::job;
+
+/// What a field is written as: VTK, unless the name asks for columns.
+pub const FIELD_FORMATS: &[Format] =
+    &[Format::Vtk, Format::Npy, Format::MatrixMarket, Format::Csv, Format::Tsv];
 
 /// A spinner that shows on a terminal only, and clears itself when dropped.
 pub struct Progress(ProgressBar);
@@ -18,7 +23,12 @@ impl Progress {
     pub fn new() -> Self {
         let bar = if job::is_first() { ProgressBar::new_spinner() } else { ProgressBar::hidden() }
             .with_finish(ProgressFinish::AndClear);
-        bar.enable_steady_tick(Duration::from_millis(200));
+        // The ticks take a thread, and indicatif panics if there is no room for one.
+        if !bar.is_hidden()
+            && std::thread::Builder::new().spawn(|| ()).is_ok_and(|trial| trial.join().is_ok())
+        {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
         Self(bar)
     }
 
@@ -62,20 +72,18 @@ pub fn remark(line: impl Display) {
     let _ = job::is_first().then(|| std::io::stderr().write_all(format!("{line}\n").as_bytes()));
 }
 
-/// Refuses an output that cannot be written or would replace an input, before any long work.
-pub fn check_destination(output: &Path, inputs: &[&Path]) -> Result<()> {
-    let refuse = |why| Err(Error::InvalidArgument(format!("{}: the output {why}", output.display())));
-    let same = |input: &&Path| matches!((input.canonicalize(), output.canonicalize()), (Ok(a), Ok(b)) if a == b && a.is_file());
+/// Refuses, before any long work, an output that cannot be written, would replace an input, or has the name of none of
+/// these `formats`.
+pub fn check_destination(output: &Path, formats: &[Format], inputs: &[&Path]) -> Result<()> {
     job::on_first(|| {
-        if output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator) {
-            refuse("is a folder")
-        } else if output.parent().is_some_and(|folder| !(folder.as_os_str().is_empty() || folder.is_dir())) {
-            refuse("lies in a folder that does not exist")
-        } else if inputs.iter().any(same) {
-            refuse("would replace an input")
-        } else {
-            Ok(())
+        if inputs.iter().any(|input| input.is_file() && io::is_same_file(input, output)) {
+            return Err(Error::InvalidArgument(format!(
+                "{}: the output would replace an input",
+                output.display()
+            )));
         }
+        io::check_writable(output)?;
+        if formats.is_empty() { Ok(()) } else { Format::for_name(output, formats).map(drop) }
     })
 }
 

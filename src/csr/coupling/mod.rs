@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use super::kernels::RowValue;
 use super::{CsrMatrix, Pattern};
 use crate::backend::{Buffer, Target};
 use crate::error::{Result, check_index};
@@ -116,6 +117,12 @@ impl<T: Real> Coupling<T> {
         let (rows, ghosts) = (self.rows.to_vec()?, &numbers[own.len()..]);
         let entries = self.matrix.to_triplets()?.into_iter();
         Ok(entries.map(|(row, ghost, value)| (rows[row] as usize, ghosts[ghost] as usize, value)).collect())
+    }
+
+    /// Adds the largest of these entries in each row to `sizes`.
+    pub(super) fn add_row_sizes(&self, sizes: &mut Vector<T>) -> Result<()> {
+        let largest = self.matrix.for_rows(self.rows.len(), RowValue::Largest)?;
+        sizes.add_at(&self.rows.to_vec()?, &largest.to_vec()?)
     }
 
     pub(super) fn nnz(&self) -> usize {

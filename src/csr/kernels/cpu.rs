@@ -49,6 +49,7 @@ pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut [T], value: RowVa
             a.host_row(row).find(|&(column, _)| column == row).map_or(T::zero(), |entry| entry.1)
         }
         RowValue::Magnitudes => T::of(a.host_row(row).map(|(_, value)| value.widen().abs()).sum()),
+        RowValue::Largest => a.host_row(row).fold(T::zero(), |largest, (_, value)| largest.max(value.abs())),
     });
 }
 

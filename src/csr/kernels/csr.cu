@@ -16,6 +16,15 @@ KERNEL magnitudes(Teams a, const real* values, usize, real* result) {
     }
 }
 
+KERNEL largest(Teams a, const real* __restrict__ values, usize, real* result) {
+    FOR_TEAMS(row, a) {
+        double largest = 0.0;
+        _Pragma("unroll 4") FOR_LANE(entry, a, row) largest = fmax(largest, (double)fabs(values[entry]));
+        largest = a.join(largest, Max());
+        if (a.leads(row)) result[row] = (real)largest;
+    }
+}
+
 KERNEL scale(Teams a, real* values, const real* rows, const real* columns) {
     FOR_TEAMS(row, a) FOR_LANE(entry, a, row) values[entry] = rows[row] * values[entry] * columns[a.indices[entry]];
 }

@@ -103,6 +103,7 @@ pub(super) fn for_rows<T: Real>(
     let (kernel, grid) = match value {
         RowValue::Diagonal => ("diagonal", Grid::Threads(n)),
         RowValue::Magnitudes => ("magnitudes", teams.grid()),
+        RowValue::Largest => ("largest", teams.grid()),
     };
     // SAFETY: the matrix is valid, and has `n` rows or, for the diagonal, at least that many.
     unsafe {

@@ -18,6 +18,7 @@ use crate::vector::Vector;
 pub(super) enum RowValue {
     Diagonal,
     Magnitudes,
+    Largest,
 }
 
 /// `y = A x + beta y`, where `beta = 0` ignores `y`, and on request `dot[0] = x · y` over this rank.

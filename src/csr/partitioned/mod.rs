@@ -157,6 +157,14 @@ impl<T: Real> Operator<T> for PartitionedMatrix<T> {
             None => kernels::residual(&self.block, r, x, b),
         }
     }
+
+    fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
+        sizes.check("the vector of row sizes", &self.handle, self.block.shape().0)?;
+        kernels::for_rows(&self.block, sizes, kernels::RowValue::Largest)?;
+        self.handle
+            .agree(self.coupling.as_ref().map_or(Ok(()), |coupling| coupling.add_row_sizes(sizes)))
+            .and(Ok(true))
+    }
 }
 
 impl<T: Real> fmt::Debug for PartitionedMatrix<T> {

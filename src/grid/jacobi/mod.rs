@@ -115,6 +115,7 @@ impl<T: Real> JacobiSweeps<T> {
 
     /// Enqueues exactly so many sweeps, with no test of convergence.
     pub fn run(&mut self, u: &mut Vector<T>, sweeps: usize) -> Result<()> {
+        self.spare.handle().check_alike("the number of sweeps", sweeps)?;
         self.spare.check_like("u", u)?;
         let _span = tracing::debug_span!("jacobi sweeps", sweeps).entered();
         let (handle, mut left, mut in_spare) = (u.handle().clone(), sweeps, false);

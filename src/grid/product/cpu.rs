@@ -85,3 +85,17 @@ fn add_stored<T: Real>(stored: &Stored<T>, line: &mut [T], (start, point): (usiz
         }
     }
 }
+
+pub(super) fn largest_weights<T: Real>(stored: &Stored<T>, sizes: &mut [T]) {
+    let (layers, points) = (stored.layers.buffer.host(), sizes.len());
+    for_pieces(sizes, PIECE, |start, part| {
+        part.fill(T::zero());
+        for k in stored.reach.weights() {
+            // A weight towards an earlier point is stored there. If it leaves the box, a zero is read.
+            let back = shift(stored.size, k).min(0).unsigned_abs();
+            let weights = layers[stored.start_of(k)..][..points].iter().skip(start.saturating_sub(back));
+            let sizes = part.iter_mut().skip(back.saturating_sub(start));
+            sizes.zip(weights).for_each(|(size, weight)| *size = size.max(weight.abs()));
+        }
+    });
+}

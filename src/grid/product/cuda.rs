@@ -1,8 +1,10 @@
 use super::Operands;
+use crate::backend::Buffer;
 use crate::backend::cuda::{BLOCK, Call, Grid, Source};
 use crate::error::Result;
 use crate::grid::coefficients::Coefficients;
 use crate::grid::stencil::Reach;
+use crate::grid::stored::Stored;
 use crate::real::Real;
 
 const KERNELS: Source =
@@ -48,6 +50,20 @@ pub(super) fn run<T: Real>(
             "uniform",
             blocks,
             &[&size, &(depth as u32), &row, &out, &x, &b, &partials, &dot],
+        )
+    }
+}
+
+pub(super) fn largest_weights<T: Real>(call: &Call, stored: &Stored<T>, sizes: &mut Buffer<T>) -> Result<()> {
+    let kernel = if stored.reach.rounded() == Reach::STAR { "largest_of_star" } else { "largest_of_all" };
+    let (size, grid) = (stored.size.map(|len| len as u32), Grid::Threads(stored.points()));
+    // SAFETY: the vector and each layer have an entry for every point.
+    unsafe {
+        call.launch::<T>(
+            &KERNELS,
+            kernel,
+            grid,
+            &[&size, &call.read(&stored.layers.buffer), &call.write(sizes)],
         )
     }
 }

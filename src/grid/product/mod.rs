@@ -4,6 +4,7 @@ pub(super) mod cpu;
 mod cuda;
 
 use super::coefficients::Coefficients;
+use super::stored::Stored;
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::real::Real;
@@ -42,6 +43,15 @@ pub(super) fn run<T: Real>(
     match a.handle.enter()? {
         Target::Cpu(_) => cpu::run(a, operands),
         Target::Cuda(call) => cuda::run(&call, a, operands)?,
+    }
+    Ok(())
+}
+
+/// The largest magnitude among each point's weights. `sizes` has an entry for each point.
+pub(super) fn largest_weights<T: Real>(stored: &Stored<T>, sizes: &mut Vector<T>) -> Result<()> {
+    match stored.layers.handle().enter()? {
+        Target::Cpu(_) => cpu::largest_weights(stored, sizes.buffer.host_mut()),
+        Target::Cuda(call) => cuda::largest_weights(&call, stored, &mut sizes.buffer)?,
     }
     Ok(())
 }

@@ -89,3 +89,20 @@ uniform(Size size, int depth, const __grid_constant__ Row weights, real* __restr
 
 STORED(stored_star, STAR)
 STORED(stored_all, ALL)
+
+template <unsigned HELD> __device__ void largest_weights(Size size, const real* layers, real* __restrict__ sizes) {
+    const Stored<real> a(layers, size, HELD);
+    FOR_EACH(at, a.points) {
+        const Point point(size, at);
+        real largest = 0;
+        UNROLL for (int k = 0; k < 27; ++k) {
+            const real weight = fabs(a.weight(at, k));
+            largest = point.reaches(size, k) && weight > largest ? weight : largest;
+        }
+        sizes[at] = largest;
+    }
+}
+
+KERNEL largest_of_star(Size size, const real* layers, real* sizes) { largest_weights<STAR>(size, layers, sizes); }
+
+KERNEL largest_of_all(Size size, const real* layers, real* sizes) { largest_weights<ALL>(size, layers, sizes); }

@@ -7,7 +7,7 @@ mod step;
 pub(super) use step::Bicgstab;
 
 use super::iteration::Method;
-use super::solver::Krylov;
+use super::solver::{Krylov, check_options};
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
@@ -64,6 +64,7 @@ impl SolverBicgstab {
         b: &Vector<T>,
         preconditioner: impl Preconditioner<T>,
     ) -> Result<Report> {
+        self.check_options()?;
         check_vectors(&self.handle, self.handle.agree(check_square(a.shape()))?, x, b)?;
         self.prepare(a, preconditioner)?.solve(x, b)
     }
@@ -74,8 +75,13 @@ impl SolverBicgstab {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
+        self.check_options()?;
         let system = System::new(&self.handle, a, preconditioner, self.side, 4)?;
         let method = Method::Bicgstab(Bicgstab::new(&self.handle, system.order)?);
         Krylov::new(self.control, system, method)
+    }
+
+    fn check_options(&self) -> Result<()> {
+        check_options(&self.handle, ("BiCGStab", self.side), &self.control)
     }
 }

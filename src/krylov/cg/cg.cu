@@ -1,4 +1,4 @@
-// After ../scalars/scalars.cuh.
+// After ../scalars/scalars.cuh and ../weights.cuh.
 
 enum { PREVIOUS_RZ = OWN, ALPHA, BETA };
 
@@ -14,20 +14,23 @@ __device__ int breakdown(double rz, double pq) {
 }
 
 KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* __restrict__ p,
-               const real* __restrict__ q, const double* rz, const double* pq, bool counts, Scalars state,
-               double* partials) {
+               const real* __restrict__ q, const double* rz, const double* pq, bool counts, Weights weights,
+               Scalars state, double* partials) {
     if (const int kind = breakdown(*rz, *pq)) {
         if (is_first_thread()) state.stop(kind);
         return;
     }
     const real alpha = *rz / *pq;
     double squares[1] = {};
-    FOR_EACH(i, n) {
-        const real next = r[i] - alpha * q[i];
-        x[i] += alpha * p[i];
-        r[i] = next;
-        squares[0] += (double)next * next;
-    }
+    auto pass = [&](auto weigh) {
+        FOR_EACH(i, n) {
+            const real next = r[i] - alpha * q[i];
+            x[i] += alpha * p[i];
+            r[i] = next;
+            squares[0] += weigh(i, next) * weigh(i, next);
+        }
+    };
+    weights.choose(pass);
     if (!state.total(squares, partials)) return;
 
     state[PREVIOUS_RZ] = *rz;
@@ -58,17 +61,21 @@ KERNEL update(usize n, real* __restrict__ x, real* __restrict__ r, real* __restr
 }
 
 KERNEL measure(usize n, const real* __restrict__ r, const real* __restrict__ p, const real* __restrict__ q,
-               const real* __restrict__ d, Scalars state, double* partials) {
+               const real* __restrict__ d, Weights weights, Scalars state, double* partials) {
     double sums[7] = {};
-    auto& [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
-    FOR_EACH(i, n) {
-        const double ri = r[i], qi = q[i], factor = d ? d[i] : 1;
-        pq += p[i] * qi;
-        rr += ri * ri, rq += ri * qi, qq += qi * qi;
-        rdr += factor * ri * ri, rdq += factor * ri * qi, qdq += factor * qi * qi;
-    }
+    auto pass = [&](auto weigh) {
+        auto& [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
+        FOR_EACH(i, n) {
+            const double ri = r[i], qi = q[i], factor = d ? d[i] : 1, wr = weigh(i, ri), wq = weigh(i, qi);
+            pq += p[i] * qi;
+            rr += wr * wr, rq += wr * wq, qq += wq * wq;
+            rdr += factor * ri * ri, rdq += factor * ri * qi, qdq += factor * qi * qi;
+        }
+    };
+    weights.choose(pass);
     if (!state.total(sums, partials)) return;
 
+    const auto [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
     state[ALPHA] = state[BETA] = 0;
     state[NORM] = sqrt(rr);
     if (state[NORM] <= state[TARGET]) return state.stop(NO_BREAKDOWN);

@@ -2,6 +2,7 @@ use super::step::{ALPHA, BETA, PREVIOUS_RZ, Sums};
 use crate::backend::cpu::{dot, map, reduce};
 use crate::error::Result;
 use crate::krylov::scalars::{Breakdown, NORM, Scalars, TARGET};
+use crate::krylov::weights::Weights;
 use crate::real::Real;
 
 pub(super) fn turn<T: Real>(p: &mut [T], z: &[T], sums: &Sums, scalars: &Scalars) {
@@ -19,6 +20,7 @@ pub(super) fn advance<T: Real>(
     [p, q]: [&[T]; 2],
     sums: &Sums,
     counts: bool,
+    weights: Option<Weights<T>>,
     scalars: &mut Scalars,
 ) -> Result<()> {
     let (rz, pq) = (sums.rz.buffer.host()[0], sums.pq.buffer.host()[0]);
@@ -31,7 +33,7 @@ pub(super) fn advance<T: Real>(
     map(r, 1, |i, old| old - alpha * q[i]);
     scalars.state.host_mut()[PREVIOUS_RZ] = rz;
     if counts {
-        scalars.count_step(scalars.handle.sum_over_ranks(dot(r, r))?.sqrt());
+        scalars.count_step(scalars.handle.sum_over_ranks(weighted_dot(r, r, weights))?.sqrt());
     }
     Ok(())
 }
@@ -61,12 +63,19 @@ pub(super) fn update<T: Real>([x, r, p]: [&mut [T]; 3], q: &[T], d: Option<&[T]>
     map(p, 1, |i, old| if beta == T::zero() { z(i) } else { z(i) + beta * old });
 }
 
-pub(super) fn measure<T: Real>([r, p, q]: [&[T]; 3], d: Option<&[T]>, scalars: &mut Scalars) -> Result<()> {
+pub(super) fn measure<T: Real>(
+    [r, p, q]: [&[T]; 3],
+    d: Option<&[T]>,
+    weights: Option<Weights<T>>,
+    scalars: &mut Scalars,
+) -> Result<()> {
     let sum = |term: &(dyn Fn(usize) -> f64 + Sync)| reduce(0..r.len(), &term, |a, b| a + b);
     let pairs = [(r, r), (r, q), (q, q)];
-    let (pq, plain) = (dot(p, q), pairs.map(|(a, b)| dot(a, b)));
+    let weights = weights.filter(|weights| weights.on_host().is_some());
+    let (pq, tested) = (dot(p, q), pairs.map(|(a, b)| weighted_dot(a, b, weights)));
+    let plain = || if weights.is_some() { pairs.map(|(a, b)| dot(a, b)) } else { tested };
     let scaled = |d: &[T]| pairs.map(|(a, b)| sum(&|i| d[i].widen() * a[i].widen() * b[i].widen()));
-    let ([rr, rq, qq], [rdr, rdq, qdq]) = (plain, d.map_or(plain, scaled));
+    let ([rr, rq, qq], [rdr, rdq, qdq]) = (tested, d.map_or_else(plain, scaled));
     let [pq, rr, rq, qq, rdr, rdq, qdq] = scalars.handle.sums([pq, rr, rq, qq, rdr, rdq, qdq])?;
 
     let state = scalars.state.host_mut();
@@ -81,6 +90,12 @@ pub(super) fn measure<T: Real>([r, p, q]: [&[T]; 3], d: Option<&[T]>, scalars: &
         scalars.count_step((rr + alpha * (alpha * qq - 2.0 * rq)).abs().sqrt());
     }
     Ok(())
+}
+
+/// `W a · W b`.
+fn weighted_dot<T: Real>(a: &[T], b: &[T], weights: Option<Weights<T>>) -> f64 {
+    let Some(weight) = weights.and_then(Weights::on_host) else { return dot(a, b) };
+    reduce(0..a.len(), &|i| (weight(i) * a[i].widen()) * (weight(i) * b[i].widen()), |a, b| a + b)
 }
 
 fn breakdown(rz: f64, pq: f64) -> Option<Breakdown> {

@@ -3,10 +3,17 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, Source};
 use crate::error::Result;
 use crate::krylov::scalars::Scalars;
+use crate::krylov::weights::Weights;
 use crate::real::Real;
 
-const KERNELS: Source =
-    Source { name: "cg.cu", text: concat!(include_str!("../scalars/scalars.cuh"), include_str!("cg.cu")) };
+const KERNELS: Source = Source {
+    name: "cg.cu",
+    text: concat!(
+        include_str!("../scalars/scalars.cuh"),
+        include_str!("../weights.cuh"),
+        include_str!("cg.cu")
+    ),
+};
 
 pub(super) fn turn<T: Real>(
     call: &Call,
@@ -28,18 +35,31 @@ pub(super) fn advance<T: Real>(
     given: [&Buffer<T>; 2],
     sums: &Sums,
     counts: bool,
+    weights: Option<Weights<T>>,
     scalars: &mut Scalars,
 ) -> Result<()> {
     let (n, [x, r], [p, q]) =
         (given[0].len(), out.map(|out| call.write(out)), given.map(|given| call.read(given)));
     let (rz, pq) = (call.read(&sums.rz.buffer), call.read(&sums.pq.buffer));
-    // SAFETY: the vectors have `n` entries.
+    // SAFETY: the vectors and the weights have `n` entries.
     scalars.summing(call, n, |n, state| unsafe {
         call.launch::<T>(
             &KERNELS,
             "advance",
             Grid::Wave(n),
-            &[&n, &x, &r, &p, &q, &rz, &pq, &counts, &state, &call.partials()],
+            &[
+                &n,
+                &x,
+                &r,
+                &p,
+                &q,
+                &rz,
+                &pq,
+                &counts,
+                &Weights::argument(weights, call),
+                &state,
+                &call.partials(),
+            ],
         )
     })
 }
@@ -87,11 +107,17 @@ pub(super) fn measure<T: Real>(
     call: &Call,
     given: [&Buffer<T>; 3],
     d: Option<&Buffer<T>>,
+    weights: Option<Weights<T>>,
     scalars: &mut Scalars,
 ) -> Result<()> {
     let (n, [r, p, q], d) = (given[0].len(), given.map(|given| call.read(given)), call.read_if(d));
     // SAFETY: the vectors have `n` entries; a wave leaves room for seven partial results from each block.
     scalars.summing(call, n, |n, state| unsafe {
-        call.launch::<T>(&KERNELS, "measure", Grid::Wave(n), &[&n, &r, &p, &q, &d, &state, &call.partials()])
+        call.launch::<T>(
+            &KERNELS,
+            "measure",
+            Grid::Wave(n),
+            &[&n, &r, &p, &q, &d, &Weights::argument(weights, call), &state, &call.partials()],
+        )
     })
 }

@@ -7,7 +7,7 @@ mod step;
 pub(super) use step::Cg;
 
 use super::iteration::Method;
-use super::solver::Krylov;
+use super::solver::{Krylov, check_options};
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
@@ -17,6 +17,8 @@ use crate::real::Real;
 use crate::vector::{Vector, check_vectors};
 
 /// Preconditioned conjugate gradients, for symmetric positive definite operators.
+///
+/// If it breaks down, or has not converged in 32 steps, it checks the operator's symmetry.
 ///
 /// ```
 /// use cudirect::{CsrMatrix, Handle, Jacobi, SolverCg, SolverControl, Vector};
@@ -55,6 +57,7 @@ impl SolverCg {
         b: &Vector<T>,
         preconditioner: impl Preconditioner<T>,
     ) -> Result<Report> {
+        check_options(&self.handle, ("CG", false), &self.control)?;
         check_vectors(&self.handle, self.handle.agree(check_square(a.shape()))?, x, b)?;
         self.prepare(a, preconditioner)?.solve(x, b)
     }
@@ -86,6 +89,7 @@ impl SolverCg {
         preconditioner: P,
         merged: Option<step::Scales<T, P>>,
     ) -> Result<Krylov<A, P, T>> {
+        check_options(&self.handle, ("CG", merged.is_some()), &self.control)?;
         let system = System::new(&self.handle, a, preconditioner, Side::Right, 1)?;
         let method = Method::Cg(Cg::new(&self.handle, system.order, merged)?);
         Krylov::new(self.control, system, method)

@@ -9,7 +9,9 @@ use crate::control::Norm;
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::krylov::scalars::{OWN, Progress, Scalars};
+use crate::krylov::symmetry;
 use crate::krylov::system::{Parts, System};
+use crate::krylov::weights::{RowWeights, Weights};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{Vector, span};
@@ -65,25 +67,39 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
             d.map_or(Ok(()), |d| r.check_like("the preconditioner", d))?;
             update([x, r, &mut self.direction], &parts.work, d, scalars)?;
             parts.operator.apply(&mut parts.work, &self.direction)?;
-            return measure([r, &self.direction, &parts.work], d, scalars);
+            return measure(
+                [r, &self.direction, &parts.work],
+                d,
+                parts.weights.as_ref().map(RowWeights::floored),
+                scalars,
+            );
         }
         if !self.is_preconditioned() {
             self.precondition(parts, r)?;
         }
         self.turn(&parts.work, scalars)?;
         parts.operator.apply_dot(&mut parts.work, &self.direction, &mut self.sums.pq)?;
-        self.advance([x, r], &parts.work, scalars)?;
+        self.advance([x, r], &parts.work, parts.weights.as_ref().map(RowWeights::floored), scalars)?;
         if self.is_preconditioned() {
             self.judge(r, parts.precondition(r)?, scalars)?;
         }
         Ok(())
     }
 
-    pub(in crate::krylov) fn is_merged(&self) -> bool {
-        self.merged.is_some()
+    /// Between two steps. It leaves the work vector as the next one expects it.
+    pub(in crate::krylov) fn check_symmetry<A: Operator<T>>(
+        &self,
+        system: &mut System<T, A, P>,
+    ) -> Result<()> {
+        let System { parts, correction, residual, .. } = system;
+        symmetry::check(&parts.operator, [correction, &self.direction], &mut parts.work)?;
+        if self.is_preconditioned() {
+            parts.precondition(residual)?;
+        }
+        Ok(())
     }
 
-    /// Takes the last step of a batch if merged CG has only measured it.
+    /// Takes the last step of a pass if merged CG has only measured it.
     pub(in crate::krylov) fn take_measured_step<A>(
         &self,
         system: &mut System<T, A, P>,
@@ -113,16 +129,27 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
         Ok(())
     }
 
-    /// `x += α p` and `r -= α q`. By the plain norm, it then counts the step.
-    fn advance(&self, [x, r]: [&mut Vector<T>; 2], q: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
+    /// `x += α p` and `r -= α q`. By the plain or the weighted norm, it then counts the step.
+    fn advance(
+        &self,
+        [x, r]: [&mut Vector<T>; 2],
+        q: &Vector<T>,
+        weights: Option<Weights<T>>,
+        scalars: &mut Scalars,
+    ) -> Result<()> {
         self.check(q)?;
         let (_span, counts) = (span!("vector update", 6, q), !self.is_preconditioned());
         let (out, given) = ([&mut x.buffer, &mut r.buffer], [&self.direction.buffer, &q.buffer]);
         match q.handle().enter()? {
-            Target::Cpu(_) => {
-                cpu::advance(out.map(Buffer::host_mut), given.map(Buffer::host), &self.sums, counts, scalars)?
-            }
-            Target::Cuda(call) => cuda::advance(&call, out, given, &self.sums, counts, scalars)?,
+            Target::Cpu(_) => cpu::advance(
+                out.map(Buffer::host_mut),
+                given.map(Buffer::host),
+                &self.sums,
+                counts,
+                weights,
+                scalars,
+            )?,
+            Target::Cuda(call) => cuda::advance(&call, out, given, &self.sums, counts, weights, scalars)?,
         }
         Ok(())
     }
@@ -170,13 +197,18 @@ fn update<T: Real>(
 ///
 /// A prediction loses half the digits when one step ends the solve. If `r` itself then meets the
 /// target, no step is counted.
-fn measure<T: Real>([r, p, q]: [&Vector<T>; 3], d: Option<&Vector<T>>, scalars: &mut Scalars) -> Result<()> {
+fn measure<T: Real>(
+    [r, p, q]: [&Vector<T>; 3],
+    d: Option<&Vector<T>>,
+    weights: Option<Weights<T>>,
+    scalars: &mut Scalars,
+) -> Result<()> {
     r.check_like("y", q)?;
     let _span = span!("vector sum", 3 + usize::from(d.is_some()), q);
     let (buffers, d) = ([&r.buffer, &p.buffer, &q.buffer], d.map(|d| &d.buffer));
     match r.handle().enter()? {
-        Target::Cpu(_) => cpu::measure(buffers.map(Buffer::host), d.map(Buffer::host), scalars)?,
-        Target::Cuda(call) => cuda::measure(&call, buffers, d, scalars)?,
+        Target::Cpu(_) => cpu::measure(buffers.map(Buffer::host), d.map(Buffer::host), weights, scalars)?,
+        Target::Cuda(call) => cuda::measure(&call, buffers, d, weights, scalars)?,
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ pub(super) use step::Gmres;
 
 use super::iteration::Method;
 use super::scalars::BATCH;
-use super::solver::Krylov;
+use super::solver::{Krylov, check_options};
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, check_square};
@@ -84,6 +84,7 @@ impl SolverGmres {
         b: &Vector<T>,
         preconditioner: impl Preconditioner<T>,
     ) -> Result<Report> {
+        self.check_options()?;
         check_vectors(&self.handle, self.handle.agree(check_square(a.shape()))?, x, b)?;
         self.prepare(a, preconditioner)?.solve(x, b)
     }
@@ -94,6 +95,7 @@ impl SolverGmres {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
+        self.check_options()?;
         if !(1..=BATCH).contains(&self.restart) {
             return Err(Error::InvalidArgument(format!(
                 "the restart must be 1 to {BATCH}, not {}",
@@ -104,5 +106,9 @@ impl SolverGmres {
         let system = System::new(&self.handle, a, preconditioner, self.side, restart)?;
         let method = Method::Gmres(Gmres::new(&self.handle, system.order, restart, self.reorthogonalises)?);
         Krylov::new(self.control, system, method)
+    }
+
+    fn check_options(&self) -> Result<()> {
+        check_options(&self.handle, ("GMRES", self.side, self.restart, self.reorthogonalises), &self.control)
     }
 }

@@ -52,10 +52,6 @@ impl<T: Real> Gmres<T> {
         })
     }
 
-    pub(in crate::krylov) fn reorthogonalises(&self) -> bool {
-        self.passes > 1
-    }
-
     pub(in crate::krylov) fn restart(&self) -> usize {
         self.weights.len()
     }

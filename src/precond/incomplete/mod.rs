@@ -10,7 +10,7 @@ use crate::backend::Target;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
-use crate::host::{symmetry, validate};
+use crate::host::{self, symmetry, validate};
 use crate::operator::Preconditioner;
 use crate::precond::MatrixPreconditioner;
 use crate::real::Real;
@@ -71,9 +71,20 @@ impl Pivots {
 }
 
 impl<T: Real> IncompleteFactors<T> {
-    /// ILU(0). There is no pivoting, so every row needs its diagonal entry.
+    /// ILU(0). There is no pivoting. An absent diagonal entry counts as a stored zero.
     pub fn lu(a: &CsrMatrix<T>) -> Result<Self> {
-        Self::new(a.anchored()?.as_ref().unwrap_or(a), Pivots::NotZero)
+        let anchored = a.anchored()?;
+        let a = anchored.as_ref().unwrap_or(a);
+        // Few matrices lack a diagonal entry, so only a failure is worth the copy on the host.
+        Self::new(a, Pivots::NotZero).or_else(|error| {
+            let Error::ZeroPivot { .. } = error else { return Err(error) };
+            a.pattern.require_on_host("completing the diagonal", [32, 36])?;
+            let complete = host::with_diagonal(&a.to_host()?, T::zero())?;
+            if complete.nnz() == a.nnz() {
+                return Err(error);
+            }
+            Self::new(&CsrMatrix::from_host(a.handle(), &complete)?, Pivots::NotZero)
+        })
     }
 
     /// IC(0) of a symmetric matrix with both triangles, in the form `L D Lᵀ`.

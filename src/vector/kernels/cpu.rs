@@ -26,6 +26,10 @@ pub(super) fn add_at<T: Real>(y: &mut [T], places: &[u32], x: &[T]) {
     places.iter().zip(x).for_each(|(&place, &value)| y[place as usize] += value);
 }
 
+pub(super) fn keep_larger<T: Real>(y: &mut [T], x: &[T]) {
+    cpu::map(y, 1, |i, old| old.max(x[i].abs()));
+}
+
 pub(super) fn scale_rows<T: Real>(y: &mut [T], d: &[T]) {
     cpu::map(y, 1, |i, old| repeated(d, i) * old);
 }
@@ -52,9 +56,8 @@ pub(super) fn reduce<T: Real>(x: &[T], reduction: Reduction<T>) -> f64 {
         Reduction::Squares(scale) => cpu::reduce(all, &|i| (scale * at(i)).powi(2), add),
         Reduction::Dot(y) => cpu::dot(x, y.host()),
         Reduction::Largest => cpu::reduce(all, &|i| at(i).abs(), max_or_nan),
-        Reduction::LargestRatio(d) => {
-            let d = d.host();
-            cpu::reduce(all, &|i| (at(i) / d[i].widen()).abs(), max_or_nan)
+        Reduction::LargestReciprocal => {
+            cpu::reduce(all, &|i| if at(i) == 0.0 { 0.0 } else { at(i).abs().recip() }, max_or_nan)
         }
     }
 }

@@ -45,6 +45,12 @@ pub(super) fn add_at<T: Real>(
     unsafe { call.launch::<T>(&KERNELS, "add_at", Grid::Threads(n), &[&n, &y, &places, &x]) }
 }
 
+pub(super) fn keep_larger<T: Real>(call: &Call, y: &mut Buffer<T>, x: &Buffer<T>) -> Result<()> {
+    let (n, y, x) = (x.len(), call.write(y), call.read(x));
+    // SAFETY: both arrays have `n` entries.
+    unsafe { call.launch::<T>(&KERNELS, "keep_larger", Grid::Threads(n), &[&n, &y, &x]) }
+}
+
 pub(super) fn scale_rows<T: Real>(call: &Call, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
     let n = y.len();
     // SAFETY: each array is passed with its length.
@@ -88,7 +94,7 @@ pub(super) fn reduce<T: Real>(
         Reduction::Squares(scale) => ("squares", None, scale),
         Reduction::Dot(y) => ("dot", Some(y), 1.0),
         Reduction::Largest => ("largest", None, 1.0),
-        Reduction::LargestRatio(d) => ("largest_ratio", Some(d), 1.0),
+        Reduction::LargestReciprocal => ("largest_reciprocal", None, 1.0),
     };
     let n = x.len();
     // SAFETY: the kernels that read `y` get one of `n` entries, and all write one result.

@@ -50,7 +50,8 @@ pub(super) enum Reduction<'a, T: Real> {
     Squares(f64),
     Dot(&'a Buffer<T>),
     Largest,
-    LargestRatio(&'a Buffer<T>),
+    /// The largest `1 / |x|` over the entries other than zero.
+    LargestReciprocal,
 }
 
 pub(super) fn update<T: Real>(handle: &Handle, y: &mut Buffer<T>, update: Update<T>) -> Result<()> {
@@ -80,6 +81,14 @@ pub(super) fn add_at<T: Real>(
     match handle.enter()? {
         Target::Cpu(_) => cpu::add_at(y.host_mut(), places.host(), x.host()),
         Target::Cuda(call) => cuda::add_at(&call, y, places, x)?,
+    }
+    Ok(())
+}
+
+pub(super) fn keep_larger<T: Real>(handle: &Handle, y: &mut Buffer<T>, x: &Buffer<T>) -> Result<()> {
+    match handle.enter()? {
+        Target::Cpu(_) => cpu::keep_larger(y.host_mut(), x.host()),
+        Target::Cuda(call) => cuda::keep_larger(&call, y, x)?,
     }
     Ok(())
 }

@@ -25,6 +25,8 @@ KERNEL probe(usize n, real* y, usize first) {
 
 KERNEL add_at(usize n, real* y, const unsigned* places, const real* x) { FOR_EACH(i, n) y[places[i]] += x[i]; }
 
+KERNEL keep_larger(usize n, real* y, const real* __restrict__ x) { FOR_EACH(i, n) y[i] = fmax(y[i], fabs(x[i])); }
+
 KERNEL scale_rows(usize n, real* y, const real* __restrict__ d, usize period) {
     FOR_EACH(i, n) y[i] *= repeated(d, period, i);
 }
@@ -53,4 +55,4 @@ REDUCTION(magnitudes, Sum, fabs(x[i]))
 REDUCTION(squares, Sum, (scale * x[i]) * (scale * x[i]))
 REDUCTION(dot, Sum, (double)x[i] * y[i])
 REDUCTION(largest, Max, fabs(x[i]))
-REDUCTION(largest_ratio, Max, fabs((double)x[i] / y[i]))
+REDUCTION(largest_reciprocal, Max, x[i] == 0 ? 0.0 : 1.0 / fabs((double)x[i]))

@@ -17,13 +17,13 @@ in_f64!(
     neumann_problems_are_declared
 );
 
-fn save(folder: &TempDir, name: &str, order: usize, entries: &[(usize, usize, f64)]) {
+pub fn save(folder: &TempDir, name: &str, order: usize, entries: &[(usize, usize, f64)]) {
     let mut text = format!("{BANNER}\n{order} {order} {}\n", entries.len());
     entries.iter().for_each(|(i, j, value)| writeln!(text, "{} {} {value:e}", i + 1, j + 1).unwrap());
     fs::write(folder.path().join(name), text).unwrap();
 }
 
-fn with_matrices() -> TempDir {
+pub fn with_matrices() -> TempDir {
     let folder = folder();
     save(&folder, "cube.mtx", 1728, &Matrix::laplacian([12; 3]).entries);
     let path =

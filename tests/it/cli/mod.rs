@@ -3,6 +3,11 @@ mod heat;
 mod kspsolve;
 mod launched;
 #[cfg(target_os = "linux")]
+mod libraries;
+mod notes;
+#[cfg(target_os = "linux")]
+mod outputs;
+#[cfg(target_os = "linux")]
 mod surroundings;
 
 use std::fs;
@@ -186,6 +191,11 @@ fn failures_have_a_status_and_a_cause_and_write_nothing() {
         ("solve singular.mtx --rhs b.mtx", 2, "has 2 rows, but the matrix has 3"),
         ("solve singular.mtx --output b.mtx", 3, "singular to working precision at row 2"),
         ("solve singular.mtx --method cg", 3, "zero at row 2"),
+        ("solve definite.mtx b.mtx --rhs b.mtx", 2, "cannot be used with"),
+        ("solve definite.mtx --memory-budget lots", 2, "--memory-budget"),
+        ("solve definite.mtx --method LU_dense --memory-budget 0.01K", 4, "10 are available"),
+        ("solve unsymmetric.mtx --triangle lower", 2, "(1, 2)"),
+        ("solve unsymmetric.mtx --method cg", 3, "not symmetric"),
         ("solve hollow.mtx", 3, "at row 2"),
         ("solve unsymmetric.mtx --method Cholesky", 3, "(1, 2)"),
         ("poisson --size 1", 2, "at least 2"),

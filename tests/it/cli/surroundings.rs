@@ -10,7 +10,7 @@ use super::{BANNER, assert_refused, cudirect, folder};
 use crate::support::gpu;
 
 /// Runs a line of shell in which `$0` is the command.
-fn shell(folder: &Path, line: &str) -> Command {
+pub fn shell(folder: &Path, line: &str) -> Command {
     let mut command = Command::new("sh");
     command.current_dir(folder).args(["-c", line, env!("CARGO_BIN_EXE_cudirect")]);
     command.timeout(std::time::Duration::from_secs(120));
@@ -62,6 +62,39 @@ fn what_exceeds_a_memory_cap_is_refused() {
                 format!("ulimit {cap} 1000000 && RAYON_NUM_THREADS=2 \"$0\" {arguments} --device cpu --json");
             assert_refused(&mut shell(folder.path(), &line), status, words);
         }
+    }
+}
+
+#[test]
+fn under_a_cap_a_job_runs_or_is_refused() {
+    let folder = folder();
+    super::amg::save(
+        &folder,
+        "square.mtx",
+        14_400,
+        &crate::reference::Matrix::laplacian([120, 120, 1]).entries,
+    );
+    for arguments in ["solve square.mtx", "bp5 --elements 3"] {
+        for megabytes in [60, 100, 150, 200, 300, 4000] {
+            let line =
+                format!("ulimit -v {megabytes}000 && RAYON_NUM_THREADS=64 \"$0\" {arguments} --device cpu");
+            let output = shell(folder.path(), &line).output().unwrap();
+            let allowed = if megabytes < 4000 { [Some(0), Some(4)] } else { [Some(0); 2] };
+            assert!(allowed.contains(&output.status.code()), "{line}: {output:?}");
+        }
+    }
+}
+
+#[test]
+fn an_endless_right_hand_side_is_refused() {
+    let folder = folder();
+    for (line, words) in [
+        ("1", "more than 3 rows"),
+        ("title", "is not a number"),
+        ("'# a comment that never ends'", "hold no number"),
+    ] {
+        let line = format!("yes {line} | \"$0\" solve definite.mtx /dev/stdin --device cpu");
+        assert_refused(&mut shell(folder.path(), &line), 2, words);
     }
 }
 

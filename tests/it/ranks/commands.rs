@@ -153,6 +153,8 @@ fn a_mistake_on_one_rank_ends_all() {
     for (first, second, words) in [
         ("poisson --size 9", "poisson --size 9x", "invalid value '9x'"),
         ("poisson --size 9", "poisson --size 9 --rtol 1e-3", "must be the same on all ranks"),
+        ("poisson --size 9", "poisson --size 9 --pc chebyshev", "must be the same on all ranks"),
+        ("bp5 --elements 2", "bp5 --elements 2 --output /dev/null", "must be the same on all ranks"),
         ("heat 9 1 0 0 1", "heat 9 1 0 2 1", "error: on rank 1: there is no output_type 2"),
     ] {
         let words_of = |arguments: &'static str| arguments.split(' ').chain(["--device", "cpu"]);
@@ -179,4 +181,22 @@ fn eight_blocks_match_and_send_what_the_manual_counts() {
     let bytes = shell(16, 1) + shell(16, 4) + shell(8, 2) + shell(8, 4) + shell(4, 2);
     let counts = ["halo_messages", "halo_bytes", "reductions"].map(|key| more(key) / more("iterations"));
     assert_eq!(counts, [5 * 7, bytes, 4]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn auto_takes_nccl_only_if_it_starts() {
+    for (network, transport) in [("Socket", "nccl"), ("absent", "mpi")] {
+        let mut command = mpirun(2, env!("CARGO_BIN_EXE_cudirect"));
+        let output = command
+            .args(["poisson", "--size", "16", "--device", "cuda", "--json"])
+            .env("NCCL_NET", network)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success() && text(&output).contains(&format!("\"transport\":\"{transport}\"")),
+            "{}",
+            text(&output)
+        );
+    }
 }

@@ -1,8 +1,9 @@
 use cudirect::fem::{ElementOperator, Form, Mesh, Space};
 use cudirect::grid::{Domain, GeometricMultigrid, Stencil, StencilOperator};
 use cudirect::{
-    BlockJacobi, CsrMatrix, Error, ErrorKind, Handle, Identity, IncompleteFactors, MultiVector, NullSpace,
-    Operator, PartitionedMatrix, SolverCg, SolverControl, Vector,
+    BlockJacobi, Chebyshev, CsrMatrix, Error, ErrorKind, Handle, Identity, IncompleteFactors, Jacobi,
+    MultiVector, NullSpace, Operator, PartitionedMatrix, Preconditioner, SolverCg, SolverControl,
+    SolverGmres, Transport, Vector, mpi,
 };
 
 use super::matrices::partitioned;
@@ -10,7 +11,11 @@ use super::{Way, launch, text};
 use crate::reference::Matrix;
 use crate::support::solver;
 
-on_ranks!(one_ranks_error_reaches_all, what_is_not_distributed_is_refused);
+on_ranks!(
+    one_ranks_error_reaches_all,
+    what_is_not_distributed_is_refused,
+    ranks_with_different_options_get_an_error
+);
 by_way!(a_rank_that_leaves_ends_the_job);
 
 fn one_ranks_error_reaches_all(handle: &Handle) {
@@ -129,4 +134,47 @@ fn a_rank_that_leaves_ends_the_job(way: Way, ranks: usize) {
         "{}",
         text(&output)
     );
+}
+
+fn ranks_with_different_options_get_an_error(handle: &Handle) {
+    let (a, control) = (
+        StencilOperator::<f64>::new(handle, [12; 3], Stencil::seven_point()).unwrap(),
+        SolverControl::default(),
+    );
+    let (diagonal, cg, gmres) =
+        (a.diagonal().unwrap(), SolverCg::new(handle, control), SolverGmres::new(handle, control));
+    let with = |preconditioner: Box<dyn Preconditioner>| cg.prepare(&a, preconditioner).map(drop);
+    let ways: [&dyn Fn() -> cudirect::Result<()>; 9] = [
+        &|| cg.prepare(&a, Identity).map(drop),
+        &|| cg.prepare_merged(&a, Identity).map(drop),
+        &|| gmres.prepare(&a, Identity).map(drop),
+        &|| gmres.clone().with_restart(0).prepare(&a, Identity).map(drop),
+        &|| with(Box::new(Jacobi::from_diagonal(&diagonal)?)),
+        &|| Chebyshev::new(&a, &diagonal, 2).map(drop),
+        &|| Chebyshev::from_bound(&a, &diagonal, 2, 2.0).map(drop),
+        &|| GeometricMultigrid::new().build(&a, &solver(handle, "Cholesky")).map(drop),
+        &|| GeometricMultigrid::new().build(&a, &solver(handle, "LU_dense")).map(drop),
+    ];
+    for (first, second) in (0..ways.len()).flat_map(|first| (0..first).map(move |second| (first, second))) {
+        let outcome = ways[if handle.rank() == 0 { first } else { second }]();
+        let differs = outcome.is_err_and(|error| error.to_string().contains("must be the same on all ranks"));
+        assert_eq!(differs, handle.ranks() > 1, "{first} and {second}");
+    }
+}
+
+/// A sum that meets a longer one is an error of MPI's, which a handler that returns would hide.
+#[test]
+fn an_error_of_mpi_is_fatal_whatever_the_parents_handler() {
+    use mpi::traits::{AsRaw, Communicator};
+    let output = launch(Way::Cpu, 2, |_| {
+        let parent = mpi::topology::SimpleCommunicator::world().duplicate();
+        // SAFETY: the communicator is live, and the handler is one of MPI's own.
+        unsafe { mpi::ffi::MPI_Comm_set_errhandler(parent.as_raw(), mpi::ffi::RSMPI_ERRORS_RETURN) };
+        let handle = Handle::cpu().with_communicator(&parent, Transport::Auto).unwrap();
+        match handle.rank() {
+            0 => drop(handle.max_over_ranks(1.0)),
+            _ => println!("the sum has returned {:?}", handle.sum_over_ranks(1.0)),
+        }
+    });
+    assert!(!output.status.success() && !text(&output).contains("has returned"), "{}", text(&output));
 }

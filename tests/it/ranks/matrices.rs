@@ -10,7 +10,12 @@ use super::{assert_part, assert_steps_agree, part_of};
 use crate::reference::Matrix;
 use crate::support::{csr, nans, sines, solver};
 
-on_ranks!(sums_and_products_match, every_method_takes_the_steps_of_one_rank, blocks_and_gathered_solves_work);
+on_ranks!(
+    sums_and_products_match,
+    every_method_takes_the_steps_of_one_rank,
+    blocks_and_gathered_solves_work,
+    verdicts_cover_all_ranks
+);
 
 /// Uneven runs, of which the second of several is empty.
 fn run(handle: &Handle, len: usize) -> Range<usize> {
@@ -166,4 +171,30 @@ impl Preconditioner<f64> for Spy<'_> {
     fn apply(&mut self, _: &mut Vector, r: &Vector) -> cudirect::Result<()> {
         r.to_vec().map(|values| *self.0 = values)
     }
+}
+
+fn verdicts_cover_all_ranks(handle: &Handle) {
+    let (control, places) = (SolverControl::default(), Vec::from_iter(run(handle, 256)));
+    let (matrix, expected) = crate::row_sizes::penalised(16, 1e30);
+    let (a, b) = (partitioned(handle, &matrix), part_of(handle, &matrix.times(&expected), &places));
+    let jacobi = || Jacobi::from_diagonal(&a.diagonal().unwrap()).unwrap();
+    for method in [
+        SolverCg::new(handle, control).prepare(&a, jacobi()),
+        SolverCg::new(handle, control).prepare_merged(&a, jacobi()),
+        SolverBicgstab::new(handle, control).prepare(&a, jacobi()),
+    ] {
+        let mut x = Vector::zeros(handle, places.len()).unwrap();
+        method.unwrap().solve(&mut x, &b).unwrap();
+        assert_part(&x, &Vector::from_slice(&handle.local(), &expected).unwrap(), &places, 1e-5);
+    }
+
+    let windy = partitioned(
+        handle,
+        &Matrix::laplacian([16, 16, 1]).map(|i, j, value| if j == i + 1 { 0.2 * value } else { value }),
+    );
+    let (mut x, b) = (Vector::zeros(handle, places.len()).unwrap(), part_of(handle, &expected, &places));
+    assert_error!(
+        SolverCg::new(handle, control).solve(&windy, &mut x, &b, cudirect::Identity),
+        cudirect::Error::NotSymmetric { row, column, .. } if row.abs_diff(column) == 1
+    );
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use cudirect::fem::ElementOperator;
+use cudirect::io::Format;
 use cudirect::{Error, Handle, Identity, Krylov, Operator, Result, SolverCg, SolverControl, Vector};
 use serde_json::{Value, json};
 
@@ -70,7 +71,7 @@ struct Row {
 }
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
-    check_destination(&arguments.plot, &[])?;
+    check_destination(&arguments.plot, &[Format::Svg], &[])?;
     let (groups, mut rows) = (arguments.problems(handle), Vec::new());
     groups.iter().flatten().try_for_each(|problem| problem.check(handle, false))?;
     let bandwidth = copy_bandwidth(handle)?;

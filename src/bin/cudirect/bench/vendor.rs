@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cudirect::cudarc::driver::sys::CUstream;
 use cudirect::cudarc::driver::{CudaStream, DevicePtr};
 use cudirect::{CsrMatrix, Error, Handle, Result, Vector};
 use cusolver_sys::{dense, sparse};
@@ -36,7 +37,7 @@ pub fn getrs(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
     // SAFETY: the stream outlives the library's handle, and its context is current on this thread.
     // Each address is of a live array of the size that the call needs.
     unsafe {
-        let library = dense::Handle::new(stream.cu_stream())?;
+        let library = dense::Handle::new(made_current(stream)?)?;
         let workspace = Vector::zeros(handle, library.getrf_workspace(square)?)?;
         let ((), factor_seconds) = median(|| {
             factors.copy_from(&original)?;
@@ -58,7 +59,7 @@ pub fn csrlsvchol(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
     // SAFETY: the stream outlives the library's handle, and its context is current on this thread.
     // The matrix is valid, and both vectors have its order.
     let ((), apply_seconds) = unsafe {
-        let library = sparse::Handle::new(stream_of(handle).cu_stream())?;
+        let library = sparse::Handle::new(made_current(stream_of(handle))?)?;
         median(|| {
             time(handle, || good(library.csrlsvchol(matrix, vector_address(b), vector_address(&x))?))
         })?
@@ -82,7 +83,7 @@ pub fn csrchol(a: &CsrMatrix, b: &Vector, order: &[usize]) -> Result<Timing> {
     // SAFETY: as for `csrlsvchol`. The pattern is symmetric and has the diagonal, and the workspace
     // has the size that the analysis gave.
     unsafe {
-        let library = sparse::Handle::new(stream.cu_stream())?;
+        let library = sparse::Handle::new(made_current(stream)?)?;
         let (mut factor, analysis_seconds) =
             time(handle, || Ok(sparse::Cholesky::analyse(&library, matrix)?))?;
         let workspace = stream.alloc_zeros::<u8>(factor.workspace_bytes().max(1))?;
@@ -124,6 +125,12 @@ fn vector_address(vector: &Vector) -> u64 {
 fn stream_of(handle: &Handle) -> &Arc<CudaStream> {
     // SAFETY: all work here goes to this one stream, and none is recorded.
     unsafe { handle.stream() }.expect(ON_GPU)
+}
+
+/// The raw stream, with its context current on this thread. The library's calls leave it so.
+fn made_current(stream: &CudaStream) -> Result<CUstream> {
+    stream.context().bind_to_thread()?;
+    Ok(stream.cu_stream())
 }
 
 fn address<T>(array: &impl DevicePtr<T>, stream: &Arc<CudaStream>) -> u64 {

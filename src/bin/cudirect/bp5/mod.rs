@@ -2,11 +2,12 @@
 
 pub mod problem;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use cudirect::fem::{ElementOperator, PMultigrid, Space};
+use cudirect::io::{self, Format};
 use cudirect::{
     AlgebraicMultigrid, DirectMethod, Error, Handle, Identity, Jacobi, Report, Result, SolverCg,
     SolverControl, SolverDirect, Vector,
@@ -15,7 +16,8 @@ use problem::{EPS, Equation, Geometry, Load, Problem, Shape, sines};
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time, time_and_count};
-use crate::output::{self, Progress, check_destination};
+use crate::job;
+use crate::output::{self, FIELD_FORMATS, Progress, check_destination};
 use crate::preconditioner::COARSE;
 
 #[derive(Args)]
@@ -43,7 +45,7 @@ pub struct Arguments {
     geometry: Geometry,
     #[command(flatten)]
     method: Method,
-    /// Write the solution as legacy VTK
+    /// Write the solution as legacy VTK, or as the columns x, y, z and u if the name ends in .npy, .mtx, .csv or .tsv
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -124,7 +126,7 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let &Arguments { degree, elements, mesh, eps, problem: equation, rhs, geometry, method, ref output } =
         arguments;
     if let Some(output) = output {
-        check_destination(output, &[])?;
+        check_destination(output, FIELD_FORMATS, &[])?;
     }
     if eps.is_some() && mesh != Shape::Kershaw {
         return Err(Error::InvalidArgument("--eps needs --mesh kershaw".into()));
@@ -164,9 +166,23 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     output::extend(&mut fields, &traffic);
     if let Some(output) = output {
         progress.show("writing");
-        space.write_vtk(output, &u)?;
+        match Format::for_name(output, FIELD_FORMATS)? {
+            Format::Vtk => space.write_vtk(output, &u)?,
+            _ => write_table(output, &space, &u)?,
+        }
     }
     Ok(fields)
+}
+
+/// The columns x, y, z and u, with a row for each unknown.
+fn write_table(path: &Path, space: &Space, u: &Vector) -> Result<()> {
+    let (positions, mut table) = (space.positions()?, Vec::new());
+    for axis in 0..3 {
+        let coordinates = Vec::from_iter(positions.iter().map(|position| position[axis]));
+        table.extend(Vector::from_slice(u.handle(), &coordinates)?.gather()?.unwrap_or_default());
+    }
+    table.extend(u.gather()?.unwrap_or_default());
+    job::on_first(|| io::write_columns(path, (table.len() / 4, 4), &table))
 }
 
 struct Solved {

@@ -111,12 +111,13 @@ pub fn run(global: Global, arguments: &Arguments) -> Result<()> {
     {
         return invalid(format!("{}: the image is SVG, so its name must end in .svg", image.display()));
     }
-    file.iter().chain(&arguments.image).try_for_each(|path| check_destination(path, &[]))?;
+    file.iter().chain(&arguments.image).try_for_each(|path| check_destination(path, &[], &[]))?;
     if let Some(threads) = arguments.threads {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.into())
-            .build_global()
-            .map_err(|error| Error::Device(error.to_string()))?;
+        // Without a source, the error says that the library has made a smaller pool to fit a limit.
+        let built = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+        if let Some(error) = built.err().filter(|error| std::error::Error::source(error).is_some()) {
+            return Err(Error::AllocationFailed(format!("{threads} threads cannot be started: {error}")));
+        }
     }
     Global { device, ..global }.name_and_run(|handle| run_on(handle, arguments, room, file, global.json))
 }

@@ -3,12 +3,15 @@
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
 
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::OnceLock;
 
-use clap::ValueEnum;
+use clap::{ArgMatches, Id, ValueEnum};
 use cudirect::{Error, Handle, Result, Transport};
 
 use crate::device::Device;
+use crate::output::remark;
 
 /// Where launchers put the number of processes. mpirun comes first, since it may itself run under Slurm.
 const COUNTS: [&str; 5] =
@@ -18,6 +21,9 @@ const MARKS: [&str; 3] = ["PMIX_RANK", "PMI_RANK", "PALS_RANKID"];
 
 /// The CPUs of all ranks, once MPI runs.
 static WORLD: OnceLock<Handle> = OnceLock::new();
+
+/// See `note_options`.
+static OPTIONS: OnceLock<f64> = OnceLock::new();
 
 /// The `--transport` option.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -62,19 +68,52 @@ pub fn together<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
 /// Work on files, which the first rank does while the others wait for the outcome. They have all come this
 /// far before it starts, so no failure of theirs can cut it short.
 pub fn on_first(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    WORLD.get().map(|world| world.sum_over_ranks(0.0)).transpose()?;
+    check_options()?;
     together(|| if is_first() { work() } else { Ok(()) })
 }
 
 /// A handle over all ranks.
 pub fn open(device: Device, way: Way) -> Result<Handle> {
+    check_options()?;
     let transport = match way {
         Way::Auto | Way::None => Transport::Auto,
         Way::Nccl => Transport::Nccl,
         Way::Mpi => Transport::Mpi,
         Way::GpuAwareMpi => Transport::GpuAwareMpi,
     };
-    if ranks() == 1 { device.open() } else { world::open(device, transport) }
+    let handle = if ranks() == 1 { device.open() } else { world::open(device, transport) }?;
+    if let Some(why) = Handle::driver_warning() {
+        remark(format_args!("note: running on the CPU: {why}"));
+    }
+    Ok(handle)
+}
+
+/// Keeps a hash of the options, apart from the device, which each rank may have its own of.
+pub fn note_options(mut options: &ArgMatches) {
+    let mut hasher = DefaultHasher::new();
+    loop {
+        let names = options.ids().map(Id::as_str).filter(|&name| name != "device");
+        let given = names.map(|name| (name, options.get_raw(name).map(Vec::from_iter)));
+        // Groups of options list the names of their members, in the order given.
+        BTreeMap::from_iter(given.filter(|(name, _)| !name.starts_with(char::is_uppercase)))
+            .hash(&mut hasher);
+        let Some((command, inner)) = options.subcommand() else { break };
+        command.hash(&mut hasher);
+        options = inner;
+    }
+    // These bits are exact in f64.
+    OPTIONS.get_or_init(|| (hasher.finish() >> 12) as f64);
+}
+
+/// Fails unless all ranks were given the same options, since they would wait for each other.
+fn check_options() -> Result<()> {
+    let Some((world, &own)) = WORLD.get().zip(OPTIONS.get()) else { return Ok(()) };
+    match world.max_over_ranks(own)? == -world.max_over_ranks(-own)? {
+        true => Ok(()),
+        false => Err(Error::InvalidArgument(
+            "the command and its options must be the same on all ranks, apart from --device".into(),
+        )),
+    }
 }
 
 pub fn require_one_rank(what: &'static str) -> Result<()> {

@@ -7,6 +7,7 @@ mod spelling;
 
 use std::path::Path;
 
+use cudirect::io::Format;
 use cudirect::{Error, Handle, Result, SolverControl};
 use serde_json::{Value, json};
 
@@ -128,7 +129,7 @@ fn sweep(
     failure: &mut Option<Error>,
 ) -> Result<Value> {
     let path = arguments.plot.as_deref().unwrap_or(Path::new("kspsolve.svg"));
-    check_destination(path, &[])?;
+    check_destination(path, &[Format::Svg], &[])?;
     let startup = rehearse(handle, plan)?;
     let mut rows = Vec::new();
     for &n in &arguments.n {

@@ -247,7 +247,7 @@ impl Arguments {
         Ok(Plan {
             method,
             pc,
-            control: control.with_norm(norm).with_history(self.ksp_monitor),
+            control: control.with_norm(norm).with_row_weights(false).with_history(self.ksp_monitor),
             eager: self.log_view,
         })
     }

@@ -6,7 +6,8 @@ mod problem;
 use std::path::PathBuf;
 
 use clap::Args;
-use cudirect::{Handle, Result, io};
+use cudirect::io::{self, Format};
+use cudirect::{Handle, Result};
 use serde_json::{Value, json};
 
 pub use self::options::Options;
@@ -14,7 +15,7 @@ use self::problem::spacing;
 pub use self::problem::{Prepared, Problem, Solved, operator, stencil, times_ones};
 use crate::clock::{Startup, time};
 use crate::job;
-use crate::output::{self, Progress, check_destination};
+use crate::output::{self, FIELD_FORMATS, Progress, check_destination};
 use crate::preconditioner::{COARSE, hierarchy_fields};
 
 #[derive(Args)]
@@ -24,7 +25,7 @@ pub struct Arguments {
     size: usize,
     #[command(flatten)]
     options: Options,
-    /// Write the solution as legacy VTK
+    /// Write the solution as legacy VTK, or as one column if the name ends in .npy, .mtx, .csv or .tsv
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -35,7 +36,7 @@ pub fn run(
     progress: &Progress,
 ) -> Result<Value> {
     if let Some(output) = output {
-        check_destination(output, &[])?;
+        check_destination(output, FIELD_FORMATS, &[])?;
     }
     progress.show("solving");
     let problem = Problem::new(handle, *size, *options)?;
@@ -64,7 +65,11 @@ pub fn run(
     output::extend(&mut fields, &traffic);
     if let Some(output) = output {
         progress.show("writing");
-        job::on_first(|| io::write_vtk(output, [*size; 3], [spacing(*size); 3], &field.unwrap_or_default()))?;
+        let field = field.unwrap_or_default();
+        job::on_first(|| match Format::for_name(output, FIELD_FORMATS)? {
+            Format::Vtk => io::write_vtk(output, [*size; 3], [spacing(*size); 3], &field),
+            _ => io::write_columns(output, (field.len(), 1), &field),
+        })?;
     }
     Ok(fields)
 }

@@ -1,8 +1,8 @@
-//! Errors as the user of a file needs them.
+//! Errors and notes as the user of a file needs them.
 
-use cudirect::{CsrMatrix, Error, ErrorKind, Operator, Real, Result, Vector};
+use cudirect::{CsrMatrix, Error, ErrorKind, Operator, Real, Report, Result, Vector};
 
-use super::options::{Arguments, Method};
+use super::options::{Arguments, Method, Null};
 use crate::preconditioner::Precision;
 
 /// What to try after a solve has failed.
@@ -12,11 +12,16 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
         matches!(error, Error::NotConverged { .. } | Error::Overflow { .. } | Error::Breakdown { .. });
     Some(match error {
         _ if error.kind() != ErrorKind::NoSolution => return None,
-        Error::Incompatible { .. } if arguments.rhs.is_none() => {
+        Error::Incompatible { .. } if arguments.null_space != Some(Null::Constant) => {
+            "b must be orthogonal to the null vectors, and is all ones unless --rhs gives another"
+        }
+        Error::Incompatible { .. } if arguments.rhs().is_none() => {
             "b is all ones unless --rhs gives another; it must sum to zero on each component"
         }
         Error::Incompatible { .. } => "b must sum to zero on each component",
-        _ if method == Method::Cg && is_unsymmetric(a).unwrap_or(false) => {
+        _ if method == Method::Cg
+            && (matches!(error, Error::NotSymmetric { .. }) || is_unsymmetric(a).unwrap_or(false)) =>
+        {
             "cg needs a symmetric matrix, and this one is not; try --method gmres"
         }
         _ if arguments.null_space.is_none() && a.constants().is_ok() => {
@@ -31,7 +36,7 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
             "the whole diagonal is negative; if the matrix is negative definite, negate it and b"
         }
         Error::Singular { .. } if arguments.null_space.is_some() => {
-            "it is so even without its constants: it has further null vectors, or needs more precision"
+            "it is so even without the declared vectors: it has further null vectors, or needs more precision"
         }
         _ if !method.is_iterative() => return None,
         _ if stopped && arguments.precision == Precision::F32 && arguments.rtol < 1e-5 => {
@@ -40,11 +45,36 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
         _ if stopped && method == Method::Gmres => {
             "a larger --restart, the other --side or another --pc may converge"
         }
+        Error::ZeroDiagonal { .. } if method != Method::Cg => "try --pc ilu or none, or a direct method",
         _ if !stopped && method != Method::Cg => {
             "it is the preconditioner that fails; try another --pc, or none"
         }
         _ => return None,
     })
+}
+
+/// What the reports of a successful solve should not leave unsaid.
+pub fn notes<T: Real>(reports: &[Report], arguments: &Arguments) -> impl Iterator<Item = String> {
+    let rounding = 1000.0 * T::EPSILON;
+    let removed = reports
+        .iter()
+        .filter_map(|report| report.incompatible_part)
+        .reduce(f64::max)
+        .filter(|&part| part > 16.0 * T::EPSILON);
+    let removed = removed.map(|part| {
+        format!("{part:.1e} of the norm of b was incompatible with the null space, and was removed")
+    });
+    let worst = reports.iter().max_by(|a, b| a.relative_residual().total_cmp(&b.relative_residual()));
+    let missed = worst.filter(|report| report.relative_residual() > arguments.rtol.max(rounding)).and_then(|report| {
+        let (residual, condition, bound) = (report.relative_residual(), report.condition?, report.error_bound?);
+        // The condition number is that after scaling, so the units explain what it does not.
+        let cause = match 100.0 * condition * T::EPSILON > residual || condition * T::EPSILON.sqrt() > 1.0 {
+            true => format!("the matrix is nearly singular for this tolerance, with a condition number near {condition:.0e}"),
+            false => "the rows or the unknowns have very different sizes".to_owned(),
+        };
+        Some(format!("x is right to {bound:.0e} for the numbers given, but its relative residual is {residual:.1e}, above --rtol: {cause}"))
+    });
+    removed.into_iter().chain(missed)
 }
 
 /// By its products with a vector that has no pattern.

@@ -1,21 +1,22 @@
 //! `cudirect solve`.
 
 mod advice;
+mod input;
 mod method;
 mod options;
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use cudirect::grid::{Stencil, StencilOperator};
-use cudirect::io::{self, Triplets};
+use cudirect::io;
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Error, Handle, Hierarchy, MultiVector, NullSpace, Operator, Real, Report,
-    Result, SolverControl, Vector,
+    AlgebraicMultigrid, CsrMatrix, Handle, Hierarchy, NullSpace, Operator, Real, Report, Result,
+    SolverControl, Vector,
 };
 use serde_json::{Value, json};
 
-use self::advice::advice;
+use self::advice::{advice, notes};
+use self::input::System;
 use self::method::Request;
 pub use self::options::Arguments;
 use crate::clock::{Startup, time};
@@ -25,8 +26,6 @@ use crate::preconditioner::{Precision, hierarchy_fields};
 
 /// Right-hand sides whose histories are drawn.
 const MOST_LINES: usize = 8;
-/// How far the rows may outnumber the entries of a matrix with a declared null space.
-const MOST_EMPTY_ROWS: usize = 1 << 22;
 
 #[derive(Default)]
 struct Solution<T> {
@@ -50,22 +49,13 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
 
 fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     progress.show("reading");
-    let mut a =
-        square_matrix(handle, io::read_matrix::<T>(&arguments.matrix)?, arguments.null_space.is_some())?;
-    let order = a.shape().0;
-    let (shape, b) = match &arguments.rhs {
-        Some(path) => io::read_columns(path, order).map(|columns| (columns.shape, columns.values))?,
-        None => ((order, 1), vec![T::one(); order]),
-    };
-    let amg = multigrid(handle, arguments, order)?;
-    if arguments.null_space.is_some() {
-        a.set_null_space(a.constants()?)?;
-    }
+    let System { a, shape, b, amg } = input::read::<T>(handle, arguments)?;
 
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
         let tiny = StencilOperator::<T>::new(handle, [4; 3], Stencil::seven_point())?.to_csr()?;
-        let arguments = &Arguments { memory_budget: None, ..arguments.clone() };
+        let arguments = &mut arguments.clone();
+        arguments.memory_budget = None;
         let request =
             Request { arguments, control: SolverControl::new(1000, 1e-2), amg: AlgebraicMultigrid::new() };
         solve(&tiny, &[T::one(); 64], &request, &mut Vec::new())
@@ -87,16 +77,18 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
     let drawn = wanted.map_or(Ok(()), |path| draw(path, &histories));
     let Solution { method, hierarchy, reports, setup_seconds, solve_seconds, .. } = solution?;
     drawn?;
+    notes::<T>(&reports, arguments).for_each(|note| remark(format_args!("note: {note}")));
 
     let worst = |figure: fn(&Report) -> Option<f64>| reports.iter().filter_map(figure).reduce(f64::max);
     let mut fields = json!({
-        "unknowns": order,
+        "unknowns": shape.0,
         "method": method,
         "iterations": reports.iter().map(|report| report.steps).max().unwrap_or(0),
         "relative_residual": worst(|report| Some(report.relative_residual())).unwrap_or(0.0),
         "null_vectors": a.null_space().map(NullSpace::dimension),
         "incompatible_part": worst(|report| report.incompatible_part),
         "backward_error": worst(|report| report.backward_error),
+        "error_bound": worst(|report| report.error_bound),
         "condition": worst(|report| report.condition),
         "setup_seconds": setup_seconds,
         "solve_seconds": solve_seconds,
@@ -104,27 +96,6 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
     });
     hierarchy_fields(&mut fields, hierarchy.as_ref());
     Ok(fields)
-}
-
-fn square_matrix<T: Real>(handle: &Handle, triplets: Triplets<T>, singular: bool) -> Result<CsrMatrix<T>> {
-    let (rows, columns) = triplets.shape();
-    if rows != columns {
-        return Err(Error::NotSquare { rows, columns });
-    }
-    // Found here, an empty row spares arrays of whatever size the header claims.
-    if triplets.nnz() + if singular { MOST_EMPTY_ROWS } else { 0 } < rows {
-        let filled: HashSet<usize> = triplets.iter().map(|(row, ..)| row).collect();
-        return Err(Error::Singular { row: (0..rows).find(|row| !filled.contains(row)) });
-    }
-    triplets.to_csr(handle)
-}
-
-fn multigrid(handle: &Handle, arguments: &Arguments, order: usize) -> Result<AlgebraicMultigrid> {
-    let builder = AlgebraicMultigrid::new().with_block_size(arguments.block_size.unwrap_or(1));
-    let builder = arguments.coarse_size.into_iter().fold(builder, AlgebraicMultigrid::with_coarse_size);
-    let Some(path) = &arguments.near_null_space else { return Ok(builder) };
-    let columns = io::read_columns::<f64>(path, order)?;
-    builder.with_near_null_space(&MultiVector::from_slice(handle, columns.shape, order, &columns.values)?)
 }
 
 /// Solves for each column of `b`, and adds what history there is of each to `histories`.
@@ -136,12 +107,7 @@ fn solve<T: Real>(
 ) -> Result<Solution<T>> {
     let (handle, order) = (a.handle(), a.shape().0);
     let (mut solver, setup_seconds) = time(handle, || request.prepare(a))?;
-    let mut solution = Solution {
-        method: solver.name,
-        hierarchy: solver.hierarchy.take(),
-        setup_seconds,
-        ..Solution::default()
-    };
+    let mut solution = Solution { setup_seconds, ..Solution::default() };
     for (index, column) in b.chunks(order.max(1)).enumerate() {
         let several = b.len() > order;
         let (mut x, b) = (Vector::zeros(handle, order)?, Vector::from_slice(handle, column)?);
@@ -154,7 +120,7 @@ fn solve<T: Real>(
         solution.values.extend(x.to_vec()?);
         solution.solve_seconds += seconds;
     }
-    Ok(solution)
+    Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), ..solution })
 }
 
 /// The last histories, which end with the one that failed if any did.

@@ -1,9 +1,11 @@
 //! The options of `cudirect solve`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use cudirect::Result;
+use cudirect::io::{self, Format};
 
 use crate::krylov::Place;
 use crate::output::check_destination;
@@ -12,18 +14,24 @@ use crate::usage::refuse;
 
 #[derive(Args, Clone)]
 pub struct Arguments {
-    /// The matrix: Matrix Market, or the same as .gz
+    /// The matrix: Matrix Market, SciPy's .npz, .npy, PETSc's binary form or a SuiteSparse archive; also as .gz
     pub matrix: PathBuf,
-    /// Right-hand sides: Matrix Market, or a plain list of numbers [default: all ones]
+    /// The same as --rhs
+    #[arg(value_name = "RHS", conflicts_with = "rhs")]
+    rhs_by_position: Option<PathBuf>,
+    /// Right-hand sides: a table of numbers, or a file like that of the matrix [default: all ones]
     #[arg(long, value_name = "FILE")]
-    pub rhs: Option<PathBuf>,
-    /// Write the solution as a Matrix Market array
+    rhs: Option<PathBuf>,
+    /// Declare the matrix symmetric, and the file this triangle of it
+    #[arg(long, value_enum, ignore_case = true)]
+    pub triangle: Option<Half>,
+    /// Write the solution: .npy, .csv or .tsv, and else a Matrix Market array
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Draw the convergence history as SVG
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
-    /// auto takes Cholesky where the matrix allows it, cg with amg where that factor would not fit, and else LU
+    /// auto takes Cholesky where the matrix allows it, cg with amg where that factor would not fit, and else LU or QR
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     pub method: Method,
     /// The preconditioner of cg, gmres or bicgstab; amg is algebraic multigrid [default: jacobi]
@@ -41,11 +49,11 @@ pub struct Arguments {
     /// The precision that amg smooths in [default: f32 under cg, and else that of the numbers]
     #[arg(long, value_enum, ignore_case = true, value_name = "TYPE")]
     pub cycle_precision: Option<Precision>,
-    /// Declare a singular matrix's null space: constant is one vector for each connected component
-    #[arg(long, value_enum, ignore_case = true)]
+    /// Declare a singular matrix's null space: constant, for one vector on each floating component, or columns in a file
+    #[arg(long, value_name = "constant|FILE", value_parser = PathBufValueParser::new().map(Null::from))]
     pub null_space: Option<Null>,
-    /// The most bytes that a direct method's factors may take [default: all that are free]
-    #[arg(long, value_name = "BYTES")]
+    /// The most bytes that a direct method's factors may take, such as 500M or 2G [default: all that are free]
+    #[arg(long, value_name = "BYTES", value_parser = bytes)]
     pub memory_budget: Option<usize>,
     /// Where gmres or bicgstab puts the preconditioner [default: right]
     #[arg(long, value_enum, ignore_case = true)]
@@ -73,6 +81,8 @@ pub enum Method {
     LuDense,
     #[value(name = "LU_host")]
     LuHost,
+    #[value(name = "QR_host")]
+    QrHost,
     Cg,
     Gmres,
     Bicgstab,
@@ -89,8 +99,29 @@ pub enum Choice {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+pub enum Half {
+    Lower,
+    Upper,
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Null {
     Constant,
+    Vectors(PathBuf),
+}
+
+impl From<PathBuf> for Null {
+    fn from(word: PathBuf) -> Self {
+        if word.as_os_str().eq_ignore_ascii_case("constant") { Self::Constant } else { Self::Vectors(word) }
+    }
+}
+
+/// K, M, G and T are powers of 1,024, as for Slurm and `ulimit`.
+fn bytes(text: &str) -> Result<usize, parse_size::Error> {
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map(|bytes| bytes.try_into().unwrap_or(usize::MAX))
 }
 
 impl Method {
@@ -100,6 +131,10 @@ impl Method {
 }
 
 impl Arguments {
+    pub fn rhs(&self) -> Option<&Path> {
+        self.rhs.as_deref().or(self.rhs_by_position.as_deref())
+    }
+
     /// Refuses options that would have no effect, and outputs that cannot be written.
     pub fn check(&self) -> Result<()> {
         let (method, unsymmetric) = (self.method, matches!(self.method, Method::Gmres | Method::Bicgstab));
@@ -107,7 +142,6 @@ impl Arguments {
             || self.block_size.is_some()
             || self.near_null_space.is_some()
             || self.cycle_precision.is_some();
-        let resolved = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
         refuse(&[
             (self.pc.is_some() && !method.is_iterative(), "--pc needs --method cg, gmres or bicgstab"),
             (self.side.is_some() && !unsymmetric, "--side needs --method gmres or bicgstab"),
@@ -122,12 +156,15 @@ impl Arguments {
             ),
             (self.memory_budget.is_some() && method.is_iterative(), "--memory-budget needs a direct method"),
             (
-                self.plot.is_some() && resolved(&self.plot) == resolved(&self.output),
+                self.plot.iter().zip(&self.output).any(|(plot, output)| io::is_same_file(plot, output)),
                 "--plot and --output name the same file",
             ),
         ])?;
-        let inputs = [Some(&*self.matrix), self.rhs.as_deref(), self.near_null_space.as_deref()];
+        let vectors =
+            if let Some(Null::Vectors(path)) = &self.null_space { Some(path.as_path()) } else { None };
+        let inputs = [Some(&*self.matrix), self.rhs(), self.near_null_space.as_deref(), vectors];
         let inputs: Vec<_> = inputs.into_iter().flatten().collect();
-        self.output.iter().chain(&self.plot).try_for_each(|output| check_destination(output, &inputs))
+        self.output.iter().try_for_each(|output| check_destination(output, Format::COLUMNS, &inputs))?;
+        self.plot.iter().try_for_each(|plot| check_destination(plot, &[Format::Svg], &inputs))
     }
 }

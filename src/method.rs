@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result};
 
-/// How [`SolverDirect`](super::SolverDirect) factors a matrix.
+/// How [`SolverDirect`](crate::SolverDirect) factors a matrix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DirectMethod {
@@ -16,11 +16,16 @@ pub enum DirectMethod {
     LuDense,
     /// `"LU_host"`: sparse LU with row pivoting on the host. Each solve moves its vectors.
     LuHost,
+    /// `"QR_host"`: sparse QR on the host. It takes several times as long as LU, and is stable where LU's entries grow.
+    QrHost,
+    /// `"auto"`: the fastest of these that solves the system, or CG with algebraic multigrid where the factor of a
+    /// positive definite matrix does not fit. [`Factors::method`](crate::Factors::method) tells which it took.
+    Auto,
 }
 
 impl DirectMethod {
-    /// Every method.
-    pub const ALL: &'static [Self] = &[Self::Cholesky, Self::LuDense, Self::LuHost];
+    /// Every method that `Auto` chooses from.
+    pub const ALL: &'static [Self] = &[Self::Cholesky, Self::LuDense, Self::LuHost, Self::QrHost];
 
     /// The name that [`FromStr`] reads, in any case and with or without the underscore.
     pub fn name(self) -> &'static str {
@@ -28,6 +33,8 @@ impl DirectMethod {
             Self::Cholesky => "Cholesky",
             Self::LuDense => "LU_dense",
             Self::LuHost => "LU_host",
+            Self::QrHost => "QR_host",
+            Self::Auto => "auto",
         }
     }
 }
@@ -38,8 +45,9 @@ impl FromStr for DirectMethod {
     fn from_str(name: &str) -> Result<Self> {
         let is_named =
             |method: &Self| method.name().replace('_', "").eq_ignore_ascii_case(&name.replace('_', ""));
-        Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
-            let known: Vec<&str> = Self::ALL.iter().map(|method| method.name()).collect();
+        let all = Self::ALL.iter().copied().chain([Self::Auto]);
+        all.clone().find(is_named).ok_or_else(|| {
+            let known: Vec<&str> = all.map(Self::name).collect();
             Error::UnknownMethod { name: name.to_owned(), known: known.join(", ") }
         })
     }

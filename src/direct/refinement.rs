@@ -1,0 +1,192 @@
+//! The course of one column's refinement: which steps to keep, when to stop, how far off the answer may be, and the verdict.
+//!
+//! There are two bounds on the error. The residual times the estimated norm of the inverse costs nothing, and suffices
+//! on a well-conditioned matrix. Otherwise the corrections themselves tell: while they shrink by a ratio ρ, the error
+//! is at most the last one over 1 - ρ (Demmel and others, "Error bounds from extra-precise iterative refinement").
+
+use super::residual::Sizes;
+use super::scaled::ScaledFactors;
+use crate::control::{Report, SolverControl};
+use crate::error::{Error, Result, Stop};
+use crate::method::DirectMethod;
+use crate::null_space::NullSpace;
+use crate::real::Real;
+
+/// Roundings in the backward error, or in a correction, that still count as rounding level.
+const ROUNDINGS: f64 = 8.0;
+/// The error and the residual could halve in turns for ever.
+const MOST_STEPS: usize = 100;
+/// Steps that may replace the answer outright.
+const NOISY_STEPS: usize = 5;
+/// Corrections that shrink by less than this have stalled.
+const SLOWEST_RATIO: f64 = 0.9;
+/// For the estimate of the inverse's norm, which is a lower bound and seldom further off.
+const MARGIN: f64 = 3.0;
+/// An answer with a larger error bound has no correct digit.
+const ONE_DIGIT: f64 = 0.1;
+
+/// An answer with this error bound has half the digits of its precision, and needs no further solve.
+fn accurate<T: Real>() -> f64 {
+    T::EPSILON.sqrt() / 4.0
+}
+
+pub(super) struct Refinement {
+    /// Of the best answer. It has no backward error if even the first solve was not finite.
+    report: Report,
+    sizes: Sizes,
+    /// The bound from its residual, and its scaled residual over the scaled matrix and answer.
+    residual_bound: f64,
+    normwise_error: f64,
+    /// The last correction over the answer, and the largest ratio of two in a row.
+    correction: f64,
+    ratio: f64,
+    /// The error that the solves leave in every correction alike, and that corrections thus cannot show.
+    bias: f64,
+}
+
+/// What becomes of a step.
+pub(super) struct Decision {
+    pub(super) keep: bool,
+    pub(super) go_on: bool,
+}
+
+impl Refinement {
+    /// From the answer zero, for a right-hand side with this norm.
+    pub(super) fn new<T: Real>(factors: &ScaledFactors<T>, norm: f64) -> Self {
+        let report = Report {
+            initial_residual_norm: norm,
+            rhs_norm: norm,
+            residual_norm: norm,
+            condition: Some(factors.condition),
+            method: Some(factors.method),
+            history: vec![norm],
+            ..Report::default()
+        };
+        let unknown = f64::INFINITY;
+        Self {
+            report,
+            sizes: Sizes::default(),
+            residual_bound: unknown,
+            normwise_error: unknown,
+            correction: unknown,
+            ratio: 0.0,
+            bias: 0.0,
+        }
+    }
+
+    /// Judges a corrected answer, whose residual has this 2-norm.
+    ///
+    /// Refinement goes on for either of two reasons: the backward error is above ε and still halves, or the answer is not yet
+    /// known to be accurate and the corrections still shrink. A step is kept if it serves one of them.
+    pub(super) fn step<T: Real>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes, norm: f64) -> Decision {
+        let (error, previous) = (sizes.backward_error, self.report.backward_error.unwrap_or(f64::INFINITY));
+        let (rounding, correction) = (ROUNDINGS * T::EPSILON, quotient(sizes.correction, sizes.x));
+        // Unknowns in tiny units may be all noise at first, and their corrections then say nothing about the ratio.
+        let is_noise = correction > 0.25 && self.report.steps < NOISY_STEPS;
+        let ratio = if is_noise { 0.0 } else { correction / self.correction };
+        if correction.is_finite() {
+            self.ratio = if correction > rounding { self.ratio.max(ratio) } else { self.ratio };
+            self.correction = correction;
+        }
+        // Tiny entries that a factor in f32 has not reached yet hold the error near 1 while the rest converges.
+        let shrinks = error.is_finite() && previous > rounding && norm < 0.5 * self.report.residual_norm;
+        // On an ill-conditioned matrix, x still gains digits when the backward error no longer falls.
+        let converges =
+            self.report.steps > 0 && ratio < SLOWEST_RATIO && error <= rounding.max(2.0 * previous);
+        let keep = error < previous || shrinks || converges && self.residual_bound > accurate::<T>();
+        if keep {
+            self.report.steps += 1;
+            (self.report.backward_error, self.report.residual_norm) = (Some(error), norm);
+            self.report.history.push(norm);
+            self.residual_bound = quotient(MARGIN * factors.amplification * sizes.scaled_residual, sizes.x);
+            self.normwise_error = quotient(sizes.scaled_residual, factors.scaling.norm * sizes.scaled_x);
+            // Rounding x leaves a residual that no step removes. A solve with it errs by a few roundings of the factors,
+            // times what the inverse can make of that residual.
+            self.bias = 10.0 * factors.engine.epsilon() * self.residual_bound;
+            self.sizes = sizes;
+        }
+        let next_is_rounding = ratio * correction <= T::EPSILON && self.correction_bound() <= accurate::<T>();
+        let is_accurate = self.residual_bound <= accurate::<T>() || next_is_rounding;
+        let settled = is_accurate && error <= rounding || correction <= rounding;
+        let falls = error > T::EPSILON && (error < 0.5 * previous || shrinks);
+        let go_on = keep && (falls || !settled && ratio < SLOWEST_RATIO) && self.report.steps < MOST_STEPS;
+        Decision { keep, go_on }
+    }
+
+    /// Whether only the worst case of the bias keeps the answer from being accurate, as it does when the unknowns have
+    /// very different units.
+    pub(super) fn needs_a_sharper_bias<T: Real>(&self) -> bool {
+        self.bias > accurate::<T>() / 2.0 && self.correction_bound() < ONE_DIGIT
+    }
+
+    /// Takes the largest entry of the solve with a residual whose entries were given random signs. That may fall short of
+    /// the worst signs, and so gets a further factor of 10.
+    pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64) {
+        self.bias = self.bias.min(100.0 * factors.engine.epsilon() * quotient(largest, self.sizes.x));
+    }
+
+    pub(super) fn is_at_rounding_level<T: Real>(&self) -> bool {
+        self.report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON)
+    }
+
+    pub(super) fn is_accurate<T: Real>(&self) -> bool {
+        self.error_bound::<T>() <= accurate::<T>()
+    }
+
+    /// With a null space, `incompatible_part` is that of `b`.
+    pub(super) fn verdict<T: Real>(
+        self,
+        control: &SolverControl,
+        incompatible_part: Option<f64>,
+    ) -> Result<Report> {
+        let Report { rhs_norm, residual_norm, steps, .. } = self.report;
+        let backward_error =
+            self.report.backward_error.ok_or(Error::Overflow { what: "the solution or its residual" })?;
+        let (tolerance, error_bound) = (control.target(rhs_norm, rhs_norm), self.error_bound::<T>());
+        let is_stable = self.is_at_rounding_level::<T>();
+        let is_lu = matches!(self.report.method, Some(DirectMethod::LuDense | DirectMethod::LuHost));
+        let misses_in_norm = self.normwise_error > ROUNDINGS * ROUNDINGS * T::EPSILON;
+        if is_lu
+            && !is_stable
+            && misses_in_norm
+            && incompatible_part.is_none()
+            && self.sizes.x > T::min_positive_value().widen()
+        {
+            return Err(Error::Unstable);
+        } else if !(is_stable || residual_norm <= tolerance) {
+            let reason = Stop::Stalled;
+            return Err(Error::NotConverged {
+                reason,
+                steps,
+                residual_norm,
+                tolerance,
+                rhs_norm,
+                weighted: false,
+            });
+        }
+        // No x can lower the backward error of entries below a rounding of the largest, or of rows that miss a declared null vector.
+        let is_excused = match incompatible_part {
+            Some(_) => self.normwise_error <= NullSpace::TOLERANCE.max(accurate::<T>()),
+            None => self.sizes.floored_backward_error <= ROUNDINGS * T::EPSILON,
+        };
+        if !(is_stable && error_bound < ONE_DIGIT || is_excused && self.is_accurate::<T>()) {
+            return Err(Error::Inaccurate { backward_error, error_bound });
+        }
+        let history = if control.keeps_history() { self.report.history } else { Vec::new() };
+        Ok(Report { incompatible_part, error_bound: Some(error_bound), history, ..self.report })
+    }
+
+    fn correction_bound(&self) -> f64 {
+        // One ratio of two corrections may flatter the next.
+        2.0 * self.correction / (1.0 - self.ratio.min(SLOWEST_RATIO))
+    }
+
+    fn error_bound<T: Real>(&self) -> f64 {
+        self.residual_bound.min(self.correction_bound() + self.bias) + T::EPSILON
+    }
+}
+
+/// With 0 / 0 = 0.
+fn quotient(size: f64, of: f64) -> f64 {
+    if size == 0.0 { 0.0 } else { size / of }
+}

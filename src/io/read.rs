@@ -1,0 +1,71 @@
+//! Sends a file to the reader of its kind.
+
+use std::path::Path;
+
+use super::banner::Banner;
+use super::collect::{Collector, check_underflows};
+use super::lines::Line;
+use super::source::{Kind, Source, Wanted, refusal};
+use super::table::Table;
+use super::text::{LONGEST_LINE, Text};
+use super::triplets::Triplets;
+use super::{archive, foreign, market, numpy, petsc};
+use crate::error::Result;
+use crate::real::Real;
+
+/// The bytes that a number may take in a list on one line.
+const LONGEST_NUMBER: usize = 32;
+
+/// Reads a real matrix: Matrix Market on rayon's threads, SciPy's `.npz`, NumPy's `.npy`, PETSc's binary form, or an
+/// archive of the SuiteSparse collection. Each may be compressed by gzip.
+pub fn read_matrix<T: Real>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
+    read(path.as_ref(), Wanted::Matrix)
+}
+
+pub(super) fn read<T: Real>(path: &Path, wanted: Wanted) -> Result<Triplets<T>> {
+    crate::backend::threads::start();
+    let source = Source::open(path)?;
+    if source.kind()? != Kind::Tar {
+        return read_one(source, wanted);
+    }
+    let (triplets, has_rhs) = archive::read(source, wanted, |member| read_one(member, wanted))?;
+    Ok(Triplets { has_rhs, ..triplets })
+}
+
+fn read_one<T: Real>(source: Source, wanted: Wanted) -> Result<Triplets<T>> {
+    let (path, mut collector) = (source.path, Collector::new(source.path, wanted));
+    let triplets = match source.kind()? {
+        Kind::Text => read_text(source, wanted, collector)?,
+        Kind::Npy => numpy::read_npy(source, &mut collector).map(|()| collector.finish())?,
+        Kind::Zip => numpy::read_npz(source, &mut collector).map(|()| collector.finish())?,
+        Kind::Petsc => petsc::read(source, wanted, &mut collector)
+            .map(|has_rhs| Triplets { has_rhs, ..collector.finish() })?,
+        Kind::Tar => return Err(refusal(path, "it is an archive within an archive; unpack it")),
+    };
+    check_underflows(path, triplets, wanted)
+}
+
+fn read_text<T: Real>(source: Source, wanted: Wanted, mut collector: Collector<T>) -> Result<Triplets<T>> {
+    let (path, advice) = (source.path, foreign::by_text(&source.head));
+    let Wanted::Columns(rows) = wanted else {
+        let parse = |line: &Line| match advice {
+            Some(advice) if !Banner::is_on(line) => {
+                Err(line.error(format!("no %%MatrixMarket banner: {advice}")))
+            }
+            _ => Banner::parse(line),
+        };
+        let mut text = Text::new(source, LONGEST_LINE);
+        let banner = text.visit(|line| parse(&line).map(Some))?;
+        return market::after_banner(text, banner.map_or_else(|| parse(&Line::at(path, 1)), Ok)?, wanted);
+    };
+    let mut text = Text::new(source, rows.saturating_mul(LONGEST_NUMBER).max(LONGEST_LINE));
+    let (mut table, mut is_first) = (Table::new(path, rows), true);
+    let banner = text.visit(|line| match std::mem::take(&mut is_first) && Banner::is_on(&line) {
+        true => Banner::parse(&line).map(Some),
+        false => table.add(line).map(|()| None),
+    })?;
+    match banner {
+        Some(banner) => market::after_banner(text, banner, wanted),
+        None => table.finish(&mut collector).map(|()| collector.finish()),
+    }
+}

@@ -1,0 +1,15 @@
+// `Weights` of weights.rs: a row's weight is range[0] / size, with its size clamped to the range.
+struct Weights {
+    const real* sizes;
+    const double* range;
+
+    __device__ double operator[](usize i) const {
+        return __ldg(range) / fmin(fmax(fabs((double)__ldg(sizes + i)), __ldg(range)), __ldg(range + 1));
+    }
+
+    // Calls `pass` with a function that weighs entry i. While all weights are 1, the loop is compiled without them.
+    template <typename Pass> __device__ void choose(Pass pass) const {
+        if (sizes && range[1] > range[0]) pass([&](usize i, double value) { return (*this)[i] * value; });
+        else pass([](usize, double value) { return value; });
+    }
+};

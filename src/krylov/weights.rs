@@ -1,0 +1,154 @@
+//! Weights that make large rows count no more than small ones in the norm of a residual.
+//!
+//! A row's weight is the least row size over its own, so it is at most 1. A recurrence takes the weights with a floor,
+//! chosen so that one norm bounds both the weighted residual and the plain one.
+
+use crate::backend::cuda::{Call, Grid, Record, Source};
+use crate::backend::{Buffer, Target, cpu};
+use crate::error::Result;
+use crate::operator::Operator;
+use crate::real::Real;
+use crate::vector::{Vector, span};
+
+/// By how much the weighted relative residual may exceed its tolerance. Rows that differ by no more need no weights,
+/// and problems with mildly different rows take the same steps as without.
+pub(super) const SLACK: f64 = 4.0;
+
+const KERNELS: Source =
+    Source { name: "weights.cu", text: concat!(include_str!("weights.cuh"), include_str!("weights.cu")) };
+
+pub(super) struct RowWeights<T: Real> {
+    sizes: Vector<T>,
+    least: f64,
+    floor: f64,
+    /// The ranges that the sizes are clamped to, without and with the floor. A graph reads them on the device.
+    ranges: [Buffer<f64>; 2],
+}
+
+/// The weights as a kernel takes them.
+#[derive(Clone, Copy)]
+pub(super) struct Weights<'a, T: Real> {
+    sizes: &'a Buffer<T>,
+    range: &'a Buffer<f64>,
+}
+
+impl<T: Real> RowWeights<T> {
+    /// `None` if the rows of `a` are alike. It takes over the memory of the `old` weights.
+    pub(super) fn of(
+        a: &dyn Operator<T>,
+        scratch: &mut Vector<T>,
+        old: Option<Self>,
+    ) -> Result<Option<Self>> {
+        let (handle, order) = (scratch.handle().clone(), scratch.len());
+        let known = a.row_sizes(scratch)?;
+        handle.check_alike("whether the operator tells its row sizes", known)?;
+        if !known {
+            return Ok(None);
+        }
+        scratch.check("the vector of row sizes", &handle, order)?;
+        let (least, largest) = (scratch.least_magnitude()?.max(f64::MIN_POSITIVE), scratch.norm_inf()?);
+        // An operator that is not finite shows in the first residual.
+        if !largest.is_finite() || largest <= SLACK * least {
+            return Ok(None);
+        }
+        let range = || Buffer::zeros(handle.context(), 2);
+        let (mut sizes, mut ranges) = match old {
+            Some(old) => (old.sizes, old.ranges),
+            None => handle
+                .agree(Vector::zeros(&handle, order).and_then(|sizes| Ok((sizes, [range()?, range()?]))))?,
+        };
+        sizes.copy_from(scratch)?;
+        // Weights and their reciprocals must be normal numbers.
+        ranges[0].upload(&[least, least / T::min_positive_value().widen()])?;
+        ranges[1].upload(&[least, least])?;
+        Ok(Some(Self { sizes, least, floor: 1.0, ranges }))
+    }
+
+    /// The size of the smallest row, which has weight 1.
+    pub(super) fn least(&self) -> f64 {
+        self.least
+    }
+
+    /// With a floor of 1, the recurrence sees the plain residual.
+    pub(super) fn set_floor(&mut self, floor: f64) -> Result<()> {
+        let floor = floor.clamp(T::min_positive_value().widen(), 1.0);
+        if floor != self.floor {
+            self.ranges[1].upload(&[self.least, self.least / floor])?;
+            self.floor = floor;
+        }
+        Ok(())
+    }
+
+    pub(super) fn are_in_use(&self) -> bool {
+        self.floor < 1.0
+    }
+
+    pub(super) fn exact(&self) -> Weights<'_, T> {
+        Weights { sizes: &self.sizes.buffer, range: &self.ranges[0] }
+    }
+
+    pub(super) fn floored(&self) -> Weights<'_, T> {
+        Weights { sizes: &self.sizes.buffer, range: &self.ranges[1] }
+    }
+}
+
+impl<'a, T: Real> Weights<'a, T> {
+    /// Enqueues `y = W x`, or `y = W y` without `x`.
+    pub(super) fn apply(self, y: &mut Vector<T>, x: Option<&Vector<T>>) -> Result<()> {
+        self.run(y, x, false)
+    }
+
+    /// The same with `W⁻¹`.
+    pub(super) fn undo(self, y: &mut Vector<T>, x: Option<&Vector<T>>) -> Result<()> {
+        self.run(y, x, true)
+    }
+
+    /// `‖W r‖`.
+    pub(super) fn norm(self, r: &Vector<T>, scratch: &mut Vector<T>) -> Result<f64> {
+        self.apply(scratch, Some(r))?;
+        scratch.norm2()
+    }
+
+    /// The weight of each row for a CPU kernel, unless all are 1.
+    pub(super) fn on_host(self) -> Option<impl Fn(usize) -> f64 + Sync + 'a> {
+        let (sizes, least, most) = (self.sizes.host(), self.range.host()[0], self.range.host()[1]);
+        (most > least).then_some(move |i: usize| least / sizes[i].widen().abs().clamp(least, most))
+    }
+
+    /// `Weights` of weights.cuh.
+    pub(super) fn argument(weights: Option<Self>, call: &'a Call) -> Record<'a> {
+        let (sizes, range) = weights.map(|weights| (weights.sizes, weights.range)).unzip();
+        Record::new([call.read_if(sizes), call.read_if(range)], [])
+    }
+
+    fn run(self, y: &mut Vector<T>, x: Option<&Vector<T>>, undo: bool) -> Result<()> {
+        let (handle, n) = (y.handle().clone(), self.sizes.len());
+        y.check("y", &handle, n)?;
+        x.map_or(Ok(()), |x| y.check_like("x", x))?;
+        let _span = span!("vector update", 3, y);
+        match handle.enter()? {
+            Target::Cpu(_) => {
+                let (weight, x) = (self.on_host(), x.map(|x| x.buffer.host()));
+                cpu::map(y.buffer.host_mut(), 1, |i, old| {
+                    let (value, weight) =
+                        (x.map_or(old, |x| x[i]).widen(), weight.as_ref().map_or(1.0, |of| of(i)));
+                    T::of(if undo { value / weight } else { value * weight })
+                });
+                Ok(())
+            }
+            Target::Cuda(call) => {
+                let (y, x) = (call.write(&mut y.buffer), x.map(|x| call.read(&x.buffer)));
+                let weights = Weights::argument(Some(self), &call);
+                // SAFETY: the vectors and the sizes have `n` entries.
+                unsafe {
+                    call.launch::<T>(
+                        &KERNELS,
+                        "weigh",
+                        Grid::Threads(n),
+                        &[&n, &y, x.as_ref().unwrap_or(&y), &weights, &undo],
+                    )
+                }
+            }
+        }
+    }
+}
