@@ -10,7 +10,8 @@ use super::engine::{BATCH, Engine, Pivots};
 use super::scaling::Scaled;
 use super::with_faer::{batches, faer_error, scratch};
 use crate::backend::cpu::parallelism;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::host::transversal::has_full_structural_rank;
 use crate::host::{HostMatrix, faer_transpose, transpose};
 use crate::real::Real;
 use crate::vector::Vector;
@@ -30,6 +31,10 @@ struct Side {
 
 impl HostQr {
     pub(super) fn new(budget: Budget, a: &HostMatrix<f64>) -> Result<Self> {
+        // faer's solve would panic.
+        if !has_full_structural_rank(a) {
+            return Err(Error::Singular { row: None });
+        }
         // Without supernodes, faer takes quadratic time on a chain of rows.
         let parameters = QrSymbolicParams {
             supernodal_flop_ratio_threshold: SupernodalThreshold::FORCE_SUPERNODAL,

@@ -9,6 +9,7 @@ pub(crate) mod row_sums;
 pub(crate) mod scaling;
 pub(crate) mod symbolic;
 pub(crate) mod symmetry;
+pub(crate) mod transversal;
 pub(crate) mod validate;
 
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};

@@ -7,9 +7,9 @@ struct Weights {
         return __ldg(range) / fmin(fmax(fabs((double)__ldg(sizes + i)), __ldg(range)), __ldg(range + 1));
     }
 
-    // Calls `pass` with a function that weighs entry i. While all weights are 1, the loop is compiled without them.
+    // Calls `pass` with whether any weight differs from 1. As that is a constant, the plain loop is compiled without them.
     template <typename Pass> __device__ void choose(Pass pass) const {
-        if (sizes && range[1] > range[0]) pass([&](usize i, double value) { return (*this)[i] * value; });
-        else pass([](usize, double value) { return value; });
+        if (sizes && range[1] > range[0]) pass(true);
+        else pass(false);
     }
 };

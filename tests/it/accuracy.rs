@@ -2,11 +2,13 @@
 
 use cudirect::{Error, ErrorKind, Handle, MultiVector, Real, Report, Vector};
 
+use crate::properties::for_cases;
 use crate::reference::Matrix;
 use crate::support::{by_precision, csr, host, nans, sines, solver, solvers, vector};
 
 everywhere!(an_ill_conditioned_answer_is_refined_to_full_accuracy, the_bound_holds_in_any_units);
 in_f64!(
+    sparse_integer_matrices_are_solved_or_called_singular,
     growth_is_never_excused_or_called_singular,
     a_well_conditioned_solve_takes_no_further_step,
     an_answer_that_underflows_is_refused
@@ -157,4 +159,26 @@ fn an_answer_that_underflows_is_refused(handle: &Handle) {
             "{error}"
         );
     }
+}
+
+/// Many lack a full transversal, and others have exactly dependent rows.
+fn sparse_integer_matrices_are_solved_or_called_singular(handle: &Handle) {
+    use proptest::collection::vec;
+    let matrices = (vec(0..30_usize, 60), vec((0..30_usize, 0..30_usize, -2..3), 0..70));
+    for_cases(60, matrices, |(partners, more)| {
+        let filled = (0..30).flat_map(|i| [(i, partners[i], 1.0), (partners[30 + i], i, 1.0)]);
+        let entries = filled.chain(more.iter().map(|&(i, j, value)| (i, j, f64::from(value)))).collect();
+        let (matrix, expected) =
+            (Matrix { shape: (30, 30), entries }, Vec::from_iter((1..=30).map(f64::from)));
+        let (a, b) = (csr::<f64>(handle, &matrix), vector(handle, &matrix.times(&expected)));
+        let solved = ["LU_dense", "LU_host", "QR_host", "auto"].map(|method| {
+            let mut x = nans(handle, 30);
+            match solver(handle, method).solve(&a, &mut x, &b) {
+                Ok(report) => assert!(bounded_error(&x, &expected, &report) < 1e-9),
+                refused => drop(assert_error!(refused, Error::Singular { .. })),
+            }
+            host(&x)[0].is_finite()
+        });
+        assert_eq!(solved, [solved[0]; 4]);
+    });
 }

@@ -22,12 +22,13 @@ KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* 
     }
     const real alpha = *rz / *pq;
     double squares[1] = {};
-    auto pass = [&](auto weigh) {
+    auto pass = [&](bool weighted) {
         FOR_EACH(i, n) {
             const real next = r[i] - alpha * q[i];
             x[i] += alpha * p[i];
             r[i] = next;
-            squares[0] += weigh(i, next) * weigh(i, next);
+            const double tested = weighted ? weights[i] * next : next;
+            squares[0] += tested * tested;
         }
     };
     weights.choose(pass);
@@ -63,10 +64,11 @@ KERNEL update(usize n, real* __restrict__ x, real* __restrict__ r, real* __restr
 KERNEL measure(usize n, const real* __restrict__ r, const real* __restrict__ p, const real* __restrict__ q,
                const real* __restrict__ d, Weights weights, Scalars state, double* partials) {
     double sums[7] = {};
-    auto pass = [&](auto weigh) {
+    auto pass = [&](bool weighted) {
         auto& [pq, rr, rq, qq, rdr, rdq, qdq] = sums;
         FOR_EACH(i, n) {
-            const double ri = r[i], qi = q[i], factor = d ? d[i] : 1, wr = weigh(i, ri), wq = weigh(i, qi);
+            const double ri = r[i], qi = q[i], factor = d ? d[i] : 1;
+            const double wr = weighted ? weights[i] * ri : ri, wq = weighted ? weights[i] * qi : qi;
             pq += p[i] * qi;
             rr += wr * wr, rq += wr * wq, qq += wq * wq;
             rdr += factor * ri * ri, rdq += factor * ri * qi, qdq += factor * qi * qi;

@@ -1,0 +1,40 @@
+//! Whether a pattern leaves room for a nonsingular matrix.
+
+use super::HostMatrix;
+use super::graph::NONE;
+
+/// Whether each row can be matched with a column of its own among its stored entries.
+///
+/// It seeks an augmenting path for each row, depth first, and looks for a free column before it descends (Duff's MC21).
+pub(crate) fn has_full_structural_rank<T>(a: &HostMatrix<T>) -> bool {
+    let (order, entries) = (a.rows(), |row: u32| a.indptr().outer_inds_sz(row as usize));
+    let column_at = |entry: usize| a.indices()[entry] as usize;
+    // For each column: its row, and the last search that has passed it.
+    let (mut owners, mut seen) = (vec![NONE; order], vec![NONE; order]);
+    // A column never becomes free again, so each row looks at each of its entries for that only once.
+    let mut unlooked: Vec<_> = (0..order as u32).map(entries).collect();
+    // Rows with the entries still to try, and the column through which each was reached.
+    let mut path = Vec::new();
+    (0..order as u32).all(|root| {
+        path.push((root, entries(root), 0));
+        while let Some((row, untried, _)) = path.last_mut() {
+            if let Some(mut column) =
+                unlooked[*row as usize].by_ref().map(column_at).find(|&column| owners[column] == NONE)
+            {
+                while let Some((row, _, reached_through)) = path.pop() {
+                    owners[column] = row;
+                    column = reached_through;
+                }
+                return true;
+            }
+            match untried.map(column_at).find(|&column| seen[column] != root) {
+                Some(column) => {
+                    seen[column] = root;
+                    path.push((owners[column], entries(owners[column]), column));
+                }
+                None => drop(path.pop()),
+            }
+        }
+        false
+    })
+}
