@@ -77,8 +77,9 @@ impl SolverControl {
         Self { norm, ..self }
     }
 
-    /// Whether the relative tolerance and the reduction must also hold, within a factor of 4, with each row of `b - A x`
-    /// and of `b` divided by its [size](crate::Operator::row_sizes). By default they must, in [`Norm::Residual`].
+    /// Whether the relative tolerance and the reduction must also hold, within a factor of 4, with each row of
+    /// `b - A x` and of `b` divided by its [size](crate::Operator::row_sizes). By default they must, in
+    /// [`Norm::Residual`].
     ///
     /// Turn it off only to reproduce the iteration counts of another library.
     #[must_use]

@@ -87,7 +87,8 @@ fn product_buffer() -> u64 {
     2 * ((0..5).filter_map(size).max().unwrap_or(32 << 10) << 10) + (1 << 20)
 }
 
-/// Under a cap, has every thread map its buffer for faer's products now, if there is room. faer would abort for want of it.
+/// Under a cap, has every thread map its buffer for faer's products now, if there is room. faer would abort for want
+/// of it.
 pub(crate) fn prepare_for_products() -> Result<()> {
     if HAS_BUFFER.get() {
         return Ok(());

@@ -19,8 +19,9 @@ impl<T: Real> CsrMatrix<T> {
     /// One constant vector for each connected component whose rows sum to zero, found on the host.
     ///
     /// Sums up to 2e-5 of a row's magnitudes count as zero where rounding explains them, as in a file with few digits.
-    /// Otherwise a weak term holds the component, and it gets no constant. It is an error if no component is left, or if
-    /// rounding has left sums between 2e-5 and 1e-3. Stored zeros connect nothing, and the matrix must hold both triangles.
+    /// Otherwise a weak term holds the component, and it gets no constant. It is an error if no component is left, or
+    /// if rounding has left sums between 2e-5 and 1e-3. Stored zeros connect nothing, and the matrix must hold both
+    /// triangles.
     pub fn constants(&self) -> Result<NullSpace> {
         self.pattern.require_on_host("finding the components", [32, 28])?;
         let (order, a) = (check_square(self.shape())?, self.to_host()?);

@@ -1,4 +1,4 @@
-//! The course of one column's refinement: which steps to keep, when to stop, how far off the answer may be, and the verdict.
+//! One column's refinement: which steps to keep, when to stop, how far off the answer may be, and the verdict.
 //!
 //! There are two bounds on the error. The residual times the estimated norm of the inverse costs nothing, and suffices
 //! on a well-conditioned matrix. Otherwise the corrections themselves tell: while they shrink by a ratio ρ, the error
@@ -76,8 +76,8 @@ impl Refinement {
 
     /// Judges a corrected answer, whose residual has this 2-norm.
     ///
-    /// Refinement goes on for either of two reasons: the backward error is above ε and still halves, or the answer is not yet
-    /// known to be accurate and the corrections still shrink. A step is kept if it serves one of them.
+    /// Refinement goes on for either of two reasons: the backward error is above ε and still halves, or the answer is
+    /// not yet known to be accurate and the corrections still shrink. A step is kept if it serves one of them.
     pub(super) fn step<T: Real>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes, norm: f64) -> Decision {
         let (error, previous) = (sizes.backward_error, self.report.backward_error.unwrap_or(f64::INFINITY));
         let (rounding, correction) = (ROUNDINGS * T::EPSILON, quotient(sizes.correction, sizes.x));
@@ -100,8 +100,8 @@ impl Refinement {
             self.report.history.push(norm);
             self.residual_bound = quotient(MARGIN * factors.amplification * sizes.scaled_residual, sizes.x);
             self.normwise_error = quotient(sizes.scaled_residual, factors.scaling.norm * sizes.scaled_x);
-            // Rounding x leaves a residual that no step removes. A solve with it errs by a few roundings of the factors,
-            // times what the inverse can make of that residual.
+            // Rounding x leaves a residual that no step removes. A solve with it errs by a few roundings of the
+            // factors, times what the inverse can make of that residual.
             self.bias = 10.0 * factors.engine.epsilon() * self.residual_bound;
             self.sizes = sizes;
         }
@@ -119,8 +119,8 @@ impl Refinement {
         self.bias > accurate::<T>() / 2.0 && self.correction_bound() < ONE_DIGIT
     }
 
-    /// Takes the largest entry of the solve with a residual whose entries were given random signs. That may fall short of
-    /// the worst signs, and so gets a further factor of 10.
+    /// Takes the largest entry of the solve with a residual whose entries were given random signs. That may fall
+    /// short of the worst signs, and so gets a further factor of 10.
     pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64) {
         self.bias = self.bias.min(100.0 * factors.engine.epsilon() * quotient(largest, self.sizes.x));
     }
@@ -164,7 +164,8 @@ impl Refinement {
                 weighted: false,
             });
         }
-        // No x can lower the backward error of entries below a rounding of the largest, or of rows that miss a declared null vector.
+        // No x can lower the backward error of entries below a rounding of the largest, or of rows that miss a
+        // declared null vector.
         let is_excused = match incompatible_part {
             Some(_) => self.normwise_error <= NullSpace::TOLERANCE.max(accurate::<T>()),
             None => self.sizes.floored_backward_error <= ROUNDINGS * T::EPSILON,

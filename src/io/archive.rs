@@ -1,4 +1,5 @@
-//! The tar archives of the SuiteSparse collection: `name/name.mtx` is the matrix, and `name/name_b.mtx` holds right-hand sides.
+//! The tar archives of the SuiteSparse collection: `name/name.mtx` is the matrix, and `name/name_b.mtx` holds
+//! right-hand sides.
 
 use std::io::{self, Read};
 use std::path::Path;

@@ -15,7 +15,8 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    /// For a table of these `lines`. `is_column_count` tells whether anything else confirms that a line has so many cells.
+    /// For a table of these `lines`. `is_column_count` tells whether anything else confirms that a line has so many
+    /// cells.
     pub(super) fn new<'a>(
         lines: impl Iterator<Item = Line<'a>> + Clone,
         is_column_count: impl Fn(usize) -> bool,

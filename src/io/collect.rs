@@ -89,8 +89,8 @@ impl<T: Real> Sink for Collector<'_, T> {
     }
 }
 
-/// A value that underflows is below a rounding of any normal number, and so is negligible beside one. That must stand in
-/// its column and, in a matrix, also in its row: a whole row or column of tiny values has just other units.
+/// A value that underflows is below a rounding of any normal number, and so is negligible beside one. That must stand
+/// in its column and, in a matrix, also in its row: a whole row or column of tiny values has just other units.
 pub(super) fn check_underflows<T: Real>(
     path: &Path,
     mut triplets: Triplets<T>,

@@ -36,8 +36,8 @@ impl Format {
     /// Those of [`write_columns`](super::write_columns).
     pub const COLUMNS: &'static [Self] = &[Self::MatrixMarket, Self::Npy, Self::Csv, Self::Tsv];
 
-    /// The one of these formats that the extension asks for, before any `.gz`. A name that asks for none, such as `x.txt`
-    /// or `/dev/stdout`, gets the first. One that asks for another is refused.
+    /// The one of these formats that the extension asks for, before any `.gz`. A name that asks for none, such as
+    /// `x.txt` or `/dev/stdout`, gets the first. One that asks for another is refused.
     pub fn for_name(path: impl AsRef<Path>, choices: &[Self]) -> Result<Self> {
         let path = path.as_ref();
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();

@@ -102,7 +102,8 @@ impl<'a> Table<'a> {
         let rows = || self.lines().skip(is_header.into());
         let Some(top) = rows().next() else { return sink.declare((0, 1)) };
         let form: Vec<bool> = cells.numbers(top)?.iter().map(Option::is_some).collect();
-        // pandas and R leave the column of row labels without a name. R may leave out its cell too, but then quotes the labels.
+        // pandas and R leave the column of row labels without a name. R may leave out its cell too, but then quotes
+        // the labels.
         let mut is_labelled = false;
         if let Some(header) =
             if is_header { Some(first) } else { self.header() }.filter(|_| form.len() > 1 && form[0])
@@ -165,8 +166,10 @@ impl<'a> Table<'a> {
             |line: Line| line.text.split_whitespace().take(2).all(|word| word.parse::<NonZeroU32>().is_ok());
         match *cells {
             _ if self.header.is_some() => Ok(()),
-            [Some(len), Some(_), Some(entries)] if [len, entries] == [rows, below] && self.lines().all(starts_with_indices) => {
-                Err(first.error("this looks like the size line of coordinates; put a %%MatrixMarket banner above it, or a header"))
+            [Some(len), Some(_), Some(entries)]
+                if [len, entries] == [rows, below] && self.lines().all(starts_with_indices) =>
+            {
+                Err(first.error("this looks like the size line of coordinates; add a banner, or a header"))
             }
             [Some(low), Some(high)] if [high - low + 1.0, below] == [rows; 2] && first.text.contains(' ') => {
                 Err(first.error("this looks like a hypre IJ vector; delete this line and the first column"))

@@ -5,6 +5,7 @@ mod cg;
 mod gmres;
 mod goal;
 mod iteration;
+mod pass;
 mod scalars;
 mod solver;
 mod symmetry;

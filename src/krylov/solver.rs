@@ -5,7 +5,8 @@ use std::hash::Hash;
 
 use super::goal::Goal;
 use super::iteration::{Method, Recurrence};
-use super::scalars::{BATCH, Breakdown, Progress};
+use super::pass::Pass;
+use super::scalars::{BATCH, Breakdown};
 use super::system::{Claim, Norms, Side, System, in_use};
 use super::weights::RowWeights;
 use crate::backend::Loop;
@@ -13,14 +14,9 @@ use crate::control::{Report, SolverControl};
 use crate::error::{Result, Stop};
 use crate::handle::Handle;
 use crate::operator::{Operator, Preconditioner};
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::Real;
 use crate::vector::{Vector, check_vectors};
 
-/// A true residual within this factor of the recurrence's keeps CG's direction, once: a restart
-/// would throw away all that it has learnt.
-const NEAR_MISS: f64 = 1.05;
-/// A cycle of GMRES, or a pass that breaks down, is in vain if it leaves this share of the residual.
-const STALLED: f64 = 1.0 - 1e-6;
 /// CG checks the operator's symmetry after so many steps of its first long solve, and then after every batch. Short
 /// solves, where the check's two products would count, are spared it.
 const SYMMETRY_AFTER: usize = 32;
@@ -29,41 +25,6 @@ const SYMMETRY_AFTER: usize = 32;
 pub(super) fn check_options(handle: &Handle, method: impl Hash, control: &SolverControl) -> Result<()> {
     handle.check_alike("the solver with its control", (method, format!("{control:?}")))?;
     control.validate()
-}
-
-/// The steps since the method last started from the true residual alone. Norms are the recurrence's.
-#[derive(Clone, Copy, Default)]
-struct Pass {
-    progress: Progress,
-    steps: usize,
-    start: f64,
-    aim: f64,
-    /// What the residual was multiplied by.
-    scale: f64,
-    resumed: bool,
-    /// Whether the pass before it broke down.
-    retry: bool,
-}
-
-impl Pass {
-    fn reached_its_aim(&self) -> bool {
-        self.start > 0.0 && self.progress.norm() <= self.aim * self.scale
-    }
-
-    /// The true residual's `norm` over the one that the recurrence has arrived at.
-    fn drift(&self, norm: f64) -> f64 {
-        norm * self.scale / self.progress.norm()
-    }
-
-    /// Whether it has failed to do what it should have, now that the true residual has this `norm`.
-    fn was_in_vain(&self, norm: f64, in_cycles: bool) -> bool {
-        if self.reached_its_aim() {
-            self.aim <= self.start / 4.0 && norm >= 0.9 * self.start
-        } else {
-            let ended = in_cycles || self.progress.breakdown().is_some();
-            self.start > 0.0 && ended && norm >= STALLED * self.start
-        }
-    }
 }
 
 /// A Krylov method made ready for one operator and one preconditioner, by its solver's `prepare`.
@@ -171,7 +132,8 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         &self.control
     }
 
-    /// Changes when later solves stop. With another norm, or another kind of tolerance, the next solve records the graph again.
+    /// Changes when later solves stop. With another norm, or another kind of tolerance, the next solve records the
+    /// graph again.
     pub fn set_control(&mut self, control: SolverControl) -> Result<()> {
         check_options(&self.recurrence.system.scalars.handle, (), &control)?;
         let kind = |control: &SolverControl| (control.norm(), control.weighs_rows());
@@ -225,8 +187,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
                 self.begin_to_weigh(x, b, goal)?;
                 unweighted_size = x.norm2()?;
                 norm = self.recurrence.own_norm(&mut norms)?;
-                // What the earlier passes have gained was measured in another norm.
-                (pass, best) = (Pass { start: 0.0, resumed: false, ..pass }, f64::INFINITY);
+                (pass, best) = (pass.in_another_norm(), f64::INFINITY);
             }
             if norm < 0.9 * best {
                 (best, in_vain) = (norm, 0);
@@ -241,7 +202,12 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
                 }
                 return Err(goal.missed(reason, steps, norms, least));
             }
-            pass = self.next_pass(pass, norms, [norm, self.own_target(norm, norms, goal)], drift);
+            pass = pass.next::<T>(
+                [norm, self.own_target(norm, norms, goal)],
+                norms.start,
+                drift,
+                self.recurrence.is_cg(),
+            );
             self.correct(x, &mut pass, norms, norm, &mut steps)?;
             let claim = Claim { target: goal.target, expected: pass.progress.norm() / pass.scale };
             norms = self.recurrence.system.measure(x, b, self.control.norm(), claim)?;
@@ -252,7 +218,8 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         Ok((norms, steps))
     }
 
-    /// Gives the recurrence the row weights. Their floor makes a norm that meets the weighted target meet the plain one too.
+    /// Gives the recurrence the row weights. Their floor makes a norm that meets the weighted target meet the plain
+    /// one too.
     fn begin_to_weigh(&mut self, x: &mut Vector<T>, b: &Vector<T>, goal: Goal) -> Result<()> {
         if let Some((weights, target)) = self.recurrence.system.parts.weights.as_mut().zip(goal.weighted) {
             weights.set_floor(target / goal.target)?;
@@ -289,22 +256,8 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
         }
     }
 
-    /// From `start` to `target` in the recurrence's own norm, after the `last` pass has ended with this `drift`.
-    fn next_pass(&self, last: Pass, norms: Norms, [start, target]: [f64; 2], drift: f64) -> Pass {
-        let floor = T::EPSILON * start;
-        // Small rows must not underflow in f32 at the scale that the large ones have set.
-        let in_range = start * last.scale > f64::from(f32::MIN_POSITIVE).sqrt();
-        if last.steps > 0 && self.recurrence.is_cg() && !last.resumed && in_range && drift < NEAR_MISS {
-            return Pass { aim: floor.max(target / drift.max(1.0)), resumed: true, ..last };
-        }
-        // A restart that aimed just below the target again could not tell whether it helps.
-        let aim = floor.max(if last.reached_its_aim() { target.min(start / 4.0) } else { target });
-        // With a residual near 1, the dot products neither overflow nor vanish.
-        let scale = reciprocal_power_of_two::<T>(norms.start);
-        Pass { start, aim, scale, retry: last.progress.breakdown().is_some(), ..Pass::default() }
-    }
-
-    /// Iterates from the true residual, whose `norm` is the recurrence's own, until the pass ends, and adds the result to `x`.
+    /// Iterates from the true residual, whose `norm` is the recurrence's own, until the pass ends, and adds the
+    /// result to `x`.
     fn correct(
         &mut self,
         x: &mut Vector<T>,

@@ -1,7 +1,7 @@
 //! Whether the sources on each component cancel, as they must for a solution to exist.
 //!
-//! The measure is `|v · b| / Σ |v b|` for a null vector `v`. Unlike the share of `‖b‖` that a projection removes, it does
-//! not shrink as the mesh grows, and one component cannot hide behind another.
+//! The measure is `|v · b| / Σ |v b|` for a null vector `v`. Unlike the share of `‖b‖` that a projection removes, it
+//! does not shrink as the mesh grows, and one component cannot hide behind another.
 
 use super::basis::Basis;
 use crate::backend::Buffer;

@@ -111,7 +111,8 @@ impl NullSpace {
     }
 
     /// The largest net source, as a share of the total source on its component, that a solve may remove as
-    /// incompatible: 0.1 unless set here. For a constant, that is `|Σ b| / Σ |b|`. With 1, any `b` is solved in the least-squares sense.
+    /// incompatible: 0.1 unless set here. For a constant, that is `|Σ b| / Σ |b|`. With 1, any `b` is solved in the
+    /// least-squares sense.
     pub fn with_incompatibility_limit(self, limit: f64) -> Result<Self> {
         if !(0.0..=1.0).contains(&limit) {
             return Err(Error::InvalidArgument(format!("the limit must be 0 to 1, not {limit}")));

@@ -27,7 +27,8 @@ pub fn bounded_error<T: Real>(x: &Vector<T>, expected: &[f64], report: &Report) 
     error
 }
 
-/// Wilkinson's matrix, or a Volterra equation by the trapezoidal rule. Partial pivoting doubles their last column in each step.
+/// Wilkinson's matrix, or a Volterra equation by the trapezoidal rule. Partial pivoting doubles their last column in
+/// each step.
 pub fn growing(order: usize, volterra: bool) -> Matrix {
     let last = order - 1;
     let places =

@@ -33,7 +33,7 @@ fn it_follows_the_values_from_method_to_method<T: Real>(handle: &Handle) {
 
 fn it_solves_what_makes_lu_unstable(handle: &Handle) {
     for (matrix, hopeless) in
-        [(growing(120, false), true), (growing(80, true), false), (growing(400, true), true)]
+        [(growing(120, false), false), (growing(80, true), false), (growing(400, true), true)]
     {
         let expected = Vec::from_iter((0..matrix.shape.0).map(|i| 2.0 + (i as f64).sin()));
         let (mut factors, mut x) = (

@@ -79,7 +79,8 @@ impl Nvrtc {
         );
         let (mut program, pointers) =
             (null_mut(), Vec::from_iter(options.iter().map(|option| option.as_ptr())));
-        // SAFETY: the strings outlive the program, which is destroyed once and last. Each array has the size that NVRTC states.
+        // SAFETY: the strings outlive the program, which is destroyed once and last. Each array has the size that
+        // NVRTC states.
         unsafe {
             self.check((self.create)(
                 &mut program,

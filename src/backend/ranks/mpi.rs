@@ -68,7 +68,8 @@ impl Drop for Mpi {
 /// so a handler that returns would let a failed sum pass for a result.
 fn duplicate(parent: &impl Communicator) -> SimpleCommunicator {
     let mut copy = MaybeUninit::uninit();
-    // SAFETY: the parent is a live intra-communicator. The copy is used only once MPI has made it, and has no other owner.
+    // SAFETY: the parent is a live intra-communicator. The copy is used only once MPI has made it, and has no other
+    // owner.
     unsafe {
         let succeeded = |status| status == ffi::MPI_SUCCESS as i32;
         if !(succeeded(ffi::MPI_Comm_dup(parent.as_raw(), copy.as_mut_ptr()))

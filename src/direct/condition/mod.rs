@@ -53,8 +53,8 @@ pub(super) fn estimate<T: Real>(
     Ok(if by_rows.is_finite() { Ok([by_columns, by_rows]) } else { Err(Rejection::Overflow) })
 }
 
-/// Hager's search for the column of the inverse, or of its transpose, with the largest sum, which it leaves in `column`.
-/// It starts from a vector without structure, since all ones would miss a null vector such as (1, -1).
+/// Hager's search for the column of the inverse, or of its transpose, with the largest sum, which it leaves in
+/// `column`. It starts from a vector without structure, since all ones would miss a null vector such as (1, -1).
 fn inverse_norm<T: Real>(
     engine: &mut dyn Engine<T>,
     transposed: bool,

@@ -65,16 +65,22 @@ pub fn notes<T: Real>(reports: &[Report], arguments: &Arguments) -> impl Iterato
         format!("{part:.1e} of the norm of b was incompatible with the null space, and was removed")
     });
     let worst = reports.iter().max_by(|a, b| a.relative_residual().total_cmp(&b.relative_residual()));
-    let missed = worst.filter(|report| report.relative_residual() > arguments.rtol.max(rounding)).and_then(|report| {
-        let (residual, condition, bound) = (report.relative_residual(), report.condition?, report.error_bound?);
-        // The condition number is that after scaling, so the units explain what it does not.
-        let cause = match 100.0 * condition * T::EPSILON > residual || condition * T::EPSILON.sqrt() > 1.0 {
-            true => format!("the matrix is nearly singular for this tolerance, with a condition number near {condition:.0e}"),
-            false => "the rows or the unknowns have very different sizes".to_owned(),
-        };
-        Some(format!("x is right to {bound:.0e} for the numbers given, but its relative residual is {residual:.1e}, above --rtol: {cause}"))
-    });
-    removed.into_iter().chain(missed)
+    let missed = worst.filter(|report| report.relative_residual() > arguments.rtol.max(rounding));
+    removed.into_iter().chain(missed.and_then(explain_residual::<T>))
+}
+
+/// Why a direct solve has left a large residual.
+fn explain_residual<T: Real>(report: &Report) -> Option<String> {
+    let (residual, condition, bound) = (report.relative_residual(), report.condition?, report.error_bound?);
+    // The condition number is that after scaling, so the units explain what it does not.
+    let cause = match 100.0 * condition * T::EPSILON > residual || condition * T::EPSILON.sqrt() > 1.0 {
+        true => format!("for that tolerance the matrix is nearly singular (condition {condition:.0e})"),
+        false => "the rows or the unknowns have very different sizes".to_owned(),
+    };
+    Some(format!(
+        "x is right to {bound:.0e} for the numbers given, but its relative residual is {residual:.1e}, \
+         above --rtol: {cause}"
+    ))
 }
 
 /// By its products with a vector that has no pattern.

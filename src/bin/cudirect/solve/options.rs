@@ -49,7 +49,7 @@ pub struct Arguments {
     /// The precision that amg smooths in [default: f32 under cg, and else that of the numbers]
     #[arg(long, value_enum, ignore_case = true, value_name = "TYPE")]
     pub cycle_precision: Option<Precision>,
-    /// Declare a singular matrix's null space: constant, for one vector on each floating component, or columns in a file
+    /// Declare a null space: constant, for one vector on each floating component, or the columns of a file
     #[arg(long, value_name = "constant|FILE", value_parser = PathBufValueParser::new().map(Null::from))]
     pub null_space: Option<Null>,
     /// The most bytes that a direct method's factors may take, such as 500M or 2G [default: all that are free]

@@ -75,7 +75,8 @@ impl Name {
         sonames.sort_by_key(|soname| {
             path.iter().position(|folder| folder.join(soname).exists()).unwrap_or(usize::MAX)
         });
-        // The system finds a soname in its first folder, or among the loaded libraries. Whole paths get past a bad one there.
+        // The system finds a soname in its first folder, or among the loaded libraries. Whole paths get past a bad
+        // one there.
         let system = DRIVER_FOLDERS.iter().filter(|_| self == Self::Driver).map(Path::new);
         let folders = path.iter().map(PathBuf::as_path).chain(system).filter(|folder| folder.is_absolute());
         let whole = folders
