@@ -277,6 +277,30 @@ impl Error {
     pub(crate) fn on_level(self, level: usize) -> Self {
         Self::Level { level, cause: Box::new(self) }
     }
+
+    pub(crate) fn of_analysis(error: cudirect_analysis::Error) -> Self {
+        match error {
+            cudirect_analysis::Error::OutOfMemory => {
+                Self::AllocationFailed("the host has no room to order the matrix".to_owned())
+            }
+            cudirect_analysis::Error::TooManyRows(size) => Self::TooLarge {
+                what: "the number of rows in all fronts",
+                size: size as u128,
+                limit: cudirect_analysis::MOST_ROWS,
+            },
+        }
+    }
+
+    pub(crate) fn of_faer(error: cudirect_faer::Error) -> Self {
+        match error {
+            cudirect_faer::Error::IndexOverflow => {
+                Self::InvalidMatrix("its factors have too many entries for 32-bit indices".to_owned())
+            }
+            cudirect_faer::Error::OutOfMemory => {
+                Self::AllocationFailed("the host has no room for the factors".to_owned())
+            }
+        }
+    }
 }
 
 fn at_row(row: &Option<usize>) -> String {

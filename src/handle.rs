@@ -7,7 +7,7 @@ use std::time::Duration;
 use cudarc::driver::{CudaFunction, CudaStream};
 
 use crate::backend::cuda::Gpu;
-use crate::backend::ranks::Ranks;
+use crate::backend::transport::Ranks;
 use crate::backend::{Context, Target};
 use crate::error::{Error, Result};
 
@@ -104,8 +104,8 @@ impl Handle {
     ///   the solver. Vectors and matrices of this handle are kept alive for you.
     /// - A solver records when it is prepared, and in its next solve after a change. Meanwhile, other threads must
     ///   reach the stream only through calls of this crate.
-    /// - This crate's calls do not leave its context current. Before raw calls of the driver or of NVIDIA's libraries, call
-    ///   `stream.context().bind_to_thread()`.
+    /// - This crate's calls do not leave its context current. Before raw calls of the driver or of NVIDIA's libraries,
+    ///   call `stream.context().bind_to_thread()`.
     pub unsafe fn stream(&self) -> Option<&Arc<CudaStream>> {
         self.context.gpu.as_ref().map(|gpu| gpu.stream())
     }

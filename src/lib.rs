@@ -36,7 +36,7 @@ mod error;
 pub mod fem;
 pub mod grid;
 mod handle;
-mod host;
+mod instances;
 pub mod io;
 mod krylov;
 mod method;
@@ -51,14 +51,15 @@ mod vector;
 pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
 #[cfg(feature = "nvtx")]
 pub use backend::cuda::nvtx::NvtxRanges;
-pub use backend::ranks::{Traffic, Transport};
+pub use backend::transport::{Traffic, Transport};
 pub use control::{Norm, Report, SolverControl};
-pub use csr::{CsrMatrix, PartitionedMatrix};
+pub use csr::{CsrMatrix, PartitionedMatrix, Triangle};
 pub use cudarc;
 pub use direct::{Analysis, Factors, Ordering, SolverDirect};
 pub use error::{Error, ErrorKind, Result, Stop};
 pub use handle::Handle;
-pub use host::symmetry::Triangle;
+#[doc(hidden)]
+pub use instances::instantiate;
 pub use krylov::{Krylov, Side, SolverBicgstab, SolverCg, SolverGmres};
 pub use method::DirectMethod;
 #[cfg(feature = "mpi")]

@@ -18,8 +18,9 @@ pub enum DirectMethod {
     LuHost,
     /// `"QR_host"`: sparse QR on the host. It takes several times as long as LU, and is stable where LU's entries grow.
     QrHost,
-    /// `"auto"`: the fastest of these that solves the system, or CG with algebraic multigrid where the factor of a
-    /// positive definite matrix does not fit. [`Factors::method`](crate::Factors::method) tells which it took.
+    /// `"auto"`: the first of these, from the fastest on, that solves the system, or CG with algebraic multigrid where
+    /// the factor of a positive definite matrix does not fit. [`Factors::method`](crate::Factors::method) tells which
+    /// it took.
     Auto,
 }
 
@@ -37,6 +38,35 @@ impl DirectMethod {
             Self::Auto => "auto",
         }
     }
+
+    /// `Auto` has none, since it chooses by the values.
+    pub(crate) fn has_analysis(self) -> bool {
+        self != Self::Auto && self.properties().multifrontal
+    }
+
+    pub(crate) fn properties(self) -> Properties {
+        let general = Properties { symmetric: false, definite: false, growth: false, multifrontal: false };
+        match self {
+            Self::Cholesky => Properties { symmetric: true, definite: true, multifrontal: true, ..general },
+            Self::LuDense | Self::LuHost => Properties { growth: true, ..general },
+            Self::QrHost => general,
+            // It takes every matrix, and hands the multifrontal options to the method that it tries first.
+            Self::Auto => Properties { multifrontal: true, ..general },
+        }
+    }
+}
+
+/// What the code that all methods share asks of one, in place of its name.
+#[derive(Clone, Copy)]
+pub(crate) struct Properties {
+    /// It takes only symmetric matrices, factors their lower triangle, and scales rows and columns alike.
+    pub(crate) symmetric: bool,
+    /// It takes only positive definite matrices, and so does not pivot.
+    pub(crate) definite: bool,
+    /// Its entries may grow under pivoting, so that it can fail on a well-conditioned matrix.
+    pub(crate) growth: bool,
+    /// It takes an `Ordering`, and can keep its factor in f32.
+    pub(crate) multifrontal: bool,
 }
 
 impl FromStr for DirectMethod {

@@ -5,9 +5,24 @@ use std::fmt::{Debug, Display, LowerExp};
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
 mod sealed {
-    pub trait Sealed: faer::traits::RealField + bytemuck::Pod {}
-    impl Sealed for f32 {}
-    impl Sealed for f64 {}
+    use cusparse_sys::Precision;
+
+    pub trait Sealed: cudirect_faer::Scalar + bytemuck::Pod {
+        /// The type's name in a kernel.
+        const C_NAME: &'static str;
+        /// The type as NVIDIA's libraries name it.
+        const PRECISION: Precision;
+    }
+
+    impl Sealed for f32 {
+        const C_NAME: &'static str = "float";
+        const PRECISION: Precision = Precision::Single;
+    }
+
+    impl Sealed for f64 {
+        const C_NAME: &'static str = "double";
+        const PRECISION: Precision = Precision::Double;
+    }
 }
 
 /// `f32` or `f64`. The traits behind `Sealed` may change, so do not call their methods.

@@ -2,30 +2,28 @@
 
 use std::sync::Arc;
 
-use super::entries::Entries;
 use super::level::{self, Smoother};
-use super::patterns::transpose;
-use super::product::{self, Right};
 use super::rows;
 use super::scaled::{Modes, Scaled};
 use super::summary::LevelSize;
 use super::tentative::Tentative;
 use crate::backend::Buffer;
-use crate::csr::{CsrMatrix, Pattern};
+use crate::csr::product::{self, Right};
+use crate::csr::{CsrMatrix, Entries, Pattern};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use crate::multigrid::Level;
 use crate::real::Real;
 use crate::vector::Vector;
 
-/// The Jacobi step that smooths the prolongation, times the bound on the eigenvalues: the usual 4/3,
-/// with the bound's margin taken out.
+/// `ω` times the bound on the eigenvalues of `D⁻¹ A`. It is the usual 4/3, raised by the bound's safety margin.
 const DAMPING: f64 = 1.45;
 /// Coarse matrices with fewer entries are cheap however dense.
 const FEW_ENTRIES: usize = 1 << 16;
 
-/// What makes `P = (I - ω D⁻¹ A) T`.
+/// The parts of the smoothed prolongation `P = (I - ω D⁻¹ A) T` that new values can reuse.
 pub(super) struct Coarsening {
+    /// For each entry of `A`, whether the filtered matrix keeps it.
     marks: Buffer<u8>,
     /// Longer rows of `A` leave their rows of `T` as they are.
     longest: usize,
@@ -39,7 +37,7 @@ struct Products {
     restriction: Arc<Pattern>,
     /// The place in `P` of each entry of `R`.
     sources: Buffer<u32>,
-    half: Pattern,
+    a_p: Pattern,
     coarse: Arc<Pattern>,
 }
 
@@ -53,10 +51,10 @@ pub(super) struct Coarsened<T: Real> {
 impl Products {
     fn new(handle: &Handle, a: &Pattern, marks: &Buffer<u8>, tentative: &Pattern) -> Result<Self> {
         let prolongation = Arc::new(product::pattern(handle, a, Some(marks), tentative)?);
-        let (restriction, sources) = transpose(handle, &prolongation)?;
-        let half = product::pattern(handle, a, None, &prolongation)?;
-        let coarse = Arc::new(product::pattern(handle, &restriction, None, &half)?);
-        Ok(Self { prolongation, restriction: Arc::new(restriction), sources, half, coarse })
+        let (restriction, sources) = prolongation.transpose(handle)?;
+        let a_p = product::pattern(handle, a, None, &prolongation)?;
+        let coarse = Arc::new(product::pattern(handle, &restriction, None, &a_p)?);
+        Ok(Self { prolongation, restriction: Arc::new(restriction), sources, a_p, coarse })
     }
 }
 
@@ -66,14 +64,14 @@ impl Coarsening {
         let (handle, a) = (fine.a.handle(), &fine.a.pattern);
         let (aggregates, marks) = fine.aggregate()?;
         let tentative = Tentative::new(handle, &aggregates, fine.modes.block, fine.modes.count)?;
-        let fresh = marks.is_none();
+        let initialise = marks.is_none();
         let mut marks = marks.map_or_else(|| Buffer::zeros(handle.context(), a.indices.len()), Ok)?;
         let mut products = |longest| {
-            rows::weaken_long_rows(handle, a, longest, &mut marks, fresh)?;
+            rows::weaken_long_rows(handle, a, longest, &mut marks, initialise)?;
             Products::new(handle, a, &marks, &tentative.pattern).map(|products| (longest, products))
         };
-        // Smoothing a hub's row would tie all its neighbours' aggregates to each other. Where every row
-        // reaches far, as in a random graph, smoothing any would.
+        // Smoothing a very long row would couple all its neighbours' aggregates, so such rows stay unsmoothed. If the
+        // coarse matrix still fills in, as for a random graph, all do.
         let most = FEW_ENTRIES.max(2 * a.indices.len());
         let (longest, products) = match products(64.max(8 * a.mean_row_length())) {
             Ok(smoothed) if smoothed.1.coarse.indices.len() <= most => smoothed,
@@ -100,16 +98,16 @@ impl Coarsening {
         drop((diagonal, used));
 
         let r = Entries { sources: Some(&patterns.sources), ..Entries::new(&patterns.restriction, &p) };
-        let half = product::values(
+        let a_p = product::values(
             Entries::of(a).scaled(&scales),
             Right::new(&patterns.prolongation, &p),
-            &patterns.half,
+            &patterns.a_p,
         )?;
         let coarse = CsrMatrix::assemble(
             patterns.coarse.clone(),
-            product::values(r, Right::new(&patterns.half, &half), &patterns.coarse)?,
+            product::values(r, Right::new(&patterns.a_p, &a_p), &patterns.coarse)?,
         );
-        drop(half);
+        drop(a_p);
 
         let rounded = |pattern: &Arc<Pattern>, values: &Vector<f64>, sources| -> Result<CsrMatrix<S>> {
             let mut matrix = CsrMatrix::assemble(pattern.clone(), Vector::zeros(a.handle(), p.len())?);
@@ -120,7 +118,7 @@ impl Coarsening {
             rounded(&patterns.prolongation, &p, None)?,
             rounded(&patterns.restriction, &p, Some(&patterns.sources))?,
         ];
-        // Where the diagonal dominates, a third step would cost more than it gains.
+        // For a nearly diagonally dominant matrix, a third smoothing step costs more than it gains.
         let degree = if dominant { 2 } else { 3 };
         let size = LevelSize {
             rows: a.shape().0,

@@ -1,19 +1,18 @@
 //! The last level's matrix, made fit for a direct solver on the host.
 
-use faer::{Mat, Side};
-
-use super::scaled::{Floor, Scaled};
+use super::scaled::{EnergyFloor, Scaled};
 use crate::backend::threads;
 use crate::csr::CsrMatrix;
+use crate::csr::host::{self, HostMatrix};
 use crate::error::{Error, Result};
-use crate::host::{self, HostMatrix};
 use crate::null_space::{NullSpace, orthonormalise};
 
 /// Triangles that differ by no more than this share of the diagonal do so by rounding.
 const SYMMETRIC: f64 = 1e-4;
 
-/// With the rows of the identity for dead unknowns, and with the null space that its modes hold.
-pub(super) fn matrix(coarsest: &Scaled<f64>, floor: Floor) -> Result<CsrMatrix<f64>> {
+/// The scaled matrix, with rows of the identity for unknowns without energy. The combinations of its modes that have
+/// no energy are declared as its null space.
+pub(super) fn matrix(coarsest: &Scaled<f64>, floor: EnergyFloor) -> Result<CsrMatrix<f64>> {
     threads::prepare_for_products()?;
     let (handle, scales) = (coarsest.a.handle(), coarsest.scales.to_vec()?);
     let a = host::with_diagonal(&coarsest.a.to_host()?, 0.0)?;
@@ -63,7 +62,7 @@ fn null_vectors(
     a: &HostMatrix<f64>,
     (rows, places): (&[u32], &[usize]),
     modes: &[f64],
-    floor: Floor,
+    floor: EnergyFloor,
 ) -> Result<Vec<Vec<f64>>> {
     let mut basis: Vec<Vec<f64>> = Vec::new();
     for mode in modes.chunks(a.rows()) {
@@ -77,22 +76,19 @@ fn null_vectors(
     }
     let form = |u: &[f64], v: &[f64]| -> f64 {
         // Entries that leave the component are zeros.
-        let links = |row: u32| host::row(a, row as usize).filter(|entry| entry.1 != 0.0);
-        let product = |row: u32| links(row).map(|(column, value)| value * v[places[column]]).sum::<f64>();
+        let connections = |row: u32| host::row(a, row as usize).filter(|entry| entry.1 != 0.0);
+        let product =
+            |row: u32| connections(row).map(|(column, value)| value * v[places[column]]).sum::<f64>();
         rows.iter().zip(u).map(|(&row, u)| u * product(row)).sum()
     };
-    let energies =
-        Mat::from_fn(basis.len(), basis.len(), |p, q| if p < q { 0.0 } else { form(&basis[p], &basis[q]) });
-    let eigen = energies
-        .self_adjoint_eigen(Side::Lower)
-        .map_err(|_| Error::Overflow { what: "the coarsest matrix" })?;
-    let combine = |k: usize| {
+    let energies = cudirect_faer::symmetric_eigenpairs(basis.len(), &|p, q| form(&basis[p], &basis[q]))
+        .ok_or(Error::Overflow { what: "the coarsest matrix" })?;
+    let combine = |weights: &[f64]| {
         (0..rows.len())
-            .map(|i| basis.iter().enumerate().map(|(p, vector)| eigen.U()[(p, k)] * vector[i]).sum())
+            .map(|i| weights.iter().zip(&basis).map(|(weight, vector)| weight * vector[i]).sum())
             .collect()
     };
-    Ok((0..basis.len())
-        .filter(|&k| (-floor.noise..=floor.for_component()).contains(&eigen.S()[k]))
-        .map(combine)
-        .collect())
+    let vanishing =
+        energies.iter().filter(|(energy, _)| (-floor.noise..=floor.for_component()).contains(energy));
+    Ok(vanishing.map(|(_, weights)| combine(weights)).collect())
 }

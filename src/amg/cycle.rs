@@ -4,19 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::coarsening::{Coarsened, Coarsening};
-use super::entries::Entries;
-use super::scaled::{Floor, Modes, Scaled};
+use super::scaled::{EnergyFloor, Modes, Scaled};
 use super::summary::{Hierarchy, LevelSize};
 use super::{AlgebraicMultigrid, coarsest, rows};
-use crate::csr::{CsrMatrix, Pattern};
+use crate::csr::host::validate;
+use crate::csr::{CsrMatrix, Entries, Pattern};
 use crate::direct::{Analysis, Factors, SolverDirect};
 use crate::error::{Error, Result};
-use crate::host::validate;
-use crate::method::DirectMethod;
 use crate::multigrid::Multigrid;
 use crate::operator::{Operator, Preconditioner};
-use crate::precond::InPrecision;
-use crate::precond::MatrixPreconditioner;
+use crate::precond::{InPrecision, MatrixPreconditioner};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -27,14 +24,14 @@ const DOMINANT: f64 = 1.5;
 
 /// A V-cycle from [`AlgebraicMultigrid::build`], as a preconditioner. See [`AlgebraicMultigrid`] for an example.
 pub struct AlgebraicCycle<T: Real = f64> {
-    plan: Plan,
+    setup: Setup,
     /// Absent after a failed `update`.
     cycle: Option<Multigrid<'static, T>>,
     hierarchy: Hierarchy,
 }
 
 /// What new values on the same pattern can use again.
-struct Plan {
+struct Setup {
     options: AlgebraicMultigrid,
     solver: SolverDirect,
     pattern: Arc<Pattern>,
@@ -49,9 +46,9 @@ impl<T: Real> AlgebraicCycle<T> {
         let _span = tracing::debug_span!("build algebraic multigrid").entered();
         solver.check(a)?;
         let (options, solver, pattern) = (options.clone(), solver.clone(), a.pattern.clone());
-        let mut plan = Plan { options, solver, pattern, modes: 0, coarsenings: Vec::new(), analysis: None };
-        let (cycle, hierarchy) = plan.fill(a)?;
-        Ok(Self { plan, cycle: Some(cycle), hierarchy })
+        let mut setup = Setup { options, solver, pattern, modes: 0, coarsenings: Vec::new(), analysis: None };
+        let (cycle, hierarchy) = setup.build_levels(a)?;
+        Ok(Self { setup, cycle: Some(cycle), hierarchy })
     }
 
     /// Follows new values on the same pattern, with the aggregates and product patterns kept. Build anew
@@ -59,15 +56,16 @@ impl<T: Real> AlgebraicCycle<T> {
     ///
     /// Another pattern is refused and changes nothing. After any other error, the cycle is refused until an
     /// `update` succeeds.
+    #[inline(never)]
     pub fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         let _span = tracing::debug_span!("update algebraic multigrid").entered();
-        self.plan.solver.check(a)?;
-        if !self.plan.pattern.equals(&a.pattern)? {
+        self.setup.solver.check(a)?;
+        if !self.setup.pattern.equals(&a.pattern)? {
             return Err(Error::PatternMismatch);
         }
         // The old levels go first, so that the peak is that of one setup.
         self.cycle = None;
-        let (cycle, hierarchy) = self.plan.fill(a)?;
+        let (cycle, hierarchy) = self.setup.build_levels(a)?;
         (self.cycle, self.hierarchy) = (Some(cycle), hierarchy);
         Ok(())
     }
@@ -82,8 +80,8 @@ impl<T: Real> AlgebraicCycle<T> {
     }
 }
 
-impl Plan {
-    fn fill<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<(Multigrid<'static, T>, Hierarchy)> {
+impl Setup {
+    fn build_levels<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<(Multigrid<'static, T>, Hierarchy)> {
         let (handle, (modes, constants)) = (a.handle(), self.options.modes(a)?);
         if std::mem::replace(&mut self.modes, modes.count) != modes.count {
             (self.coarsenings, self.analysis) = (Vec::new(), None);
@@ -94,12 +92,12 @@ impl Plan {
             return Ok((Multigrid::new(handle, Vec::new(), factors)?, Hierarchy { levels }));
         }
 
-        let dominance = rows::silence(Entries::of(a), 0.0, &mut Vector::zeros(handle, 0)?)?;
+        let dominance = rows::clear_dominant_rows(Entries::of(a), 0.0, &mut Vector::zeros(handle, 0)?)?;
         if !dominance.is_finite() {
             validate::check_finite(&a.to_host()?)?;
         }
         let dominant = constants && modes.is_scalar() && dominance <= DOMINANT;
-        let floor = Floor::of(a);
+        let floor = EnergyFloor::of(a);
         let mut last = self.coarsen(0, a, modes, floor, dominant)?;
         let (mut levels, mut sizes) = (vec![last.level], vec![last.size]);
         while !self.is_last(levels.len(), last.coarse.shape().0, &last.modes) {
@@ -125,7 +123,7 @@ impl Plan {
         index: usize,
         a: &CsrMatrix<V>,
         modes: Modes,
-        floor: Floor,
+        floor: EnergyFloor,
         dominant: bool,
     ) -> Result<Coarsened<T>> {
         let _span = if index == 0 {
@@ -148,11 +146,11 @@ impl Plan {
         coarsened.map_err(|error| error.on_level(index))
     }
 
-    fn factor(&mut self, a: &CsrMatrix<f64>, modes: Modes, floor: Floor) -> Result<Factors<f64>> {
+    fn factor(&mut self, a: &CsrMatrix<f64>, modes: Modes, floor: EnergyFloor) -> Result<Factors<f64>> {
         let _span = tracing::debug_span!("coarsest level").entered();
         let matrix = coarsest::matrix(&Scaled::new(a, modes, floor, false)?, floor)?;
-        if self.analysis.is_none() && self.solver.method()? == DirectMethod::Cholesky {
-            self.analysis = Some(Analysis::new(&self.solver, &matrix, true)?);
+        if self.analysis.is_none() {
+            self.analysis = self.solver.analyse_symmetric(&matrix)?;
         }
         self.analysis
             .as_ref()
@@ -175,6 +173,7 @@ impl<T: Real> Preconditioner<T> for AlgebraicCycle<T> {
 }
 
 impl<T: Real> MatrixPreconditioner<T> for AlgebraicCycle<T> {
+    #[inline(never)]
     fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         AlgebraicCycle::update(self, a)
     }

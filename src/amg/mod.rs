@@ -4,10 +4,8 @@ mod aggregate;
 mod coarsening;
 mod coarsest;
 mod cycle;
-mod entries;
+mod labels;
 mod level;
-mod patterns;
-mod product;
 mod rows;
 mod scaled;
 mod summary;
@@ -98,6 +96,7 @@ impl AlgebraicMultigrid {
     ///
     /// By default they are a constant for each row of a node or, if there are as many, the vectors of the
     /// matrix's [`NullSpace`].
+    #[inline(never)]
     pub fn with_near_null_space<T: Real>(mut self, vectors: &MultiVector<T>) -> Result<Self> {
         vectors.check_finite("a near-null vector")?;
         let mut copy = MultiVector::zeros(vectors.values().handle(), vectors.shape())?;
@@ -115,8 +114,18 @@ impl AlgebraicMultigrid {
 
     /// The cycle with a direct solve at the bottom. Later changes to `a` reach it only through
     /// [`AlgebraicCycle::update`].
+    #[inline(never)]
     pub fn build<T: Real>(&self, a: &CsrMatrix<T>, coarse: &SolverDirect) -> Result<AlgebraicCycle<T>> {
         AlgebraicCycle::new(self, a, coarse)
+    }
+
+    /// The same with a default Cholesky solve at the bottom.
+    pub(crate) fn build_with_cholesky<T: Real>(
+        &self,
+        a: &CsrMatrix<T>,
+        control: crate::control::SolverControl,
+    ) -> Result<AlgebraicCycle<T>> {
+        self.build(a, &SolverDirect::new(a.handle(), control, crate::method::DirectMethod::Cholesky))
     }
 
     /// The finest level's near-null vectors, and whether they are constants.
@@ -159,4 +168,13 @@ impl AlgebraicMultigrid {
         }
         Ok((Modes { values, count: block, block }, true))
     }
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        AlgebraicMultigrid::build::<T> as _,
+        AlgebraicMultigrid::with_near_null_space::<T> as _,
+        AlgebraicCycle::<T>::update as _,
+    ]
 }

@@ -12,7 +12,7 @@ pub struct Hierarchy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LevelSize {
-    /// Of its matrix.
+    /// The order of its matrix.
     pub rows: usize,
     /// Stored in its matrix.
     pub nnz: usize,

@@ -3,7 +3,7 @@
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
 use super::cuda::DeviceArray;
-use super::memory::Entry;
+use super::memory::Reservation;
 use super::{Context, refuse_in_graph, require_host_memory};
 use crate::error::{Error, Result, check_len};
 
@@ -20,7 +20,7 @@ impl<T: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static> E
 
 pub(crate) struct Buffer<T: Element> {
     storage: Storage<T>,
-    _entry: Entry,
+    _reservation: Reservation,
 }
 
 enum Storage<T: Element> {
@@ -29,6 +29,7 @@ enum Storage<T: Element> {
 }
 
 impl<T: Element> Buffer<T> {
+    #[inline(never)]
     pub(crate) fn zeros(context: &Context, len: usize) -> Result<Self> {
         refuse_in_graph("allocating")?;
         let (what, needed) = ("an array", len as u128 * size_of::<T>() as u128);
@@ -43,11 +44,12 @@ impl<T: Element> Buffer<T> {
             storage = allocate()?;
         }
         match storage {
-            Some(storage) => Ok(Self { storage, _entry: context.ledger.enter(needed as usize) }),
+            Some(storage) => Ok(Self { storage, _reservation: context.ledger.reserve(needed as usize) }),
             None => Err(Error::OutOfMemory { what, needed, available: context.available_memory()? }),
         }
     }
 
+    #[inline(never)]
     pub(crate) fn from_slice(context: &Context, values: &[T]) -> Result<Self> {
         let mut buffer = Self::zeros(context, values.len())?;
         buffer.upload(values)?;
@@ -67,6 +69,7 @@ impl<T: Element> Buffer<T> {
     }
 
     /// Overwrites the entries from `first` on, which must exist.
+    #[inline(never)]
     pub(crate) fn upload_at(&mut self, first: usize, from: &[T]) -> Result<()> {
         refuse_in_graph("copying from the host")?;
         match &mut self.storage {
@@ -88,6 +91,7 @@ impl<T: Element> Buffer<T> {
         Ok(entry[0])
     }
 
+    #[inline(never)]
     fn download_at(&self, first: usize, to: &mut [T]) -> Result<()> {
         refuse_in_graph("reading back to the host")?;
         match &self.storage {
@@ -97,6 +101,7 @@ impl<T: Element> Buffer<T> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
         require_host_memory("a copy on the host", (self.len() * size_of::<T>()) as u128)?;
         let mut values = vec![T::default(); self.len()];

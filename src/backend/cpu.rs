@@ -1,4 +1,7 @@
 //! Splits CPU work into fixed pieces, so that results do not depend on the number of threads.
+//!
+//! Rayon gets the work on a piece as a trait object. Its splitting is thousands of lines of machine code, which would
+//! otherwise be compiled again for every closure.
 
 use std::ops::Range;
 
@@ -11,6 +14,11 @@ pub(crate) const PIECE: usize = 1 << 14;
 
 /// Calls `work` on each piece of `out` with the index of its first entry.
 pub(crate) fn for_pieces<T: Send>(out: &mut [T], piece: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    share_pieces(out, piece, &work);
+}
+
+#[inline(never)]
+fn share_pieces<T: Send>(out: &mut [T], piece: usize, work: &(dyn Fn(usize, &mut [T]) + Sync)) {
     if out.len() <= piece {
         work(0, out);
     } else {
@@ -36,51 +44,86 @@ pub(crate) fn long_run(rows: usize) -> usize {
 /// Calls `work` on each row's part of `out`, with scratch that a long run of rows shares.
 pub(crate) fn for_rows<T: Send, S>(
     offsets: &[u32],
-    mut out: &mut [T],
+    out: &mut [T],
     scratch: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, usize, &mut [T]) + Sync,
 ) {
+    share_runs(offsets, out, &|rows, part| {
+        let (mut scratch, start) = (scratch(), offsets[rows.start]);
+        for row in rows {
+            let own = (offsets[row] - start) as usize..(offsets[row + 1] - start) as usize;
+            work(&mut scratch, row, &mut part[own]);
+        }
+    });
+}
+
+fn share_runs<T: Send>(offsets: &[u32], mut out: &mut [T], work: &(dyn Fn(Range<usize>, &mut [T]) + Sync)) {
     let (rows, mut runs) = (offsets.len() - 1, Vec::new());
     for first in (0..rows).step_by(long_run(rows)) {
         let end = rows.min(first + long_run(rows));
         let part = out.split_off_mut(..(offsets[end] - offsets[first]) as usize).expect("the offsets fit");
         runs.push((first..end, part));
     }
-    runs.into_par_iter().for_each(|(rows, part)| {
-        let (mut scratch, start) = (scratch(), offsets[rows.start]);
-        for row in rows {
-            work(
-                &mut scratch,
-                row,
-                &mut part[(offsets[row] - start) as usize..(offsets[row + 1] - start) as usize],
-            );
-        }
-    });
+    for_pieces(&mut runs, 1, |_, runs| runs.iter_mut().for_each(|(rows, part)| work(rows.clone(), part)));
 }
 
 /// Joins `term(i)` over `range` as a balanced tree of pieces, starting from 0.
 pub(crate) fn reduce(
     range: Range<usize>,
     term: &(impl Fn(usize) -> f64 + Sync),
-    join: impl Fn(f64, f64) -> f64 + Copy + Send,
+    join: impl Fn(f64, f64) -> f64 + Sync,
+) -> f64 {
+    reduce_pieces(range, &|piece| piece.map(term).fold(0.0, &join), &join)
+}
+
+fn reduce_pieces(
+    range: Range<usize>,
+    piece: &(dyn Fn(Range<usize>) -> f64 + Sync),
+    join: &(dyn Fn(f64, f64) -> f64 + Sync),
 ) -> f64 {
     if range.len() <= PIECE {
-        return range.map(term).fold(0.0, join);
+        return piece(range);
     }
     let middle = range.start + range.len() / 2;
     let (left, right) = rayon::join(
-        move || reduce(range.start..middle, term, join),
-        move || reduce(middle..range.end, term, join),
+        || reduce_pieces(range.start..middle, piece, join),
+        || reduce_pieces(middle..range.end, piece, join),
     );
     join(left, right)
 }
 
 /// Summed in f64.
+#[inline(never)]
 pub(crate) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
     reduce(0..a.len(), &|i| a[i].widen() * b[i].widen(), |a, b| a + b)
 }
 
-/// Threads for a faer call on a matrix of this order.
-pub(crate) fn parallelism(order: usize) -> faer::Par {
-    if order < 256 { faer::Par::Seq } else { faer::Par::rayon(0) }
+/// `start + Σ a * b` in twice the precision of f64, rounded once. Each step's rounding errors are found exactly and
+/// summed apart (Ogita, Rump and Oishi's Dot2).
+#[inline]
+pub(crate) fn sum_of_products(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+    // Compiled for any x86-64, `mul_add` is a call through a pointer. The instruction gives the same bits.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("fma") {
+        #[target_feature(enable = "fma")]
+        fn with_fma(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+            dot2(start, pairs)
+        }
+        // SAFETY: the processor has the instruction.
+        return unsafe { with_fma(start, pairs) };
+    }
+    dot2(start, pairs)
+}
+
+#[inline(always)]
+fn dot2(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+    let (mut sum, mut errors) = (start, 0.0);
+    for (a, b) in pairs {
+        let product = a * b;
+        let next = sum + product;
+        let taken = next - sum;
+        errors += a.mul_add(b, -product) + ((sum - (next - taken)) + (product - taken));
+        sum = next;
+    }
+    sum + errors
 }

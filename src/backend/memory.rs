@@ -24,10 +24,10 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn enter(self: &Arc<Self>, bytes: usize) -> Entry {
+    pub(crate) fn reserve(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.peak.fetch_max(self.bytes.fetch_add(bytes, Relaxed) + bytes, Relaxed);
         self.allocations.fetch_add(1, Relaxed);
-        Entry { ledger: self.clone(), bytes }
+        Reservation { ledger: self.clone(), bytes }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -44,12 +44,12 @@ impl Ledger {
 }
 
 /// Bytes that count as in use until this is dropped.
-pub(super) struct Entry {
+pub(crate) struct Reservation {
     ledger: Arc<Ledger>,
     bytes: usize,
 }
 
-impl Drop for Entry {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.ledger.bytes.fetch_sub(self.bytes, Relaxed);
     }

@@ -6,16 +6,17 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod host_memory;
 mod memory;
-#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only MPI makes several ranks"))]
-pub(crate) mod ranks;
 mod repeat;
 pub(crate) mod threads;
+#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only MPI makes several ranks"))]
+pub(crate) mod transport;
 
 use std::sync::Arc;
 
 pub(crate) use buffer::{Buffer, Element};
 pub(crate) use capture::refuse_in_graph;
-pub(crate) use memory::require_host_memory;
+pub(crate) use cudirect_analysis::NONE;
+pub(crate) use memory::{Reservation, require_host_memory};
 pub(crate) use repeat::{Iteration, Loop};
 
 use crate::error::Result;
@@ -48,6 +49,7 @@ impl Context {
         Self { gpu: gpu.map(Arc::new), ledger: Arc::default() }
     }
 
+    #[inline(never)]
     pub(crate) fn enter(&self) -> Result<Target<'_>> {
         Ok(match &self.gpu {
             Some(gpu) => Target::Cuda(gpu.enter()?),

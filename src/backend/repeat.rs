@@ -24,7 +24,7 @@ pub(crate) enum Loop {
 
 impl Loop {
     /// Sets the loop up. This may run a step, whose results mean nothing.
-    pub(crate) fn new(context: &Context, iteration: &mut impl Iteration, capturable: bool) -> Result<Self> {
+    pub(crate) fn new(context: &Context, iteration: &mut dyn Iteration, capturable: bool) -> Result<Self> {
         if !capturable || context.gpu.as_ref().is_some_and(|gpu| !gpu.can_capture()) {
             return Ok(Self::Eager);
         }
@@ -45,7 +45,7 @@ impl Loop {
     }
 
     /// Runs at least one step.
-    pub(crate) fn run(&mut self, iteration: &mut impl Iteration) -> Result<()> {
+    pub(crate) fn run(&mut self, iteration: &mut dyn Iteration) -> Result<()> {
         if let Self::Graph(graph) = self {
             return graph.launch();
         }

@@ -104,15 +104,7 @@ pub(crate) fn prepare_for_products() -> Result<()> {
         return Err(Error::OutOfMemory { what, needed: needed.into(), available: available.into() });
     }
     let multiply = || {
-        let (a, mut product) = (faer::Mat::<f64>::zeros(128, 128), faer::Mat::zeros(128, 128));
-        faer::linalg::matmul::matmul(
-            &mut product,
-            faer::Accum::Replace,
-            &a,
-            a.transpose(),
-            1.0,
-            faer::Par::Seq,
-        );
+        cudirect_faer::allocate_product_buffer();
         HAS_BUFFER.set(true);
     };
     rayon::broadcast(|_| multiply());

@@ -1,9 +1,11 @@
 //! Arithmetic on sparse matrices.
 
-use super::CsrMatrix;
+use std::sync::Arc;
+
 use super::kernels::{self, RowValue};
-use crate::error::{Result, check_square};
-use crate::host;
+use super::sum::sum;
+use super::{CsrMatrix, Entries, host, product};
+use crate::error::{Error, Result, check_square};
 use crate::null_space::NullSpace;
 use crate::operator::Operator;
 use crate::real::Real;
@@ -26,13 +28,59 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// The transpose, as a matrix of its own.
+    #[inline(never)]
     pub fn to_transpose(&self) -> Result<Self> {
-        self.pattern.require_room_for_transpose()?;
-        Self::from_host(self.handle(), &host::transpose(&self.to_host()?))
+        let (pattern, sources) = self.pattern.transpose(self.handle())?;
+        self.gathered(Arc::new(pattern), &sources)
+    }
+
+    /// The sum `A + alpha B`, formed on the device. It stores every entry that either matrix stores, also where they
+    /// cancel, so its pattern does not depend on the values.
+    ///
+    /// ```
+    /// # use cudirect::{CsrMatrix, Handle};
+    /// let handle = Handle::auto()?;
+    /// let k = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 2.0), (0, 1, -1.0)])?;
+    /// let m = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 1.0), (1, 1, 1.0)])?;
+    /// assert_eq!(k.plus(0.5, &m)?.to_triplets()?, [(0, 0, 2.5), (0, 1, -1.0), (1, 1, 0.5)]);
+    /// # Ok::<(), cudirect::Error>(())
+    /// ```
+    #[inline(never)]
+    pub fn plus(&self, alpha: T, b: &Self) -> Result<Self> {
+        self.handle().check_same("the second matrix", b.handle())?;
+        self.check_fit("added to", b, self.shape() == b.shape())?;
+        sum(self, alpha, b)
+    }
+
+    /// The product `A B`, formed on the device and summed in f64, in a fixed order. As for [`plus`](Self::plus), its
+    /// pattern depends on the two patterns alone.
+    #[inline(never)]
+    pub fn times(&self, b: &Self) -> Result<Self> {
+        let handle = self.handle();
+        handle.check_same("the second matrix", b.handle())?;
+        self.check_fit("multiplied by", b, self.shape().1 == b.shape().0)?;
+        let pattern = product::pattern(handle, &self.pattern, None, &b.pattern)?;
+        let mut right = Vector::<f64>::zeros(handle, b.nnz())?;
+        right.copy_from(&b.values)?;
+        let sums = product::values(Entries::of(self), product::Right::new(&b.pattern, &right), &pattern)?;
+        drop(right);
+        let mut values = Vector::zeros(handle, sums.len())?;
+        values.copy_from(&sums)?;
+        Ok(Self::assemble(Arc::new(pattern), values))
+    }
+
+    fn check_fit(&self, operation: &str, b: &Self, fits: bool) -> Result<()> {
+        let [a, b] = [self, b].map(|matrix| format!("{} x {}", matrix.shape().0, matrix.shape().1));
+        if fits {
+            Ok(())
+        } else {
+            Err(Error::InvalidArgument(format!("a {a} matrix cannot be {operation} a {b} matrix")))
+        }
     }
 
     /// The symmetric matrix of which this is the lower or the upper triangle. CG needs both,
     /// and so does a direct solver unless it is told of the triangle.
+    #[inline(never)]
     pub fn to_symmetric(&self) -> Result<Self> {
         check_square(self.shape())?;
         let whole = Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)?;
@@ -83,6 +131,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// `y = A x + beta y`.
+    #[inline(never)]
     fn multiply(
         &self,
         y: &mut Vector<T>,
@@ -117,6 +166,7 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
         true
     }
 
+    #[inline(never)]
     fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         x.check("x", self.handle(), self.shape().1)?;
         b.check("b", self.handle(), self.shape().0)?;

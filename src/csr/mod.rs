@@ -2,10 +2,17 @@
 
 mod algebra;
 mod coupling;
+mod entries;
+pub(crate) mod host;
 mod kernels;
 mod partitioned;
 mod pattern;
+pub(crate) mod product;
+mod scan;
 mod singular;
+mod sum;
+mod teams;
+mod transpose;
 
 use std::fmt;
 use std::ops::Deref;
@@ -15,22 +22,27 @@ use cudarc::driver::{CudaView, CudaViewMut};
 use sprs::{CsMatBase, CsMatI, SpIndex};
 
 pub(crate) use coupling::{Coupling, Crossing};
-pub(crate) use kernels::{Teams, describe};
+pub(crate) use entries::{DROPPED, DeviceEntries, ENTRIES_HEADER, Entries, KEPT};
+pub use host::symmetry::Triangle;
+pub(crate) use kernels::describe;
 pub use partitioned::PartitionedMatrix;
 pub(crate) use pattern::Pattern;
+pub(crate) use scan::scan;
+pub(crate) use teams::{DeviceTeams, TEAMS_HEADER, Teams};
 
+use self::host::{HostMatrix, validate};
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::{Error, Result, check_index, check_len};
 use crate::handle::Handle;
-use crate::host::{HostMatrix, validate};
 use crate::null_space::NullSpace;
+use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
 /// A matrix in compressed sparse rows, in the memory of a [`Handle`]'s device.
 ///
 /// Its pattern never changes, and stored zeros stay stored. Rows, columns and entries each number
-/// less than 2³¹ − 1. Products come from its [`Operator`](crate::Operator) methods and those below.
+/// less than 2³¹ − 1. Products come from its [`Operator`] methods and those below.
 ///
 /// ```
 /// # use cudirect::{CsrMatrix, Handle, Operator, Vector};
@@ -53,6 +65,7 @@ pub struct CsrMatrix<T: Real = f64> {
 
 impl<T: Real> CsrMatrix<T> {
     /// From `(row, column, value)` in any order. Repeats are summed.
+    #[inline(never)]
     pub fn from_triplets(
         handle: &Handle,
         shape: (usize, usize),
@@ -61,7 +74,7 @@ impl<T: Real> CsrMatrix<T> {
         Self::from_entries(handle, shape, triplets.len(), triplets.iter().copied())
     }
 
-    /// The same from so many triplets, which are gone through twice.
+    /// The same from an iterator of `count` triplets, which is run twice.
     pub(crate) fn from_entries(
         handle: &Handle,
         shape: (usize, usize),
@@ -75,6 +88,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// From CSR arrays that count from 0, with the columns of each row strictly increasing.
+    #[inline(never)]
     pub fn from_raw_parts<I: SpIndex>(
         handle: &Handle,
         shape: (usize, usize),
@@ -97,6 +111,7 @@ impl<T: Real> CsrMatrix<T> {
         Self::from_host(handle, &validate::from_parts(a.shape(), &a.proper_indptr(), a.indices(), a.data())?)
     }
 
+    #[inline(never)]
     pub(crate) fn from_host(handle: &Handle, a: &HostMatrix<T>) -> Result<Self> {
         Ok(Self::assemble(Arc::new(Pattern::upload(handle, a)?), Vector::from_slice(handle, a.data())?))
     }
@@ -119,23 +134,27 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// A copy on the host, stored by rows.
+    #[inline(never)]
     pub fn to_sprs(&self) -> Result<sprs::CsMat<T>> {
         let (offsets, indices, values) = self.to_raw_parts()?;
         Ok(CsMatI::new(self.shape(), offsets, indices, values))
     }
 
     /// The stored entries as `(row, column, value)`, row after row.
+    #[inline(never)]
     pub fn to_triplets(&self) -> Result<Vec<(usize, usize, T)>> {
-        Ok(crate::host::entries(&self.to_host()?).collect())
+        Ok(host::entries(&self.to_host()?).collect())
     }
 
     /// The row offsets, column indices and values.
+    #[inline(never)]
     pub fn to_raw_parts(&self) -> Result<(Vec<usize>, Vec<usize>, Vec<T>)> {
         let wide =
             |indices: &Buffer<u32>| indices.to_vec().map(|all| all.into_iter().map(|i| i as usize).collect());
         Ok((wide(&self.pattern.offsets)?, wide(&self.pattern.indices)?, self.values.to_vec()?))
     }
 
+    #[inline(never)]
     pub(crate) fn to_host(&self) -> Result<HostMatrix<T>> {
         self.pattern.download(self.values.to_vec()?)
     }
@@ -161,6 +180,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Replaces the stored values, in place, from the host. They go row after row, by increasing column.
+    #[inline(never)]
     pub fn set_values(&mut self, values: &[T]) -> Result<()> {
         check_len("the array of values", self.nnz(), values.len())?;
         if let Some(entry) = values.iter().position(|value| !value.is_finite()) {
@@ -173,6 +193,7 @@ impl<T: Real> CsrMatrix<T> {
     /// The same from `(row, column, value)` in any order, as for [`from_triplets`](Self::from_triplets).
     ///
     /// Stored entries that are not given become zero. One outside the pattern is an error, which changes nothing.
+    #[inline(never)]
     pub fn set_values_from_triplets(&mut self, triplets: &[(usize, usize, T)]) -> Result<()> {
         self.pattern.require_on_host("the new values", [4, 20])?;
         let mut sums = self.pattern.download(vec![0.0; self.nnz()])?;
@@ -233,14 +254,21 @@ impl<T: Real> CsrMatrix<T> {
         &mut self.values
     }
 
+    #[inline(never)]
     fn transpose(&self) -> Result<&Self> {
         if let Some(transpose) = self.transpose.get() {
             return Ok(transpose);
         }
-        let (pattern, sources) = self.pattern.transpose(self.handle())?;
-        let mut transpose = Self::assemble(pattern.clone(), Vector::zeros(self.handle(), self.nnz())?);
-        transpose.gather_values(&self.values, Some(sources))?;
+        let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
+        let transpose = self.gathered(pattern.clone(), sources)?;
         Ok(self.transpose.get_or_init(|| Box::new(transpose)))
+    }
+
+    /// A matrix on `pattern`, whose values are ours at these places.
+    fn gathered(&self, pattern: Arc<Pattern>, places: &Buffer<u32>) -> Result<Self> {
+        let mut matrix = Self::assemble(pattern, Vector::zeros(self.handle(), places.len())?);
+        matrix.gather_values(&self.values, Some(places))?;
+        Ok(matrix)
     }
 }
 
@@ -249,4 +277,30 @@ impl<T: Real> fmt::Debug for CsrMatrix<T> {
         let (rows, columns) = self.shape();
         write!(f, "CsrMatrix<{}>({rows} x {columns}, {} entries, on {})", T::NAME, self.nnz(), self.handle())
     }
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        CsrMatrix::<T>::from_triplets as _,
+        CsrMatrix::<T>::from_raw_parts::<i32> as _,
+        CsrMatrix::<T>::from_raw_parts::<u32> as _,
+        CsrMatrix::<T>::from_raw_parts::<usize> as _,
+        CsrMatrix::<T>::to_sprs as _,
+        CsrMatrix::<T>::to_triplets as _,
+        CsrMatrix::<T>::set_values_from_triplets as _,
+        CsrMatrix::<T>::apply_transpose as _,
+        CsrMatrix::<T>::to_transpose as _,
+        CsrMatrix::<T>::to_symmetric as _,
+        CsrMatrix::<T>::plus as _,
+        CsrMatrix::<T>::times as _,
+        CsrMatrix::<T>::scale_rows_and_columns as _,
+        CsrMatrix::<T>::constants as _,
+        PartitionedMatrix::<T>::from_triplets as _,
+        PartitionedMatrix::<T>::diagonal as _,
+        PartitionedMatrix::<T>::to_whole as _,
+        PartitionedMatrix::<T>::apply as _,
+        PartitionedMatrix::<T>::accurate_residual as _,
+        PartitionedMatrix::<T>::row_sizes as _,
+    ]
 }

@@ -1,20 +1,21 @@
 //! Where a matrix has entries.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::host::HostMatrix;
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::host::{self, HostMatrix};
 
 const ONE_RANK: &str = "a CsrMatrix, unlike a PartitionedMatrix,";
 
-/// Valid by construction and never written, so kernels may index by it.
+/// Valid by construction and never written once it is shared, so kernels may index by it.
 pub(crate) struct Pattern {
     pub(crate) shape: (usize, usize),
     pub(crate) offsets: Buffer<u32>,
     pub(crate) indices: Buffer<u32>,
-    /// Found by the first product on a GPU.
+    /// Whether the rows are alike enough in length for our own product kernel. The first product on a GPU finds out.
     pub(super) even_rows: OnceLock<bool>,
     transpose: OnceLock<(Arc<Self>, Buffer<u32>)>,
 }
@@ -29,6 +30,13 @@ impl Pattern {
     /// From arrays that the crate has filled, with sorted columns.
     pub(crate) fn from_valid(shape: (usize, usize), offsets: Buffer<u32>, indices: Buffer<u32>) -> Self {
         Self { shape, offsets, indices, even_rows: OnceLock::new(), transpose: OnceLock::new() }
+    }
+
+    /// The places of one row's entries, for a CPU kernel.
+    #[inline]
+    pub(crate) fn host_range(&self, row: usize) -> Range<usize> {
+        let offsets = self.offsets.host();
+        offsets[row] as usize..offsets[row + 1] as usize
     }
 
     /// Rounded up.
@@ -52,22 +60,12 @@ impl Pattern {
         require_host_memory(what, row * self.shape.0 as u128 + entry * self.indices.len() as u128)
     }
 
-    pub(super) fn require_room_for_transpose(&self) -> Result<()> {
-        require_host_memory("the transpose", 8 * self.shape.1 as u128 + 16 * self.indices.len() as u128)
-    }
-
-    /// The transposed pattern, and for each of its entries the position in this one. Multigrid's way, on the device,
-    /// would take minutes over a dense column.
-    pub(super) fn transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
+    /// [`transpose`](Self::transpose), kept for the next call.
+    pub(super) fn stored_transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
         if let Some(transpose) = self.transpose.get() {
             return Ok(transpose);
         }
-        self.require_room_for_transpose()?;
-        let sources = host::transpose(&self.download((0..self.indices.len() as u32).collect())?);
-        let transpose = (
-            Arc::new(Self::upload(handle, &sources)?),
-            Buffer::from_slice(handle.context(), sources.data())?,
-        );
-        Ok(self.transpose.get_or_init(|| transpose))
+        let (transpose, sources) = self.transpose(handle)?;
+        Ok(self.transpose.get_or_init(|| (Arc::new(transpose), sources)))
     }
 }

@@ -1,12 +1,12 @@
 //! The null space of a matrix.
 
 use super::CsrMatrix;
+use super::host::{self, row_sums, validate};
 use crate::error::{Error, Result, check_square};
-use crate::host::{self, row_sums, validate};
 use crate::null_space::{NullSpace, declared};
 use crate::real::Real;
 
-/// A row whose sum is more than this share of its magnitudes plainly holds its component in place.
+/// A row whose sum is more than this share of its magnitudes plainly makes its component nonsingular.
 const HELD: f64 = 1e-3;
 
 impl<T: Real> CsrMatrix<T> {
@@ -19,21 +19,23 @@ impl<T: Real> CsrMatrix<T> {
     /// One constant vector for each connected component whose rows sum to zero, found on the host.
     ///
     /// Sums up to 2e-5 of a row's magnitudes count as zero where rounding explains them, as in a file with few digits.
-    /// Otherwise a weak term holds the component, and it gets no constant. It is an error if no component is left, or
-    /// if rounding has left sums between 2e-5 and 1e-3. Stored zeros connect nothing, and the matrix must hold both
+    /// Otherwise the component is nonsingular, if barely, and gets no constant. It is an error if no component is left,
+    /// or if rounding has left sums between 2e-5 and 1e-3. Stored zeros connect nothing, and the matrix must hold both
     /// triangles.
+    #[inline(never)]
     pub fn constants(&self) -> Result<NullSpace> {
         self.pattern.require_on_host("finding the components", [32, 28])?;
         let (order, a) = (check_square(self.shape())?, self.to_host()?);
         validate::check_finite(&a)?;
-        // The worst row of the component that is nearest to floating, and of one that is too coarsely rounded.
+        // For the error message, a row and its relative sum: from the component that comes nearest to singular, and
+        // from one whose entries are rounded too coarsely to tell.
         let (mut nearest, mut doubtful) = (None::<(usize, f64)>, None);
         let components = host::components(&a);
         let judge = row_sums::Judge::new(&a, &components);
         let floating = components.filter(|rows| {
-            let shares = rows.iter().map(|&row| (row as usize, row_sums::share(&a, row)));
+            let shares = rows.iter().map(|&row| (row as usize, row_sums::relative_sum(&a, row)));
             let worst = shares.fold((0, 0.0), |worst, next| if next.1 > worst.1 { next } else { worst });
-            let held = worst.1 > HELD || judge.is_held(rows);
+            let held = worst.1 > HELD || judge.is_nonsingular(rows);
             if held && nearest.is_none_or(|nearest| worst.1 < nearest.1) {
                 nearest = Some(worst);
             } else if !held && worst.1 > NullSpace::TOLERANCE {
@@ -41,13 +43,13 @@ impl<T: Real> CsrMatrix<T> {
             }
             !held
         });
-        match doubtful.or(nearest.filter(|_| floating.len() == 0)) {
+        match doubtful.or(nearest.filter(|_| floating.is_empty())) {
             Some((row, share)) => Err(Error::NoConstants { row, share }),
             None => NullSpace::on_groups(self.handle(), order, &floating, None),
         }
     }
 
-    /// Makes the matrix regular, by a larger diagonal in one row for each vector of its null space.
+    /// Makes the matrix nonsingular, by a larger diagonal in one row for each vector of its null space.
     /// For a compatible right-hand side, the solution then solves the singular system too.
     pub(crate) fn anchor(&mut self, space: &NullSpace) -> Result<()> {
         let a = self.to_host()?;

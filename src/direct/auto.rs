@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::factorization::Factorization;
 use super::iterative::Iterative;
-use super::{DirectMethod, SolverDirect};
+use super::options::Options;
+use crate::amg::AlgebraicMultigrid;
 use crate::control::Report;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, ErrorKind, Result};
+use crate::method::DirectMethod;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector};
@@ -60,17 +62,23 @@ impl<T: Real> Chosen<T> {
     }
 }
 
-/// What it takes to choose again.
+/// All that `auto` needs to choose again, after a failed `refactor` or `solve`.
 pub(super) struct Choice {
-    solver: SolverDirect,
+    options: Options,
+    multigrid: AlgebraicMultigrid,
     /// As the caller gives it.
     pattern: Arc<Pattern>,
     pub(super) fallback: Option<String>,
 }
 
 impl Choice {
-    pub(super) fn new<T: Real>(solver: &SolverDirect, a: &CsrMatrix<T>) -> Self {
-        Self { solver: solver.clone(), pattern: a.pattern.clone(), fallback: None }
+    pub(super) fn new<T: Real>(options: &Options, multigrid: &AlgebraicMultigrid, a: &CsrMatrix<T>) -> Self {
+        Self {
+            options: options.clone(),
+            multigrid: multigrid.clone(),
+            pattern: a.pattern.clone(),
+            fallback: None,
+        }
     }
 
     pub(super) fn fits<T: Real>(&self, a: &CsrMatrix<T>) -> Result<bool> {
@@ -78,21 +86,21 @@ impl Choice {
     }
 
     pub(super) fn factor<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
-        let cholesky = self.solver.with_method(DirectMethod::Cholesky);
+        let cholesky = self.options.with_method(DirectMethod::Cholesky);
         let refusal = match direct(&cholesky, a) {
             Err(Error::NeedsDoublePrecision | Error::NotPositiveDefinite { .. })
                 if cholesky.single_precision_factor =>
             {
-                direct(&cholesky.with_single_precision(false), a)
+                direct(&Options { single_precision_factor: false, ..cholesky }, a)
             }
             other => other,
         };
         let mut refusal = match refusal {
             Ok(chosen) => return Ok(self.take(chosen, None)),
-            Err(error) => passed_over(error)?,
+            Err(error) => recoverable(error)?,
         };
         if lacks_room(&refusal) {
-            match Iterative::new(&self.solver, a) {
+            match Iterative::new(&self.options, &self.multigrid, a) {
                 Ok(iterative) => {
                     let why = format!(
                         "Cholesky does not fit: {refusal}; for elasticity and other systems of \
@@ -100,10 +108,10 @@ impl Choice {
                     );
                     return Ok(self.take(Chosen::Iterative(Box::new(iterative)), Some(why)));
                 }
-                Err(error) => refusal = passed_over(error)?,
+                Err(error) => refusal = recoverable(error)?,
             }
         }
-        let [first, second] = lu_methods(a).map(|method| self.solver.with_method(method));
+        let [first, second] = lu_methods(a).map(|method| self.options.with_method(method));
         let lu = direct(&first, a).or_else(|error| match lacks_room(&error) {
             true => direct(&second, a).map_err(|other| if lacks_room(&other) { error } else { other }),
             false => Err(error),
@@ -112,13 +120,13 @@ impl Choice {
             Ok(chosen) => Ok(self.take(chosen, None)),
             Err(Error::Unstable) => {
                 // The other LU takes the columns in another order, and may be spared the growth.
-                let qr = direct(&self.solver.with_method(DirectMethod::QrHost), a);
+                let qr = direct(&self.options.with_method(DirectMethod::QrHost), a);
                 let chosen = qr.or_else(|error| {
                     if lacks_room(&error) { direct(&second, a).or(Err(error)) } else { Err(error) }
                 })?;
-                Ok(self.take(chosen, Some(format!("{} is unstable on this matrix", first.method))))
+                Ok(self.take(chosen, Some(format!("{} is unstable on this matrix", first.method_name))))
             }
-            // More memory would not help.
+            // Cholesky has found the matrix singular, so more memory for LU would not help.
             Err(error) if lacks_room(&error) && matches!(refusal.root_cause(), Error::Singular { .. }) => {
                 Err(refusal)
             }
@@ -126,12 +134,12 @@ impl Choice {
         }
     }
 
-    /// For a matrix that fits.
+    /// For a matrix with the first one's pattern.
     pub(super) fn refactor<T: Real>(&mut self, chosen: &mut Chosen<T>, a: &CsrMatrix<T>) -> Result<()> {
-        // Factors that a solve has made are those of both triangles, and so may have another pattern.
+        // A failed solve refactors the whole symmetric matrix, whose pattern is not that of a declared triangle.
         if chosen.fits(a)? {
             let Err(error) = chosen.refactor(a) else { return Ok(()) };
-            passed_over(error)?;
+            recoverable(error)?;
         }
         *chosen = self.factor(a)?;
         Ok(())
@@ -161,7 +169,7 @@ pub(super) fn solve<T: Real, R>(
         Chosen::Iterative(iterative) => (iterative.matrix().try_clone()?, None),
     };
     let later = match tried {
-        // Its rows miss zero by more than the tolerance, whatever the method.
+        // The matrix misses its declared null vectors by more than the tolerance, and no other method changes that.
         Some(DirectMethod::Cholesky) if a.null_space().is_some() => Vec::new(),
         Some(DirectMethod::QrHost) => Vec::new(),
         Some(DirectMethod::LuDense) => vec![DirectMethod::QrHost, DirectMethod::LuHost],
@@ -170,21 +178,21 @@ pub(super) fn solve<T: Real, R>(
         _ => vec![lu_methods(&a)[0], DirectMethod::QrHost],
     };
     for method in later {
-        let solver = SolverDirect { triangle: None, ..choice.solver.with_method(method) };
-        match direct(&solver, &a).and_then(|mut other| Ok((solve(&mut other)?, other))) {
+        let options = Options { triangle: None, ..choice.options.with_method(method) };
+        match direct(&options, &a).and_then(|mut other| Ok((solve(&mut other)?, other))) {
             Ok((solved, other)) => {
                 let first = tried.map_or("cg", DirectMethod::name);
                 *chosen = choice.take(other, Some(format!("{first} fails: {refusal}")));
                 return Ok(solved);
             }
-            Err(error) => drop(passed_over(error)?),
+            Err(error) => drop(recoverable(error)?),
         }
     }
     Err(refusal)
 }
 
-fn direct<T: Real>(solver: &SolverDirect, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
-    Ok(Chosen::Direct(Box::new(Factorization::new(solver, a, None)?)))
+fn direct<T: Real>(options: &Options, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+    Ok(Chosen::Direct(Box::new(Factorization::new(options, a, None)?)))
 }
 
 /// The faster one first.
@@ -195,8 +203,8 @@ fn lu_methods<T: Real>(a: &CsrMatrix<T>) -> [DirectMethod; 2] {
     }
 }
 
-/// Gives back a refusal that another method may not share, and fails with any other.
-fn passed_over(error: Error) -> Result<Error> {
+/// `Ok` with an error after which another method is worth trying, and `Err` with any other.
+fn recoverable(error: Error) -> Result<Error> {
     if error.kind() == ErrorKind::NoSolution || lacks_room(&error) { Ok(error) } else { Err(error) }
 }
 

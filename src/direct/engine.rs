@@ -1,12 +1,14 @@
 //! What every factorisation offers.
 
+pub(super) use cudirect_faer::Pivots;
+
 use super::scaling::{Scaled, Scaling};
 use crate::error::Result;
 use crate::real::Real;
 use crate::vector::Vector;
 
-/// Columns that are solved at once, which fixes the size of the scratch.
-pub(super) const BATCH: usize = 16;
+/// Right-hand sides that are solved at once, which fixes the size of the scratch.
+pub(super) const RHS_BLOCK: usize = 16;
 
 /// A factorisation, set up for one pattern. It sees scaled values and checks nothing.
 pub(super) trait Engine<T: Real>: Send {
@@ -34,21 +36,16 @@ pub(super) trait Engine<T: Real>: Send {
         0
     }
 
-    /// Enqueues `A⁻¹`, row after row, for the matrix as it was before scaling. Solving with `Aᵀ` for
-    /// each row keeps `X A - I` small, and so the error of `X b`.
-    fn invert(&mut self, inverse: &mut Vector<T>, scaling: &Scaling<T>) -> Result<()> {
-        super::inverse::set_diagonal(inverse, &scaling.columns)?;
-        self.solve(inverse, true)?;
-        inverse.scale_rows(&scaling.rows)
+    /// Enqueues `A⁻¹`, row after row, for the matrix as it was before scaling, if the engine has a faster way than
+    /// one solve for each row. Returns whether it has.
+    fn invert(&mut self, _inverse: &mut Vector<T>, _scaling: &Scaling<T>) -> Result<bool> {
+        Ok(false)
     }
-}
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pivots {
-    Good,
-    /// A pivot was zero or, for Cholesky, negative: in this row of the caller's, if known.
-    /// LU names none, as the row at a zero pivot may have no part in the dependence.
-    Bad(Option<usize>),
+    /// Fails unless the device still has room for what the first solve loads.
+    fn require_room(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The factors of the matrix without rows, which no library takes.

@@ -1,50 +1,57 @@
 //! A matrix factored by one method, with the checked solve around it.
 
-use super::engine::BATCH;
+use super::anchored::Anchored;
+use super::dense_lu;
+use super::engine::RHS_BLOCK;
 use super::inverse::Inverse;
+use super::options::Options;
 use super::refine::{Refiner, Unchecked};
 use super::refinement::Refinement;
 use super::residual::SIZES;
 use super::scaled::ScaledFactors;
-use super::singular::Singular;
+use super::symbolic::Symbolic;
 use super::system::System;
-use super::{Analysis, DirectMethod, SolverDirect, dense};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
+use crate::method::DirectMethod;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector};
 
 /// Its callers check the sizes of the vectors, and that the last `refactor` has succeeded.
 pub(super) struct Factorization<T: Real> {
-    solver: SolverDirect,
+    options: Options,
     scaled: ScaledFactors<T>,
     /// Its room is kept even while it is too inaccurate to use, so that `refactor` need not allocate.
     inverse: Option<Inverse<T>>,
     inverse_is_accurate: bool,
     refiner: Refiner<T>,
-    singular: Option<Singular<T>>,
-    /// What stands for `b` in a checked solve with a null space.
+    anchored: Option<Anchored<T>>,
+    /// With a null space: the part of `b` in the range of the matrix, which a checked solve takes for `b`.
     compatible: Option<Vector<T>>,
 }
 
 impl<T: Real> Factorization<T> {
-    pub(super) fn new(
-        solver: &SolverDirect,
-        a: &CsrMatrix<T>,
-        analysis: Option<&Analysis<T>>,
-    ) -> Result<Self> {
+    pub(super) fn new(options: &Options, a: &CsrMatrix<T>, symbolic: Option<&Symbolic>) -> Result<Self> {
         let _span = tracing::info_span!("factor").entered();
-        solver.check(a)?;
-        let mut refiner = Refiner::new(System::new(a, solver.triangle)?)?;
-        let singular = Singular::anchor(a, &mut refiner.system.a)?;
-        let analyse = || analysis.map_or_else(|| Analysis::new(solver, a, true), |known| Ok(known.clone()));
+        options.check(a)?;
+        let mut refiner = Refiner::new(System::new(a, options.triangle)?)?;
+        let anchored = Anchored::new(a, &mut refiner.system.a)?;
+        let analyse =
+            || symbolic.cloned().map_or_else(|| Symbolic::new(options, a, true, Self::vector_bytes(a)), Ok);
         let (whole, scratch) = refiner.lend();
-        let scaled = ScaledFactors::new(solver, whole, &analyse, scratch)?;
-        let (solver, inverse) = (solver.clone(), room_for_inverse(solver, &scaled)?);
-        let mut factors =
-            Self { solver, scaled, inverse, inverse_is_accurate: false, refiner, singular, compatible: None };
+        let scaled = ScaledFactors::new(options, whole, &analyse, scratch)?;
+        let (options, inverse) = (options.clone(), room_for_inverse(options, &scaled)?);
+        let mut factors = Self {
+            options,
+            scaled,
+            inverse,
+            inverse_is_accurate: false,
+            refiner,
+            anchored,
+            compatible: None,
+        };
         factors.complete(a)?;
         Ok(factors)
     }
@@ -59,11 +66,11 @@ impl<T: Real> Factorization<T> {
         self.refiner.system.fits(a)
     }
 
-    /// For a matrix that fits.
+    /// For a matrix that `fits` has accepted.
     pub(super) fn refactor(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         self.inverse_is_accurate = false;
         self.refiner.system.copy_values(a)?;
-        self.singular = Singular::anchor(a, &mut self.refiner.system.a)?;
+        self.anchored = Anchored::new(a, &mut self.refiner.system.a)?;
         let (whole, scratch) = self.refiner.lend();
         self.scaled.refactor(whole, scratch)?;
         self.complete(a)
@@ -75,38 +82,38 @@ impl<T: Real> Factorization<T> {
         if self.needs_the_factors(&refined) {
             refined = self.refine(b, false)?;
         }
-        let report = refined.verdict::<T>(&self.solver.control, incompatible_part)?;
+        let report = refined.verdict::<T>(&self.options.control, incompatible_part)?;
         x.copy_from(&self.refiner.best)?;
         Ok(report)
     }
 
     pub(super) fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
-        let (mut answers, mut reports) = (MultiVector::zeros(&self.solver.handle, b.shape())?, Vec::new());
+        let (mut answers, mut reports) = (MultiVector::zeros(&self.options.handle, b.shape())?, Vec::new());
         let (compatible, parts) = self.split_many(b)?;
         let (b, columns) = (compatible.as_ref().unwrap_or(b), b.shape().1);
-        for first in (0..columns).step_by(BATCH) {
-            let batch = first..columns.min(first + BATCH);
+        for first in (0..columns).step_by(RHS_BLOCK) {
+            let block = first..columns.min(first + RHS_BLOCK);
             let (refiner, solver) = self.parts(true);
-            let mut found = refiner.run_many(solver, &mut answers, b, batch.clone())?;
+            let mut found = refiner.run_many(solver, &mut answers, b, block.clone())?;
             if found.iter().any(|refined| self.needs_the_factors(refined)) {
                 let (refiner, solver) = self.parts(false);
-                found = refiner.run_many(solver, &mut answers, b, batch)?;
+                found = refiner.run_many(solver, &mut answers, b, block)?;
             }
             for refined in found {
-                reports.push(refined.verdict::<T>(&self.solver.control, parts.get(reports.len()).copied())?);
+                reports.push(refined.verdict::<T>(&self.options.control, parts.get(reports.len()).copied())?);
             }
         }
         x.values.copy_from(&answers.values)?;
         Ok(reports)
     }
 
-    /// For each column.
+    /// The unchecked solve, for each column.
     pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
         self.parts(true).1.apply(x, b)
     }
 
-    pub(super) fn solver(&self) -> &SolverDirect {
-        &self.solver
+    pub(super) fn options(&self) -> &Options {
+        &self.options
     }
 
     pub(super) fn unknowns(&self) -> usize {
@@ -128,7 +135,7 @@ impl<T: Real> Factorization<T> {
     /// A copy of what was factored, with both triangles and its null space.
     pub(super) fn matrix(&self) -> Result<CsrMatrix<T>> {
         let mut a = self.refiner.system.a.try_clone()?;
-        a.set_null_space(self.singular.as_ref().map(|singular| singular.projector.space().clone()))?;
+        a.set_null_space(self.anchored.as_ref().map(|anchored| anchored.projector.space().clone()))?;
         Ok(a)
     }
 
@@ -139,8 +146,8 @@ impl<T: Real> Factorization<T> {
             // It may lose a quarter of the digits that triangular solves keep.
             self.inverse_is_accurate = self.refiner.probe(&self.scaled, inverse)? <= T::EPSILON.powf(0.75);
         }
-        self.compatible = self.singular.as_ref().map(|_| self.refiner.best.try_clone()).transpose()?;
-        if self.singular.is_some() {
+        self.compatible = self.anchored.as_ref().map(|_| self.refiner.best.try_clone()).transpose()?;
+        if self.anchored.is_some() {
             self.refiner.system.copy_values(a)?;
         }
         Ok(())
@@ -148,11 +155,11 @@ impl<T: Real> Factorization<T> {
 
     /// With a null space: keeps the compatible part of `b`, and returns the share of the rest.
     fn split(&mut self, b: &Vector<T>) -> Result<Option<f64>> {
-        let singular = self.singular.as_mut().zip(self.compatible.as_mut());
-        let tolerance = self.solver.control.tolerance();
+        let anchored = self.anchored.as_mut().zip(self.compatible.as_mut());
+        let tolerance = self.options.control.tolerance();
         let row_sizes = |sizes: &mut Vector<T>| self.refiner.system.a.row_sizes(sizes);
-        singular
-            .map(|(singular, compatible)| singular.projector.split(compatible, b, tolerance, &row_sizes))
+        anchored
+            .map(|(anchored, compatible)| anchored.projector.split(compatible, b, tolerance, &row_sizes))
             .transpose()
     }
 
@@ -166,7 +173,7 @@ impl<T: Real> Factorization<T> {
     }
 
     fn split_many(&mut self, b: &MultiVector<T>) -> Result<(Option<MultiVector<T>>, Vec<f64>)> {
-        if self.singular.is_none() {
+        if self.anchored.is_none() {
             return Ok((None, Vec::new()));
         }
         let (handle, mut parts) = (b.values.handle(), Vec::new());
@@ -184,7 +191,7 @@ impl<T: Real> Factorization<T> {
         let inverse = self.inverse.as_ref().filter(|_| with_inverse && self.inverse_is_accurate);
         (
             &mut self.refiner,
-            Unchecked { factors: &mut self.scaled, inverse, singular: self.singular.as_mut() },
+            Unchecked { factors: &mut self.scaled, inverse, anchored: self.anchored.as_mut() },
         )
     }
 
@@ -194,17 +201,14 @@ impl<T: Real> Factorization<T> {
     }
 }
 
-fn room_for_inverse<T: Real>(solver: &SolverDirect, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {
+fn room_for_inverse<T: Real>(options: &Options, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {
     let order = scaled.scaling.rows.len();
     let pays = (1..=scaled.engine.inverse_pays_up_to()).contains(&order);
-    if !(solver.explicit_inverse && pays && solver.budget().allows(2 * dense::bytes::<T>(order))) {
+    if !(options.explicit_inverse && pays && options.budget().allows(2 * dense_lu::bytes::<T>(order))) {
         return Ok(None);
     }
-    let still_room = || match scaled.method {
-        DirectMethod::LuDense => solver.handle.context().require_library_room(),
-        _ => Ok(()),
-    };
-    match Inverse::zeros(&solver.handle, order).and_then(|inverse| still_room().and(Ok(inverse))) {
+    let still_room = || scaled.engine.require_room();
+    match Inverse::zeros(&options.handle, order).and_then(|inverse| still_room().and(Ok(inverse))) {
         Err(Error::OutOfMemory { .. }) => Ok(None),
         other => other.map(Some),
     }

@@ -4,18 +4,19 @@ use std::fmt;
 
 use super::auto::{self, Choice, Chosen};
 use super::factorization::Factorization;
-use super::{DirectMethod, SolverDirect};
-use crate::amg::Hierarchy;
+use super::options::Options;
+use crate::amg::{AlgebraicMultigrid, Hierarchy};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result, check_len};
 use crate::handle::Handle;
+use crate::method::DirectMethod;
 use crate::operator::Preconditioner;
 use crate::precond::MatrixPreconditioner;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector, check_vectors};
 
-/// The factors of a matrix, from [`SolverDirect::factor`].
+/// The factors of a matrix, from [`SolverDirect::factor`](crate::SolverDirect::factor).
 ///
 /// As a [`Preconditioner`] they are the coarse solver of a [`Multigrid`](crate::Multigrid).
 ///
@@ -44,14 +45,14 @@ pub struct Factors<T: Real = f64> {
 }
 
 impl<T: Real> Factors<T> {
-    pub(super) fn new(solver: &SolverDirect, a: &CsrMatrix<T>) -> Result<Self> {
-        if solver.check(a)? != DirectMethod::Auto {
-            return Factorization::new(solver, a, None).map(Self::of);
+    pub(super) fn new(options: &Options, multigrid: &AlgebraicMultigrid, a: &CsrMatrix<T>) -> Result<Self> {
+        if options.check(a)? != DirectMethod::Auto {
+            return Factorization::new(options, a, None).map(Self::of);
         }
-        let mut choice = Choice::new(solver, a);
+        let mut choice = Choice::new(options, multigrid, a);
         let chosen = choice.factor(a)?;
         Ok(Self {
-            handle: solver.handle.clone(),
+            handle: options.handle.clone(),
             unknowns: a.shape().0,
             chosen,
             choice: Some(choice),
@@ -65,6 +66,7 @@ impl<T: Real> Factors<T> {
     ///
     /// Another pattern is refused and changes nothing. After any other error, solves are refused
     /// until a `refactor` succeeds.
+    #[inline(never)]
     pub fn refactor(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         let _span = tracing::info_span!("refactor").entered();
         self.handle.check_same("the matrix", a.handle())?;
@@ -88,6 +90,7 @@ impl<T: Real> Factors<T> {
     ///
     /// It refines until the componentwise backward error reaches rounding level and, on an ill-conditioned matrix,
     /// until `x` stops changing. The report bounds the error, and an answer with no correct digit is refused.
+    #[inline(never)]
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         self.check_columns(x, b, 1)?;
         let _span = tracing::info_span!("direct solve").entered();
@@ -96,6 +99,7 @@ impl<T: Real> Factors<T> {
 
     /// Enqueues `x = A⁻¹ b` with no check of the answer and no allocation.
     /// Only the methods on the host wait for the device, and `auto` where it iterates.
+    #[inline(never)]
     pub fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
         self.check_columns(x, b, 1)?;
         self.chosen.apply(x, b)
@@ -103,6 +107,7 @@ impl<T: Real> Factors<T> {
 
     /// [`solve`](Self::solve) for each column, with the solves shared as in
     /// [`apply_many`](Self::apply_many). An error leaves all of `x` as it was.
+    #[inline(never)]
     pub fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
         let columns = self.check_shapes(x, b)?;
         let _span = tracing::info_span!("direct solve", columns).entered();
@@ -113,6 +118,7 @@ impl<T: Real> Factors<T> {
     ///
     /// On a GPU, `Cholesky` reads its factor once for every 16 columns, and allocates a workspace for
     /// them in the first call. If the device or the budget has no room, it takes them one by one.
+    #[inline(never)]
     pub fn apply_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<()> {
         self.check_shapes(x, b)?;
         self.chosen.apply(&mut x.values, &b.values)
@@ -156,7 +162,7 @@ impl<T: Real> Factors<T> {
     }
 
     pub(super) fn of(factorization: Factorization<T>) -> Self {
-        let (handle, unknowns) = (factorization.solver().handle.clone(), factorization.unknowns());
+        let (handle, unknowns) = (factorization.options().handle.clone(), factorization.unknowns());
         Self { handle, unknowns, chosen: Chosen::Direct(Box::new(factorization)), choice: None, valid: true }
     }
 }

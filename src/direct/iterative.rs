@@ -1,7 +1,7 @@
 //! CG with algebraic multigrid, in the place of a Cholesky factor that does not fit.
 
-use super::{DirectMethod, SolverDirect};
-use crate::amg::{AlgebraicCycle, Hierarchy};
+use super::options::Options;
+use crate::amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy};
 use crate::control::{Report, SolverControl};
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
@@ -23,13 +23,12 @@ pub(super) struct Iterative<T: Real> {
 }
 
 impl<T: Real> Iterative<T> {
-    pub(super) fn new(solver: &SolverDirect, a: &CsrMatrix<T>) -> Result<Self> {
-        let (handle, given_as_triangle) = (&solver.handle, solver.triangle.is_some());
+    pub(super) fn new(options: &Options, multigrid: &AlgebraicMultigrid, a: &CsrMatrix<T>) -> Result<Self> {
+        let (handle, given_as_triangle) = (&options.handle, options.triangle.is_some());
         let a = whole(a, given_as_triangle)?;
         let (x, b) = (Vector::zeros(handle, a.shape().0)?, Vector::zeros(handle, a.shape().0)?);
-        let cycle =
-            solver.multigrid.build(&a, &SolverDirect::new(handle, solver.control, DirectMethod::Cholesky))?;
-        let cg = SolverCg::new(handle, solver.control.with_norm(Default::default())).prepare(a, cycle)?;
+        let cycle = multigrid.build_with_cholesky(&a, options.control)?;
+        let cg = SolverCg::new(handle, options.control.with_norm(Default::default())).prepare(a, cycle)?;
         let mut iterative = Self { cg, given_as_triangle, x, b };
         iterative.check_definite()?;
         Ok(iterative)

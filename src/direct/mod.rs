@@ -1,210 +1,55 @@
 //! Direct solvers: factor once, solve many times.
+//!
+//! Every method takes the same path. Each line uses only those above it:
+//!
+//! - `options`, `budget`: what the user has asked for.
+//! - `system`, `scaling`, `anchored`: the solver's copy of the matrix, its scales, and its null space.
+//! - `engine`, then `multifrontal`, `dense_lu` and `host_engine`: the factorisations, which check nothing.
+//! - `symbolic`: the ordering and the plan of a multifrontal method.
+//! - `condition`, then `scaled`: the condition estimate, and factors that it has accepted.
+//! - `inverse`, `residual`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
+//! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
+//! - `factors`, `analysis`, then `solver`: the public types.
 
 mod analysis;
+mod anchored;
 mod auto;
 mod budget;
-mod cholesky;
 mod condition;
-mod dense;
+mod dense_lu;
 mod engine;
 mod factorization;
 mod factors;
-mod host_lu;
-mod host_qr;
+mod host_engine;
 mod inverse;
 mod iterative;
+mod multifrontal;
 mod options;
 mod refine;
 mod refinement;
 mod residual;
 mod scaled;
 mod scaling;
-mod singular;
+mod solver;
+mod symbolic;
 mod system;
-mod with_faer;
 
 pub use analysis::Analysis;
 pub use factors::Factors;
 pub use options::Ordering;
+pub use solver::SolverDirect;
 
-use crate::amg::AlgebraicMultigrid;
-use crate::control::{Report, SolverControl};
-use crate::csr::CsrMatrix;
-use crate::error::{Error, Result, check_square};
-use crate::handle::Handle;
-use crate::host::symmetry::Triangle;
-use crate::method::DirectMethod;
-use crate::real::Real;
-use crate::vector::{Vector, check_vectors};
-
-/// Solves `A x = b` by factoring `A`.
-///
-/// ```
-/// use cudirect::{CsrMatrix, Handle, SolverControl, SolverDirect, Vector};
-///
-/// let handle = Handle::auto()?;
-/// let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 4.0), (0, 1, 2.0), (1, 0, 2.0), (1, 1, 4.0)])?;
-/// let b = Vector::from_slice(&handle, &[6.0, 6.0])?;
-/// let mut x = Vector::zeros(&handle, 2)?;
-///
-/// let mut factors = SolverDirect::new(&handle, SolverControl::default(), "Cholesky").factor(&a)?;
-/// let report = factors.solve(&mut x, &b)?;
-/// assert!(report.relative_residual() < 1e-15);
-/// # Ok::<(), cudirect::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct SolverDirect {
-    handle: Handle,
-    control: SolverControl,
-    method: String,
-    memory_budget: Option<usize>,
-    explicit_inverse: bool,
-    triangle: Option<Triangle>,
-    ordering: Ordering,
-    single_precision_factor: bool,
-    multigrid: AlgebraicMultigrid,
-}
-
-impl SolverDirect {
-    /// The largest order at which `Cholesky` needs no search for separators and, on a GPU, solves
-    /// by one product of a few microseconds. Multigrid coarsens this far unless told otherwise.
-    pub(crate) const CHEAP_ORDER: usize = crate::host::symbolic::SMALL;
-
-    /// A solver for a [`DirectMethod`] or its name. An unknown name is an error on first use.
-    pub fn new(handle: impl AsRef<Handle>, control: SolverControl, method: impl AsRef<str>) -> Self {
-        let (handle, method) = (handle.as_ref().clone(), method.as_ref().to_owned());
-        Self {
-            handle,
-            control,
-            method,
-            memory_budget: None,
-            explicit_inverse: true,
-            triangle: None,
-            ordering: Ordering::Auto,
-            single_precision_factor: false,
-            multigrid: AlgebraicMultigrid::new(),
-        }
-    }
-
-    /// Refuses a matrix whose factors would take more than `bytes`. For `Cholesky`, all of
-    /// [`Analysis::device_bytes`] counts.
-    #[must_use]
-    pub fn with_memory_budget(mut self, bytes: usize) -> Self {
-        self.memory_budget = Some(bytes);
-        self
-    }
-
-    /// Whether memory may go into a dense inverse that shortens `apply`: `A⁻¹` for `LU_dense` and,
-    /// on a GPU, for a small `Cholesky`; the last pivots' block for a large one. By default it may,
-    /// where the budget allows.
-    #[must_use]
-    pub fn with_explicit_inverse(mut self, allowed: bool) -> Self {
-        self.explicit_inverse = allowed;
-        self
-    }
-
-    /// Declares the matrices symmetric and given as this triangle. An entry in the other is an error.
-    #[must_use]
-    pub fn with_triangle(mut self, triangle: Triangle) -> Self {
-        self.triangle = Some(triangle);
-        self
-    }
-
-    /// The order of elimination, for `Cholesky` only, also where `auto` takes it.
-    #[must_use]
-    pub fn with_ordering(mut self, ordering: Ordering) -> Self {
-        self.ordering = ordering;
-        self
-    }
-
-    /// Whether the factor is kept in f32 under f64 vectors, for `Cholesky` only. That halves its
-    /// memory. `apply` is then as accurate as f32 allows, and `solve` refines to f64.
-    #[must_use]
-    pub fn with_single_precision(mut self, single: bool) -> Self {
-        self.single_precision_factor = single;
-        self
-    }
-
-    /// The multigrid that `auto` turns to where Cholesky's factor does not fit. Give it the block size and the
-    /// rigid-body modes of an elasticity problem.
-    #[must_use]
-    pub fn with_multigrid(mut self, multigrid: AlgebraicMultigrid) -> Self {
-        self.multigrid = multigrid;
-        self
-    }
-
-    /// The tolerance for a solve that cannot reach rounding level. Its step limit is used only where `auto` iterates.
-    pub fn control(&self) -> &SolverControl {
-        &self.control
-    }
-
-    /// The method, or an error that lists the known names.
-    pub fn method(&self) -> Result<DirectMethod> {
-        self.method.parse()
-    }
-
-    /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky` only.
-    pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
-        Analysis::new(self, a, false)
-    }
-
-    /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
-    pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
-        Factors::new(self, a)
-    }
-
-    /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
-    pub fn solve<T: Real>(&self, a: &CsrMatrix<T>, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
-        // Factoring may take minutes, so the cheap refusals come first.
-        check_vectors(&self.handle, check_square(a.shape())?, x, b)?;
-        b.check_finite("b")?;
-        self.clone().with_explicit_inverse(false).factor(a)?.solve(x, b)
-    }
-
-    /// The method, if it goes with the options and can take `a`.
-    pub(crate) fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
-        let method = self.method()?;
-        self.handle.require_one_rank("SolverDirect")?;
-        self.control.validate()?;
-        if !matches!(method, DirectMethod::Cholesky | DirectMethod::Auto)
-            && (self.single_precision_factor || self.ordering != Ordering::Auto)
-        {
-            return Err(Error::InvalidArgument(format!(
-                "{method} takes neither an ordering nor a factor in f32"
-            )));
-        }
-        self.handle.check_same("the matrix", a.handle())?;
-        check_square(a.shape()).and(Ok(method))
-    }
-
-    /// The same on this rank alone, for a gathered matrix.
-    pub(crate) fn local(&self) -> Self {
-        Self { handle: self.handle.local(), ..self.clone() }
-    }
-
-    /// Fails unless all of the handle's ranks have these options for their coarse solves.
-    pub(crate) fn check_alike(&self, handle: &Handle) -> Result<()> {
-        let options = (
-            self.method().ok(),
-            &self.ordering,
-            self.triangle,
-            self.single_precision_factor,
-            self.explicit_inverse,
-        );
-        handle.check_alike("the coarse solver with its options", options)
-    }
-
-    /// The same with another method, and without the options that this one does not take.
-    fn with_method(&self, method: DirectMethod) -> Self {
-        let solver = Self { method: method.name().to_owned(), ..self.clone() };
-        if method == DirectMethod::Cholesky {
-            solver
-        } else {
-            solver.with_ordering(Ordering::Auto).with_single_precision(false)
-        }
-    }
-
-    fn budget(&self) -> budget::Budget<'_> {
-        budget::Budget { handle: &self.handle, limit: self.memory_budget }
-    }
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: crate::Real>() -> Vec<*const ()> {
+    vec![
+        SolverDirect::analyse::<T> as _,
+        SolverDirect::factor::<T> as _,
+        SolverDirect::solve::<T> as _,
+        Analysis::<T>::factor as _,
+        Factors::<T>::refactor as _,
+        Factors::<T>::solve as _,
+        Factors::<T>::solve_many as _,
+        Factors::<T>::apply as _,
+        Factors::<T>::apply_many as _,
+    ]
 }

@@ -1,13 +1,13 @@
-//! Iterative refinement, which turns an unchecked solve into a judged one.
+//! Iterative refinement, which turns an unchecked solve into a checked one.
 
 use std::mem::swap;
 use std::ops::Range;
 
+use super::anchored::Anchored;
 use super::inverse::Inverse;
 use super::refinement::Refinement;
 use super::residual::{self, SIZES, Sizes, Trial};
 use super::scaled::{ScaledFactors, Scratch};
-use super::singular::Singular;
 use super::system::System;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
@@ -19,20 +19,20 @@ use crate::vector::{Map, MultiVector, Vector};
 pub(super) struct Unchecked<'a, T: Real> {
     pub(super) factors: &'a mut ScaledFactors<T>,
     pub(super) inverse: Option<&'a Inverse<T>>,
-    pub(super) singular: Option<&'a mut Singular<T>>,
+    pub(super) anchored: Option<&'a mut Anchored<T>>,
 }
 
 impl<T: Real> Unchecked<'_, T> {
     /// Enqueues `x = A⁻¹ b` for each column.
     pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        let mut regular = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {
+        let mut solve = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {
             Some(inverse) => inverse.apply(x, b),
             None => self.factors.solve(x, b),
         };
-        match &mut self.singular {
+        match &mut self.anchored {
             _ if b.is_empty() => Ok(()),
-            Some(singular) => singular.apply(x, b, regular),
-            None => regular(x, b),
+            Some(anchored) => anchored.apply(x, b, &mut solve),
+            None => solve(x, b),
         }
     }
 }
@@ -61,13 +61,13 @@ impl<T: Real> Refiner<T> {
 
     /// Refines from zero, and leaves the answer in `best`.
     pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
-        let mut course = begin(solver.factors, b)?;
+        let mut refinement = begin(solver.factors, b)?;
         self.best.fill(T::zero())?;
         self.residual.copy_from(b)?;
         loop {
             solver.apply(&mut self.next, &self.residual)?;
-            if !self.correct(&mut solver, b, &mut course)? {
-                return Ok(course);
+            if !self.correct(&mut solver, b, &mut refinement)? {
+                return Ok(refinement);
             }
         }
     }
@@ -83,42 +83,49 @@ impl<T: Real> Refiner<T> {
         let (handle, shape) = (b.values.handle(), (b.shape().0, columns.len()));
         let (mut residuals, mut corrections) =
             (MultiVector::zeros(handle, shape)?, MultiVector::zeros(handle, shape)?);
-        let (mut column, mut courses) = (Vector::zeros(handle, shape.0)?, Vec::new());
+        let (mut column, mut refinements) = (Vector::zeros(handle, shape.0)?, Vec::new());
         self.best.fill(T::zero())?;
         for (slot, index) in columns.clone().enumerate() {
             x.set_column(index, &self.best)?;
             b.get_column(index, &mut column)?;
-            courses.push(begin(solver.factors, &column)?);
+            refinements.push(begin(solver.factors, &column)?);
             residuals.set_column(slot, &column)?;
         }
-        let mut open: Vec<(usize, usize)> = columns.enumerate().collect();
-        while !open.is_empty() {
+        let mut unfinished: Vec<(usize, usize)> = columns.enumerate().collect();
+        while !unfinished.is_empty() {
             solver.apply(&mut corrections.values, &residuals.values)?;
-            for (slot, index) in std::mem::take(&mut open) {
+            for (slot, index) in std::mem::take(&mut unfinished) {
                 b.get_column(index, &mut column)?;
                 x.get_column(index, &mut self.best)?;
                 corrections.get_column(slot, &mut self.next)?;
-                open.extend(self.correct(&mut solver, &column, &mut courses[slot])?.then_some((slot, index)));
+                unfinished.extend(
+                    self.correct(&mut solver, &column, &mut refinements[slot])?.then_some((slot, index)),
+                );
                 x.set_column(index, &self.best)?;
                 residuals.set_column(slot, &self.residual)?;
             }
         }
-        Ok(courses)
+        Ok(refinements)
     }
 
     /// Adds the correction in `next` to `best` if that helps. Returns whether another is worth it.
-    fn correct(&mut self, solver: &mut Unchecked<T>, b: &Vector<T>, course: &mut Refinement) -> Result<bool> {
+    fn correct(
+        &mut self,
+        solver: &mut Unchecked<T>,
+        b: &Vector<T>,
+        refinement: &mut Refinement,
+    ) -> Result<bool> {
         let Self { system, best, next, residual, sizes } = self;
-        let sizes = judge([next, residual], &system.a, Some(best), b, solver.factors, sizes)?;
-        let decision = course.step(solver.factors, sizes, residual.norm2()?);
+        let sizes = measure([next, residual], &system.a, Some(best), b, solver.factors, sizes)?;
+        let decision = refinement.step(solver.factors, sizes, residual.norm2()?);
         if decision.keep {
             swap(best, next);
         }
-        if !decision.go_on && course.needs_a_sharper_bias::<T>() {
+        if !decision.go_on && refinement.needs_a_sharper_bias::<T>() {
             next.map(Map::Probe)?;
             residual.pointwise_scale(next)?;
             solver.apply(next, residual)?;
-            course.sharpen_bias(solver.factors, next.norm_inf()?);
+            refinement.sharpen_bias(solver.factors, next.norm_inf()?);
         }
         Ok(decision.go_on)
     }
@@ -131,10 +138,10 @@ impl<T: Real> Refiner<T> {
         // The residual against zero is a product, and needs no library.
         let Self { system, best: b, next: x, residual, sizes } = self;
         b.fill(T::zero())?;
-        judge([x, residual], &system.a, None, b, factors, sizes)?;
+        measure([x, residual], &system.a, None, b, factors, sizes)?;
         swap(b, residual);
         inverse.apply(x, b)?;
-        Ok(judge([x, residual], &system.a, None, b, factors, sizes)?.backward_error)
+        Ok(measure([x, residual], &system.a, None, b, factors, sizes)?.backward_error)
     }
 }
 
@@ -147,7 +154,7 @@ fn begin<T: Real>(factors: &ScaledFactors<T>, b: &Vector<T>) -> Result<Refinemen
     Ok(Refinement::new(factors, norm))
 }
 
-fn judge<T: Real>(
+fn measure<T: Real>(
     out: [&mut Vector<T>; 2],
     a: &CsrMatrix<T>,
     start: Option<&Vector<T>>,

@@ -8,15 +8,14 @@ use super::residual::Sizes;
 use super::scaled::ScaledFactors;
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, Stop};
-use crate::method::DirectMethod;
 use crate::null_space::NullSpace;
 use crate::real::Real;
 
-/// Roundings in the backward error, or in a correction, that still count as rounding level.
+/// A backward error or a relative correction of up to so many ε is at rounding level.
 const ROUNDINGS: f64 = 8.0;
-/// The error and the residual could halve in turns for ever.
+/// Without a limit, the error and the residual could halve alternately for ever.
 const MOST_STEPS: usize = 100;
-/// Steps that may replace the answer outright.
+/// In so many first steps, a correction may be as large as the answer without counting as divergence.
 const NOISY_STEPS: usize = 5;
 /// Corrections that shrink by less than this have stalled.
 const SLOWEST_RATIO: f64 = 0.9;
@@ -31,16 +30,17 @@ fn accurate<T: Real>() -> f64 {
 }
 
 pub(super) struct Refinement {
-    /// Of the best answer. It has no backward error if even the first solve was not finite.
+    /// The measures of the best answer. There is no backward error if even the first solve was not finite.
     report: Report,
     sizes: Sizes,
-    /// The bound from its residual, and its scaled residual over the scaled matrix and answer.
+    /// The bound on the relative error that follows from the residual and the estimated norm of the inverse.
     residual_bound: f64,
+    /// The normwise backward error, ‖r‖ / (‖A‖ ‖x‖) in the scaled system.
     normwise_error: f64,
-    /// The last correction over the answer, and the largest ratio of two in a row.
+    /// The last ‖dx‖ / ‖x‖, and the largest ratio of successive ones (Demmel's ρ).
     correction: f64,
     ratio: f64,
-    /// The error that the solves leave in every correction alike, and that corrections thus cannot show.
+    /// A bound on the error that is the same in every correction, and that shrinking corrections thus do not reveal.
     bias: f64,
 }
 
@@ -119,7 +119,7 @@ impl Refinement {
         self.bias > accurate::<T>() / 2.0 && self.correction_bound() < ONE_DIGIT
     }
 
-    /// Takes the largest entry of the solve with a residual whose entries were given random signs. That may fall
+    /// Lowers `bias` by a statistical estimate: `largest` is ‖A⁻¹ r‖∞ with random signs in r. That may fall
     /// short of the worst signs, and so gets a further factor of 10.
     pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64) {
         self.bias = self.bias.min(100.0 * factors.engine.epsilon() * quotient(largest, self.sizes.x));
@@ -144,9 +144,9 @@ impl Refinement {
             self.report.backward_error.ok_or(Error::Overflow { what: "the solution or its residual" })?;
         let (tolerance, error_bound) = (control.target(rhs_norm, rhs_norm), self.error_bound::<T>());
         let is_stable = self.is_at_rounding_level::<T>();
-        let is_lu = matches!(self.report.method, Some(DirectMethod::LuDense | DirectMethod::LuHost));
+        let may_grow = self.report.method.is_some_and(|method| method.properties().growth);
         let misses_in_norm = self.normwise_error > ROUNDINGS * ROUNDINGS * T::EPSILON;
-        if is_lu
+        if may_grow
             && !is_stable
             && misses_in_norm
             && incompatible_part.is_none()
@@ -164,8 +164,8 @@ impl Refinement {
                 weighted: false,
             });
         }
-        // No x can lower the backward error of entries below a rounding of the largest, or of rows that miss a
-        // declared null vector.
+        // The componentwise backward error cannot reach ε where x is below ε ‖x‖, or where a declared null vector is
+        // inexact.
         let is_excused = match incompatible_part {
             Some(_) => self.normwise_error <= NullSpace::TOLERANCE.max(accurate::<T>()),
             None => self.sizes.floored_backward_error <= ROUNDINGS * T::EPSILON,
@@ -178,7 +178,7 @@ impl Refinement {
     }
 
     fn correction_bound(&self) -> f64 {
-        // One ratio of two corrections may flatter the next.
+        // The factor 2 allows for a ρ that underestimates the next ratio.
         2.0 * self.correction / (1.0 - self.ratio.min(SLOWEST_RATIO))
     }
 

@@ -1,16 +1,15 @@
-//! A factorisation of the scaled matrix, accepted only if the matrix is regular.
+//! A factorisation of the scaled matrix, accepted only if the matrix is nonsingular.
 
-use super::analysis::{self, Analysis};
-use super::condition::Rejection;
+use super::condition::{self, Rejection};
 use super::engine::{Empty, Engine, Pivots};
-use super::host_lu::HostLu;
-use super::host_qr::HostQr;
-use super::scaling::{Scaled, Scaling};
-use super::{DirectMethod, SolverDirect, condition, dense};
+use super::options::Options;
+use super::scaling::{self, Scaled, Scaling};
+use super::symbolic::Symbolic;
+use super::{dense_lu, host_engine};
 use crate::control::SolverControl;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::host;
+use crate::method::DirectMethod;
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -31,33 +30,22 @@ pub(super) struct ScaledFactors<T: Real> {
 pub(super) type Scratch<'a, T> = [&'a mut Vector<T>; 2];
 
 impl<T: Real> ScaledFactors<T> {
-    /// `analyse` is called for Cholesky alone, and only once the cheap refusals are past.
+    /// `analyse` is called for a multifrontal method alone, and only once the cheap refusals are past.
     pub(super) fn new(
-        solver: &SolverDirect,
+        options: &Options,
         a: &CsrMatrix<T>,
-        analyse: &dyn Fn() -> Result<Analysis<T>>,
+        analyse: &dyn Fn() -> Result<Symbolic>,
         scratch: Scratch<T>,
     ) -> Result<Self> {
-        let (method, order, budget) = (solver.method()?, a.shape().0, solver.budget());
-        let scaling = Scaling::new(method, a)?;
+        let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
+        let scaling = Scaling::new(method.properties(), a)?;
         let engine: Box<dyn Engine<T>> = match method {
             _ if order == 0 => Box::new(Empty),
-            DirectMethod::LuDense => dense::lu(budget, order)?,
-            DirectMethod::LuHost => {
-                a.pattern.require_on_host("the analysis", [128, 48])?;
-                Box::new(HostLu::new(budget, &a.to_host()?)?)
-            }
-            DirectMethod::QrHost => {
-                a.pattern.require_on_host("the analysis", [256, 64])?;
-                Box::new(HostQr::new(budget, &Scaled { a, scaling: &scaling, diagonal: 1.0 }.to_host()?)?)
-            }
+            DirectMethod::Cholesky => analyse()?.engine(options)?,
+            DirectMethod::LuDense => dense_lu::engine(budget, order)?,
+            DirectMethod::LuHost => Box::new(host_engine::sparse_lu(budget, a)?),
+            DirectMethod::QrHost => Box::new(host_engine::sparse_qr(budget, a)?),
             DirectMethod::Auto => unreachable!("it chooses another method first"),
-            DirectMethod::Cholesky => {
-                let analysis = analyse()?;
-                budget.require(analysis::WHAT, analysis.plan.bytes().total)?;
-                let spare = budget.limit.unwrap_or(usize::MAX) - analysis.device_bytes();
-                analysis.plan.engine(budget.handle, spare)?
-            }
         };
         let mut factors = Self { method, engine, scaling, condition: 1.0, amplification: 0.0 };
         factors.factor(a, scratch)?;
@@ -65,7 +53,7 @@ impl<T: Real> ScaledFactors<T> {
     }
 
     pub(super) fn refactor(&mut self, a: &CsrMatrix<T>, scratch: Scratch<T>) -> Result<()> {
-        self.scaling.fit(self.method, a)?;
+        self.scaling.fit(self.method.properties(), a)?;
         self.factor(a, scratch)
     }
 
@@ -77,7 +65,8 @@ impl<T: Real> ScaledFactors<T> {
     fn factor(&mut self, a: &CsrMatrix<T>, [first, second]: Scratch<T>) -> Result<()> {
         const SINGULAR: Error = Error::Singular { row: None };
         let Some(rejection) = self.factor_scaled(a, [first, second])? else { return Ok(()) };
-        if self.method == DirectMethod::Cholesky {
+        let properties = self.method.properties();
+        if properties.definite {
             return Err(match rejection {
                 Rejection::Pivot(row) if self.is_indefinite(a)? => {
                     Error::NotPositiveDefinite { what: "the matrix", row }
@@ -87,15 +76,15 @@ impl<T: Real> ScaledFactors<T> {
                 _ => SINGULAR,
             });
         }
-        self.scaling.fit_on_host(a, host::scaling::unit_free)?;
+        self.scaling.fit_on_host(a, scaling::host::unit_free)?;
         let Some(again) = self.factor_scaled(a, [first, second])? else { return Ok(()) };
-        if self.method == DirectMethod::QrHost || [rejection, again] == [Rejection::NullVector; 2] {
+        if !properties.growth || [rejection, again] == [Rejection::NullVector; 2] {
             return Err(SINGULAR);
         }
         // Growth in LU can end in a zero pivot or an overflow, just as singularity does. QR has no growth.
-        let qr = SolverDirect::new(a.handle(), SolverControl::default(), DirectMethod::QrHost)
-            .with_memory_budget(SECOND_OPINION);
-        let never = || unreachable!("only Cholesky is analysed");
+        let qr = Options::new(a.handle(), SolverControl::default(), DirectMethod::QrHost.name());
+        let qr = Options { memory_budget: Some(SECOND_OPINION), ..qr };
+        let never = || unreachable!("QR is not multifrontal");
         match Self::new(&qr, a, &never, [first, second]) {
             Ok(_) => Err(Error::Unstable),
             Err(Error::Singular { .. }) => Err(SINGULAR),
@@ -109,8 +98,8 @@ impl<T: Real> ScaledFactors<T> {
         if let Pivots::Bad(row) = self.engine.factor(scaled)? {
             return Ok(Some(Rejection::Pivot(row)));
         }
-        // Both triangles are judged, since Cholesky's mirror image of one may hide singularity.
-        let symmetric = self.method == DirectMethod::Cholesky;
+        // The estimate multiplies with both triangles: the matrix may be singular where the mirror image of one is not.
+        let symmetric = self.method.properties().symmetric;
         Ok(match condition::estimate(&mut *self.engine, scaled, symmetric, scratch)? {
             Ok([by_columns, by_rows]) => {
                 self.condition = self.scaling.norm * by_columns;
@@ -121,8 +110,8 @@ impl<T: Real> ScaledFactors<T> {
         })
     }
 
-    /// After a bad pivot in Cholesky. A few roundings more on the diagonal let a semidefinite matrix factor, but no
-    /// indefinite one. Long rows gather more of them.
+    /// After a bad pivot, tells an indefinite matrix from a semidefinite one: only the latter factors once its diagonal
+    /// is a few roundings larger. Rounding errors add up along a row, so the shift grows with the norm.
     fn is_indefinite(&mut self, a: &CsrMatrix<T>) -> Result<bool> {
         let diagonal = 1.0 + f64::max(64.0, 4.0 * self.scaling.norm) * self.engine.epsilon();
         Ok(self.engine.factor(Scaled { a, scaling: &self.scaling, diagonal })? != Pivots::Good)

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Triangle;
 use crate::backend::Buffer;
-use crate::csr::{CsrMatrix, Pattern};
+use crate::backend::NONE;
+use crate::csr::host::{self, symmetry};
+use crate::csr::{CsrMatrix, Pattern, Triangle};
 use crate::error::{Error, Result};
-use crate::host::graph::NONE;
-use crate::host::{self, symmetry};
 use crate::operator::Operator;
 use crate::real::Real;
 
@@ -15,7 +14,8 @@ pub(super) struct System<T: Real> {
     pub(super) a: CsrMatrix<T>,
     /// The pattern as the caller gives it.
     given: Arc<Pattern>,
-    /// If ours is another, the place in the given one of each of our entries.
+    /// If the copy has another pattern: for each of its entries, the place in the caller's values, or `NONE` for a
+    /// zero.
     sources: Option<Buffer<u32>>,
 }
 
@@ -51,6 +51,7 @@ impl<T: Real> System<T> {
         entries * size_of::<T>() as u128 + 4 * indices
     }
 
+    /// Whether `a` has the caller's pattern.
     pub(super) fn fits(&self, a: &CsrMatrix<T>) -> Result<bool> {
         self.given.equals(&a.pattern)
     }

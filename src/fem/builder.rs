@@ -6,7 +6,7 @@ use super::{assemble, level, weights};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Error, Result};
-use crate::multigrid::Multigrid;
+use crate::multigrid::{CoarseMaker, Multigrid, boxed_maker};
 use crate::null_space::NullSpace;
 use crate::operator::Preconditioner;
 use crate::precond::{Gather, Gathered, InPrecision};
@@ -75,6 +75,7 @@ impl PMultigrid {
     }
 
     /// The cycle with a direct solve at the bottom.
+    #[inline(never)]
     pub fn build<T: Real>(
         &self,
         space: &Space,
@@ -93,21 +94,31 @@ impl PMultigrid {
         form: &Form,
         coarse: impl FnOnce(CsrMatrix<f64>) -> Result<P>,
     ) -> Result<Multigrid<'a, T>> {
+        self.build_boxed(space, form, boxed_maker(coarse))
+    }
+
+    #[inline(never)]
+    fn build_boxed<'a, T: Real>(
+        &self,
+        space: &Space,
+        form: &Form,
+        coarse: CoarseMaker<'_, 'a, f64>,
+    ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build p-multigrid", degree = space.degree()).entered();
         let options = (self.smoothing_degree, self.single, format!("{form:?}"));
         space.handle().check_alike("the smoothing degree and precision, and the form,", options)?;
         if self.single && size_of::<T>() > size_of::<f32>() {
-            let inner = self.in_precision::<f32, P>(space, form, coarse)?;
+            let inner = self.in_precision::<f32>(space, form, coarse)?;
             return Multigrid::around(space.handle(), space.unknowns(), inner);
         }
         self.in_precision(space, form, coarse)
     }
 
-    fn in_precision<'a, T: Real, P: Preconditioner<f64> + Send + 'a>(
+    fn in_precision<'a, T: Real>(
         &self,
         space: &Space,
         form: &Form,
-        coarse: impl FnOnce(CsrMatrix<f64>) -> Result<P>,
+        coarse: CoarseMaker<'_, 'a, f64>,
     ) -> Result<Multigrid<'a, T>> {
         let steps = self.smoothing_degree;
         if !(1..=64).contains(&steps) {
@@ -156,7 +167,8 @@ pub(super) fn lower_degree(degree: usize) -> usize {
     if degree == 3 { 1 } else { degree.div_ceil(2) }
 }
 
-/// Keeps the number of spare points. At degree 1 the nodes alone would integrate far too stiffly.
+/// The rule for a lower degree, with as many points beyond its nodes. At degree 1, Lobatto's would overestimate the
+/// stiffness by far.
 fn coarsened(quadrature: Quadrature, from: usize, to: usize) -> Quadrature {
     match quadrature {
         Quadrature::Gauss(points) => Quadrature::Gauss(points + to - from),

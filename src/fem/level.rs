@@ -6,8 +6,7 @@ use super::operator::ElementOperator;
 use super::space::Space;
 use super::transfer::Transfer;
 use crate::error::Result;
-use crate::multigrid::smoothing::{first_kind, on_iterates};
-use crate::multigrid::{Level, Steps};
+use crate::multigrid::{Level, Steps, first_kind, on_iterates};
 use crate::operator::Operator;
 use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, positive_reciprocals};
 use crate::real::Real;
@@ -15,7 +14,7 @@ use crate::vector::Vector;
 
 /// Each step overwrites the iterate before the last, so the iterates alternate between `work` and
 /// the cycle's `x`. The first is in `work`, and an odd number follow.
-struct Fused<T: Real> {
+struct FusedLevel<T: Real> {
     smoother: Smoother<T>,
     transfer: Transfer<T>,
     work: Vector<T>,
@@ -37,7 +36,7 @@ pub(super) fn new<'a, T: Real>(
     let operator = ElementOperator::new(space, form)?;
     let reciprocals = positive_reciprocals(&operator.diagonal()?)?;
     let weights = first_kind(degree, estimate_bound(&operator, &reciprocals, LANCZOS_STEPS)?);
-    let steps = Fused {
+    let steps = FusedLevel {
         smoother: Smoother { operator, reciprocals, weights },
         transfer: Transfer::new(space, coarse)?,
         work: Vector::zeros(space.handle(), space.unknowns())?,
@@ -66,7 +65,7 @@ impl<T: Real> Smoother<T> {
     }
 }
 
-impl<T: Real> Steps<T> for Fused<T> {
+impl<T: Real> Steps<T> for FusedLevel<T> {
     fn descend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()> {
         let Self { smoother, transfer, work } = self;
         work.add_scaled_rows(T::of(smoother.weights[0].1), &smoother.reciprocals, b, T::zero())?;

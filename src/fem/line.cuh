@@ -1,9 +1,12 @@
 // A small matrix times a line of values, which may be overwritten. BACK takes its transpose.
 //
-// Turning the matrix by half a turn multiplies it by SIGN, so the even and the odd part of the line
-// need half the products. `Matrix::folded` gives the entries for that.
+// This is the even-odd decomposition: reversing the rows and the columns of the matrix multiplies it by SIGN, so the
+// even and the odd part of the line need half the products. `Matrix::folded` gives the entries for that.
+
+#pragma once
+
 template <int FROM, int TO, bool BACK, int SIGN = 1>
-__device__ __forceinline__ void sweep(const real* folded, const real* from, int from_step, real* to, int to_step) {
+__device__ __forceinline__ void contract(const real* folded, const real* from, int from_step, real* to, int to_step) {
     real parts[2][(FROM + 1) / 2];
     UNROLL for (int m = 0; m < FROM / 2; ++m) {
         const real near = from[m * from_step], far = from[(FROM - 1 - m) * from_step];

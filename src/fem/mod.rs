@@ -24,3 +24,18 @@ pub use form::{Form, Geometry, Quadrature};
 pub use mesh::{Face, Mesh};
 pub use operator::ElementOperator;
 pub use space::Space;
+
+use crate::operator::Operator;
+use crate::real::Real;
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        ElementOperator::<T>::new as _,
+        ElementOperator::<T>::constrain_to as _,
+        ElementOperator::<T>::row_sizes as _,
+        Space::l2_norm::<T> as _,
+        Space::write_field::<T> as _,
+        PMultigrid::build::<T> as _,
+    ]
+}

@@ -41,6 +41,7 @@ pub struct ElementOperator<T: Real = f64> {
 
 impl<T: Real> ElementOperator<T> {
     /// Finds the geometry, and on a GPU compiles kernels for this degree and form.
+    #[inline(never)]
     pub fn new(space: &Space, form: &Form) -> Result<Self> {
         let _span = tracing::debug_span!("element operator", degree = space.degree()).entered();
         space.handle().check_alike("the form", format!("{form:?}"))?;
@@ -64,6 +65,7 @@ impl<T: Real> ElementOperator<T> {
     }
 
     /// The diagonal of its matrix.
+    #[inline(never)]
     pub fn diagonal(&self) -> Result<Vector<T>> {
         self.space().handle().check_alike(PRECONDITIONER, "from the diagonal")?;
         self.space().vector("the diagonal", &assemble::diagonal(self.space(), self.form())?)
@@ -76,6 +78,16 @@ impl<T: Real> ElementOperator<T> {
         x: &mut Vector<T>,
         b: &mut Vector<T>,
         values: impl Fn([f64; 3]) -> f64,
+    ) -> Result<()> {
+        self.constrain_to(x, b, &values)
+    }
+
+    #[inline(never)]
+    pub(super) fn constrain_to(
+        &self,
+        x: &mut Vector<T>,
+        b: &mut Vector<T>,
+        values: &dyn Fn([f64; 3]) -> f64,
     ) -> Result<()> {
         let (space, fixed) = (self.space(), self.space().fixed());
         space.handle().agree(space.check("x", x).and_then(|()| space.check("b", b)))?;
@@ -110,6 +122,7 @@ impl<T: Real> Operator<T> for ElementOperator<T> {
 
     /// The largest of a few products with random vectors is near each row's 2-norm. The diagonal would take a hundred
     /// times as long.
+    #[inline(never)]
     fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
         const PROBES: usize = 6;
         self.space().check("the vector of row sizes", sizes)?;

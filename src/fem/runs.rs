@@ -17,19 +17,35 @@ pub(super) fn in_runs<S: Clone + Sync, T: Copy + Default + Send>(
     work: impl Fn(&mut S, usize, &mut [T]) -> Result<()> + Sync,
     mut take: impl FnMut(usize, &[T]) -> Result<()>,
 ) -> Result<()> {
+    let worker = || -> Worker<T> {
+        let (mut state, work) = (state.clone(), &work);
+        Box::new(move |item, out| work(&mut state, item, out))
+    };
+    with_workers((items, each), &worker, &mut take)
+}
+
+/// One thread's work with its state. Without their types, the code below is compiled once for each `T`.
+type Worker<'a, T> = Box<dyn FnMut(usize, &mut [T]) -> Result<()> + 'a>;
+type Take<'a, T> = &'a mut dyn FnMut(usize, &[T]) -> Result<()>;
+
+fn with_workers<'a, T: Copy + Default + Send>(
+    (items, each): (usize, usize),
+    worker: &(dyn Fn() -> Worker<'a, T> + Sync),
+    take: Take<T>,
+) -> Result<()> {
     let (run, piece) = (RUN.div_ceil(each), PIECE.div_ceil(each).min(256));
     let mut values = vec![T::default(); run.min(items) * each];
     for first in (0..items).step_by(run) {
         let values = &mut values[..run.min(items - first) * each];
-        let fill = |state: &mut S, (index, part): (usize, &mut [T])| {
+        let fill = |work: &mut Worker<T>, (index, part): (usize, &mut [T])| {
             let mut items = (first + index * piece..).zip(part.chunks_exact_mut(each));
-            items.try_for_each(|(item, out)| work(state, item, out)).err()
+            items.try_for_each(|(item, out)| work(item, out)).err()
         };
         let failure = if values.len() <= piece * each {
-            fill(&mut state.clone(), (0, values))
+            fill(&mut worker(), (0, values))
         } else {
             let pieces = values.par_chunks_mut(piece * each).enumerate();
-            pieces.map_init(|| state.clone(), fill).find_map_first(|failure| failure)
+            pieces.map_init(worker, fill).find_map_first(|failure| failure)
         };
         failure.map_or_else(|| take(first * each, values), Err)?;
     }

@@ -93,7 +93,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Of the element at this place in the order. Fails if it is inverted at a point.
+    /// The points of the element at this place in the mesh's `order`. Fails if it is inverted at a point.
     pub(super) fn sample(&mut self, element: usize) -> Result<&[Point]> {
         let Self { mesh, nodes, values, derivatives, coordinates, product, points } = self;
         nodes.place(mesh, element, |node, position| (0..3).for_each(|i| coordinates[i][node] = position[i]));

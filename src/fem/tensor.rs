@@ -2,7 +2,10 @@
 
 use std::ops::Index;
 
+use crate::backend::cuda::{Source, source};
 use crate::real::Real;
+
+pub(super) static LINE_HEADER: Source = source!("line.cuh");
 
 /// Row by row, with 2 to 11 rows and columns.
 #[derive(Clone)]
@@ -39,6 +42,7 @@ impl<T: Real> Matrix<T> {
     }
 
     /// Applies the matrix along the axis whose neighbours lie `stride` apart.
+    #[inline(never)]
     pub(super) fn along(&self, stride: usize, input: &[T], output: &mut [T]) {
         macro_rules! unrolled {
             ($($columns:literal)*) => {

@@ -1,6 +1,8 @@
 // The interpolation of axis.rs. Coarse point c feeds the fine points 2 c, 2 c + 1 and 2 c + 2, and
 // a fine point takes the same share from each of its coarse ones.
 
+#pragma once
+
 __device__ int coarse_len(int fine) { return max(fine / 2, 1); }
 
 template <typename T> struct Ends { T first, last; };

@@ -2,7 +2,17 @@
 //!
 //! Coarse point `I` is fine point `2 I + 1`, so the lower boundary stays one spacing away on every
 //! level. The upper one does not, and interpolation follows its true distance. Towards an insulated end
-//! it stays level.
+//! it is constant.
+
+use crate::backend::cuda::{Source, device_struct, source};
+use crate::real::Real;
+
+pub(super) static AXIS_HEADER: Source = source!("axis.cuh");
+
+device_struct! {
+    /// [`Axis::end_weights`] for a kernel.
+    pub(super) struct Ends<T> { first: T, last: T }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Axis {
@@ -26,7 +36,8 @@ impl Axis {
         }
     }
 
-    /// A stretch of it that starts at an even point. Only where that ends as this one does is its end right.
+    /// A rank's stretch of it, which starts at an even point. Its end weights are wrong at a cut, where only ghosts
+    /// lie.
     pub(super) fn shortened(self, len: usize) -> Self {
         Self { len, ..self }
     }
@@ -36,10 +47,16 @@ impl Axis {
         Self { len: if self.len == 1 { 1 } else { 8 + self.len % 2 }, ..self }
     }
 
-    /// What the first fine point takes from the first coarse one, and a last one beyond the last coarse one from that.
-    pub(super) fn end_weights(self) -> [f64; 2] {
+    /// The interpolation weights of the first and the last fine point, where those have a coarse neighbour on one side
+    /// only.
+    fn end_weights(self) -> [f64; 2] {
         let [first, last] = self.insulated;
         [if first { 1.0 } else { 0.5 }, if last { 1.0 } else { self.gap / (1.0 + self.gap) }]
+    }
+
+    pub(super) fn ends<T: Real>(self) -> Ends<T> {
+        let [first, last] = self.end_weights().map(T::of);
+        Ends { first, last }
     }
 
     /// What a fine point between coarse ones takes from each.

@@ -7,7 +7,7 @@ use super::{assemble, galerkin, level};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::Result;
-use crate::multigrid::Multigrid;
+use crate::multigrid::{CoarseMaker, Multigrid, boxed_maker};
 use crate::null_space::NullSpace;
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
@@ -57,6 +57,7 @@ impl GeometricMultigrid {
     }
 
     /// The cycle with a direct solve at the bottom.
+    #[inline(never)]
     pub fn build<T: Real>(
         &self,
         a: &StencilOperator<T>,
@@ -72,6 +73,15 @@ impl GeometricMultigrid {
         &self,
         a: &StencilOperator<T>,
         coarse: impl FnOnce(CsrMatrix<T>) -> Result<P>,
+    ) -> Result<Multigrid<'a, T>> {
+        self.build_boxed(a, boxed_maker(coarse))
+    }
+
+    #[inline(never)]
+    fn build_boxed<'a, T: Real>(
+        &self,
+        a: &StencilOperator<T>,
+        coarse: CoarseMaker<'_, 'a, T>,
     ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build multigrid", size = ?a.size()).entered();
         let mut axes = [0, 1, 2].map(|axis| Axis::finest(a.size()[axis], a.insulated[axis]));
@@ -96,12 +106,12 @@ impl GeometricMultigrid {
     }
 
     /// The levels from number `first` on.
-    fn on_one_rank<'a, T: Real, P: Preconditioner<T> + Send + 'a>(
+    fn on_one_rank<'a, T: Real>(
         &self,
         a: &StencilOperator<T>,
         (mut fine, mut axes): (Coefficients<T>, [Axis; 3]),
         first: usize,
-        coarse: impl FnOnce(CsrMatrix<T>) -> Result<P>,
+        coarse: CoarseMaker<'_, 'a, T>,
     ) -> Result<Multigrid<'a, T>> {
         let (handle, mut levels) = (fine.handle.clone(), Vec::new());
         while fine.points() > self.coarse_size {
@@ -120,12 +130,12 @@ impl GeometricMultigrid {
             coarse(matrix)
         });
         let solver = solver.map_err(|error| error.on_level(first + levels.len()))?;
-        Multigrid::new(&handle, levels, solver)?.with_null_space(a.null_space().cloned())
+        Multigrid::from_boxed(&handle, levels, solver)?.with_null_space(a.null_space().cloned())
     }
 }
 
-/// The constant is the one null vector that interpolation can be relied on to hold, and that only
-/// between insulated faces. If it holds another, the coarse solver refuses its matrix.
+/// Interpolation reproduces the constant between insulated faces, and no other null vector for certain. So only that
+/// one is passed down. Should the coarse matrix be singular in another way, its solver refuses it.
 fn coarse_null_space<T: Real>(
     a: &StencilOperator<T>,
     coarsest: &Coefficients<T>,

@@ -15,7 +15,7 @@ use crate::vector::Vector;
 #[derive(Debug, Clone)]
 pub(super) struct Coefficients<T: Real> {
     pub(super) handle: Handle,
-    /// The operator itself or, beside stored weights, what is typical of it.
+    /// The operator itself or, if there are stored weights, their mean, which sets the smoother.
     pub(super) weights: Weights,
     pub(super) stored: Option<Arc<Stored<T>>>,
 }
@@ -44,7 +44,7 @@ impl<T: Real> Coefficients<T> {
         Ok(Coefficients { handle: self.handle.clone(), weights: self.weights.scaled(scale), stored })
     }
 
-    /// Of a finest or a stored level.
+    /// Only for a finest or a stored level.
     pub(super) fn diagonal(&self) -> Result<Vector<T>> {
         if let Some(stored) = &self.stored {
             return stored.diagonal();

@@ -38,3 +38,21 @@ pub use jacobi::JacobiSweeps;
 pub use operator::StencilOperator;
 pub use split::Domain;
 pub use stencil::Stencil;
+
+use crate::operator::Operator;
+use crate::real::Real;
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        StencilOperator::<T>::constant as _,
+        StencilOperator::<T>::sampled as _,
+        StencilOperator::<T>::to_partitioned as _,
+        StencilOperator::<T>::apply as _,
+        StencilOperator::<T>::row_sizes as _,
+        GeometricMultigrid::build::<T> as _,
+        Domain::gather::<T> as _,
+        JacobiSweeps::<T>::from_block_source as _,
+        JacobiSweeps::<T>::run as _,
+    ]
+}

@@ -55,7 +55,11 @@ pub struct StencilOperator<T: Real = f64> {
 impl<T: Real> StencilOperator<T> {
     /// The same weights at all of `[nx, ny, nz]` points, or of a [`Domain`]. On one rank this takes no device memory.
     pub fn new(handle: &Handle, domain: impl Into<Domain>, stencil: Stencil) -> Result<Self> {
-        let domain = domain.into();
+        Self::constant(handle, domain.into(), stencil)
+    }
+
+    #[inline(never)]
+    pub(super) fn constant(handle: &Handle, domain: Domain, stencil: Stencil) -> Result<Self> {
         let partition = domain.agreed(handle)?;
         handle.check_alike("the stencil", stencil.weights().map(f64::to_bits))?;
         if !stencil.weights().iter().all(|&weight| T::of(weight).is_finite()) {
@@ -77,7 +81,15 @@ impl<T: Real> StencilOperator<T> {
         domain: impl Into<Domain>,
         weights: impl Fn([usize; 3]) -> [f64; 27] + Sync,
     ) -> Result<Self> {
-        let domain = domain.into();
+        Self::sampled(handle, domain.into(), &weights)
+    }
+
+    #[inline(never)]
+    pub(super) fn sampled(
+        handle: &Handle,
+        domain: Domain,
+        weights: &(dyn Fn([usize; 3]) -> [f64; 27] + Sync),
+    ) -> Result<Self> {
         let partition = domain.agreed(handle)?;
         let Sampled { stored, typical, outward, insulated } = sample(handle, &partition, weights)?;
         Ok(Self { insulated, ..Self::of(handle, (domain, partition), typical, Some((stored, outward)))? })
@@ -154,6 +166,7 @@ impl<T: Real> StencilOperator<T> {
     }
 
     /// The same for any number of ranks, with the points numbered rank after rank.
+    #[inline(never)]
     pub fn to_partitioned(&self) -> Result<PartitionedMatrix<T>> {
         if self.null_space.is_some() {
             return Err(Error::InvalidArgument("a PartitionedMatrix cannot have a null space".into()));
@@ -187,6 +200,7 @@ impl<T: Real> StencilOperator<T> {
     }
 
     /// `y = A x`, or `b - A x`, and on request `dot[0] = x · y`.
+    #[inline(never)]
     fn multiply(
         &self,
         y: &mut Vector<T>,

@@ -1,6 +1,7 @@
 //! Turns a user's function of the point into stored weights.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
@@ -8,11 +9,11 @@ use super::split::Partition;
 use super::stencil::{CENTRE, Reach, Stencil, offset};
 use super::stored::Stored;
 use super::weights::{neighbour, position};
-use crate::backend::cpu::PIECE;
+use crate::backend::cpu::{PIECE, map};
 use crate::backend::require_host_memory;
+use crate::csr::host::symmetry::agree;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::host::symmetry::agree;
 use crate::real::Real;
 
 /// A point's centre and its weights towards later points.
@@ -27,7 +28,7 @@ pub(super) struct Sampled<T: Real> {
     pub(super) typical: Stencil,
     /// In the order of their rows.
     pub(super) outward: Vec<Outward>,
-    /// For each axis, whether most of its lower and of its upper face lets nothing out.
+    /// For each axis, whether most points of its lower and of its upper face have no flux through it.
     pub(super) insulated: [[bool; 2]; 3],
 }
 
@@ -37,7 +38,7 @@ struct Survey {
     reach: u32,
     shape: [f64; 27],
     largest: f64,
-    /// The points of each face that let nothing out.
+    /// For each face, the number of points with no flux through it.
     closed: [[usize; 2]; 3],
     outward: Vec<Outward>,
 }
@@ -45,7 +46,7 @@ struct Survey {
 pub(super) fn sample<T: Real>(
     handle: &Handle,
     partition: &Partition,
-    weights: impl Fn([usize; 3]) -> [f64; 27] + Sync,
+    weights: &(dyn Fn([usize; 3]) -> [f64; 27] + Sync),
 ) -> Result<Sampled<T>> {
     let (halves, own) = handle.agree(survey_all::<T>(handle, partition, weights))?;
     check_cuts(handle, partition, &halves, &own.outward)?;
@@ -56,8 +57,8 @@ pub(super) fn sample<T: Real>(
     for k in reach.weights().filter(|&k| k >= CENTRE) {
         let inside = |row: usize| neighbour(size, partition.own.point(row), k).is_some();
         let entry = |row: usize| if inside(row) { halves[row][k - CENTRE] } else { T::zero() };
-        let (start, layer): (_, Vec<T>) =
-            (stored.start_of(k), (0..halves.len()).into_par_iter().map(entry).collect());
+        let (start, mut layer) = (stored.start_of(k), vec![T::zero(); halves.len()]);
+        map(&mut layer, 8, |row, _| entry(row));
         stored.layers.buffer.upload_at(start, &layer)?;
     }
     let mean = |k: usize| (whole.shape[k] + whole.shape[26 - k]) / (2 * points) as f64;
@@ -70,7 +71,7 @@ pub(super) fn sample<T: Real>(
 fn survey_all<T: Real>(
     handle: &Handle,
     partition: &Partition,
-    weights: impl Fn([usize; 3]) -> [f64; 27] + Sync,
+    weights: &(dyn Fn([usize; 3]) -> [f64; 27] + Sync),
 ) -> Result<(Vec<Half<T>>, Survey)> {
     let (size, points) = (partition.own.size, partition.own.points());
     // The halves, one layer on its way and, on the CPU, all layers.
@@ -95,7 +96,7 @@ fn survey_all<T: Real>(
     let leaving = leaving.into_inner();
     require_host_memory("the weights that leave the box", 3 * (leaving * size_of::<Outward>()) as u128)?;
     let pieces = (0..points).into_par_iter().step_by(PIECE);
-    let surveys: Vec<_> = pieces.map(|first| survey(partition, first, &halves, &weights)).collect();
+    let surveys: Vec<_> = pieces.map(|first| survey(partition, first, &halves, weights)).collect();
     let start = Survey { outward: Vec::with_capacity(leaving), ..Survey::default() };
     Ok((halves, surveys.into_iter().try_fold(start, |sum, next| next.map(|next| sum.join(next)))?))
 }
@@ -138,7 +139,7 @@ fn survey<T: Real>(
     partition: &Partition,
     first: usize,
     halves: &[Half<T>],
-    weights: impl Fn([usize; 3]) -> [f64; 27],
+    weights: &(dyn Fn([usize; 3]) -> [f64; 27] + Sync),
 ) -> Result<Survey> {
     let (mut survey, size, whole) = (Survey::default(), partition.own.size, partition.whole().size);
     for row in first..halves.len().min(first + PIECE) {
@@ -173,7 +174,7 @@ fn survey<T: Real>(
 }
 
 impl Survey {
-    /// A fixed value beyond a face leaves the row a sum at least as large as its weights towards the inside.
+    /// At an insulated face a row sums to zero. At a Dirichlet face its sum is at least that of its inward weights.
     fn count_closed(&mut self, size: [usize; 3], point: [usize; 3], weights: &[f64; 27]) {
         let inside = || (0..27).filter(|&k| neighbour(size, point, k).is_some());
         for axis in 0..3 {

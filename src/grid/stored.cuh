@@ -1,5 +1,7 @@
 // The layout of stored.rs. Weight k belongs to the offset (k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1).
 
+#pragma once
+
 constexpr int CENTRE = 13;
 constexpr unsigned STAR = 1 << 4 | 1 << 10 | 7 << 12 | 1 << 16 | 1 << 22, ALL = (1 << 27) - 1;
 

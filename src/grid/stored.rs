@@ -6,10 +6,25 @@
 
 use super::stencil::{CENTRE, Reach};
 use super::weights::neighbour;
+use crate::backend::cuda::{Source, device_struct, source};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
+
+pub(super) static STORED_HEADER: Source = source!("stored.cuh");
+
+device_struct! {
+    /// The points of a box along each axis.
+    #[derive(Clone, Copy)]
+    pub(super) struct Size { len: [u32; 3] }
+}
+
+impl Size {
+    pub(super) fn of(size: [usize; 3]) -> Self {
+        Self { len: size.map(|len| len as u32) }
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Stored<T: Real> {

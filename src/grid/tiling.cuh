@@ -1,5 +1,7 @@
 // The part of a box that a block loads, from `origin`, and the part whose results it owns.
 
+#pragma once
+
 struct Tiling { int len[3], count[3], depth; };
 
 struct Span {

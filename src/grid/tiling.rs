@@ -1,18 +1,14 @@
-//! Cuts a box into overlapping tiles, which blocks of threads climb along z. See tiling.cuh.
+//! Cuts a box into overlapping tiles, through which blocks of threads march along z (2.5-D blocking). See tiling.cuh.
 
-use cudarc::driver::DeviceRepr;
+use crate::backend::cuda::{Source, device_struct, source};
 
-/// `Tiling` of tiling.cuh.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Tiling {
-    size: [u32; 3],
-    count: [u32; 3],
-    depth: u32,
+pub(super) static TILING_HEADER: Source = source!("tiling.cuh");
+
+device_struct! {
+    /// The size of the box, the number of tiles along each axis, and the planes in each.
+    #[derive(Clone, Copy)]
+    pub(super) struct Tiling { len: [u32; 3], count: [u32; 3], depth: u32 }
 }
-
-// SAFETY: it is `repr(C)` and holds only numbers.
-unsafe impl DeviceRepr for Tiling {}
 
 impl Tiling {
     /// Neighbouring tiles share `overlap` points, and so do slabs. `resident` blocks run at a time.
@@ -25,7 +21,7 @@ impl Tiling {
         };
         let depth = (2..=size[2].min(MOST_PLANES) + 1).step_by(2).min_by_key(planes).unwrap_or(2);
         let count = [across, along, size[2].div_ceil(depth)];
-        Self { size: size.map(|len| len as u32), count: count.map(|len| len as u32), depth: depth as u32 }
+        Self { len: size.map(|len| len as u32), count: count.map(|len| len as u32), depth: depth as u32 }
     }
 
     pub(super) fn blocks(&self) -> usize {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::lines::quote;
-use super::source::{Source, Wanted, failure, refusal};
+use super::source::{Content, Source, failure, refusal};
 use crate::error::Result;
 
 /// Members are padded to whole blocks.
@@ -14,11 +14,11 @@ const BLOCK: u64 = 512;
 /// Gives the wanted member to `read`. With the result comes whether right-hand sides are there too.
 pub(super) fn read<R>(
     source: Source,
-    wanted: Wanted,
+    wanted: Content,
     read: impl FnOnce(Source) -> Result<R>,
 ) -> Result<(R, bool)> {
     let Source { path, mut bytes, .. } = source;
-    let ending = if wanted == Wanted::Matrix { "" } else { "_b" };
+    let ending = if wanted == Content::Matrix { "" } else { "_b" };
     let mut passed = Vec::new();
     let Some((name, len)) = seek(&mut bytes, ending, &mut passed).map_err(failure(path))? else {
         let some: Vec<String> = passed.iter().take(4).map(|name| quote(name)).collect();

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::banner::Symmetry;
 use super::entries::Entry;
-use super::lines::{Line, held};
-use super::source::{Wanted, refusal};
+use super::lines::{Line, exact_in};
+use super::source::{Content, refusal};
 use super::triplets::Triplets;
 use crate::backend::require_host_memory;
+use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
-use crate::host::validate::check_shape;
 use crate::real::Real;
 
 /// Entries in a block. Memory is asked for block by block, so it follows the entries found.
@@ -40,12 +40,12 @@ pub(super) struct Underflow {
 
 pub(super) struct Collector<'a, T: Real> {
     path: &'a Path,
-    wanted: Wanted,
+    wanted: Content,
     triplets: Triplets<T>,
 }
 
 impl<'a, T: Real> Collector<'a, T> {
-    pub(super) fn new(path: &'a Path, wanted: Wanted) -> Self {
+    pub(super) fn new(path: &'a Path, wanted: Content) -> Self {
         Self { path, wanted, triplets: Triplets::empty((0, 0), Symmetry::General) }
     }
 
@@ -74,7 +74,7 @@ impl<T: Real> Sink for Collector<'_, T> {
                 line,
                 format!("is {value:e}, which is not finite in {}", T::NAME),
             ));
-        } else if held::<T>(value).is_none() {
+        } else if exact_in::<T>(value).is_none() {
             underflows.push(Underflow { row, column, line });
         }
         if nnz.is_multiple_of(BLOCK) {
@@ -94,7 +94,7 @@ impl<T: Real> Sink for Collector<'_, T> {
 pub(super) fn check_underflows<T: Real>(
     path: &Path,
     mut triplets: Triplets<T>,
-    wanted: Wanted,
+    wanted: Content,
 ) -> Result<Triplets<T>> {
     let underflows = std::mem::take(&mut triplets.underflows);
     if underflows.is_empty() {
@@ -107,9 +107,9 @@ pub(super) fn check_underflows<T: Real>(
         columns.remove(&(column as u32));
     }
     let is_alone = |tiny: &&Underflow| match wanted {
-        Wanted::Matrix => rows.contains(&tiny.row) || columns.contains(&tiny.column),
-        Wanted::Columns(len) if len == triplets.shape.0 => columns.contains(&tiny.column),
-        Wanted::Columns(_) => rows.contains(&tiny.row),
+        Content::Matrix => rows.contains(&tiny.row) || columns.contains(&tiny.column),
+        Content::Columns(len) if len == triplets.shape.0 => columns.contains(&tiny.column),
+        Content::Columns(_) => rows.contains(&tiny.row),
     };
     match underflows.iter().find(is_alone) {
         Some(&Underflow { row, column, line }) => Err(fault(

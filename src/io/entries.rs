@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::banner::Layout;
-use super::lines::{Line, Lines, held, is_line_end};
+use super::lines::{Line, Lines, exact_in, is_line_end};
 use crate::error::Result;
 use crate::real::Real;
 
@@ -78,7 +78,7 @@ impl Form {
         let mut value = T::one();
         if self.layout != Layout::Pattern {
             let (number, length) = fast_float2::parse_partial(rest).ok()?;
-            (value, rest) = (held(number)?, after_blanks(&rest[length..]));
+            (value, rest) = (exact_in(number)?, after_blanks(&rest[length..]));
         }
         is_line_end(*rest.first()?).then_some(((row, column, value), bytes.len() - rest.len()))
     }

@@ -142,7 +142,7 @@ impl<'a> Words<'a> {
         let word = self.next("value")?;
         let fault = match number(word) {
             Some(number) if T::of(number).is_finite() => {
-                return Ok((T::of(number), held::<T>(number).is_none()));
+                return Ok((T::of(number), exact_in::<T>(number).is_none()));
             }
             Some(_) => format!("is not finite in {}", T::NAME),
             None if word.contains(',') => {
@@ -172,7 +172,7 @@ pub(super) fn number(word: &str) -> Option<f64> {
 
 /// The number, if `T` holds it to its full precision.
 #[inline]
-pub(super) fn held<T: Real>(number: f64) -> Option<T> {
+pub(super) fn exact_in<T: Real>(number: f64) -> Option<T> {
     let value = T::of(number);
     ((value.widen() - number).abs() <= T::EPSILON * number.abs()).then_some(value)
 }

@@ -10,15 +10,15 @@ use super::collect::Underflow;
 use super::entries::{Entry, Form, Parsed};
 use super::foreign;
 use super::lines::{Line, Lines};
-use super::source::Wanted;
+use super::source::Content;
 use super::text::{Idle, Text, decode};
 use super::triplets::Triplets;
 use crate::backend::require_host_memory;
+use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
-use crate::host::validate::check_shape;
 use crate::real::Real;
 
-pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Wanted) -> Result<Triplets<T>> {
+pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Content) -> Result<Triplets<T>> {
     let (missing, most_characters) = (Line::at(text.path, text.lines_seen), text.most_characters);
     let size_line = |line: Line| match line.has_data() {
         true => Body::new(line, banner, most_characters).map(Some),
@@ -29,10 +29,10 @@ pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Want
     wanted.check(text.path, body.form.shape)?;
     body.lines = text.lines_seen;
 
-    // One batch of blocks is read while the one before it is parsed.
-    let mut batches = [(); 2].map(|()| vec![Vec::new(); (4 * rayon::current_num_threads()).min(64)]);
-    let ([this, next], path, form) = (&mut batches, text.path, body.form);
-    let mut fill = |batch: &mut [Vec<u8>]| batch.iter_mut().try_for_each(|block| text.next_block(block));
+    // One set of blocks is read while the one before it is parsed.
+    let mut buffers = [(); 2].map(|()| vec![Vec::new(); (4 * rayon::current_num_threads()).min(64)]);
+    let ([this, next], path, form) = (&mut buffers, text.path, body.form);
+    let mut fill = |blocks: &mut [Vec<u8>]| blocks.iter_mut().try_for_each(|block| text.next_block(block));
     fill(this)?;
     while !this[0].is_empty() {
         let parse = |scratch: &mut _, block: &Vec<u8>| form.parse(&decode(block), scratch);

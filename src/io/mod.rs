@@ -48,3 +48,16 @@ pub use triplets::Triplets;
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
 pub use whole::{check_writable, write_whole};
+
+use crate::real::Real;
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        columns::columns_from::<T> as _,
+        columns::columns_to::<T> as _,
+        Triplets::<T>::triangle as _,
+        Triplets::<T>::mirrored as _,
+        Triplets::<T>::to_csr as _,
+    ]
+}

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use super::collect::Sink;
-use super::source::{Source, Wanted, failure, refusal};
+use super::source::{Content, Source, failure, refusal};
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 
@@ -24,17 +24,17 @@ pub(super) fn integer_width(head: &[u8]) -> Option<usize> {
 }
 
 /// Returns whether a vector follows the matrix.
-pub(super) fn read(source: Source, wanted: Wanted, sink: &mut dyn Sink) -> Result<bool> {
+pub(super) fn read(source: Source, wanted: Content, sink: &mut dyn Sink) -> Result<bool> {
     let (path, width) = (source.path, integer_width(&source.head).expect("its kind is known"));
     let mut file = File { path, width, bytes: BufReader::new(source.bytes), most_bytes: source.most_bytes };
     if file.class()? == Some(VECTOR) {
         return match wanted {
-            Wanted::Matrix => Err(refusal(path, "it holds a PETSc vector, not a matrix")),
-            Wanted::Columns(_) => file.vectors(sink, usize::MAX).and(Ok(false)),
+            Content::Matrix => Err(refusal(path, "it holds a PETSc vector, not a matrix")),
+            Content::Columns(_) => file.vectors(sink, usize::MAX).and(Ok(false)),
         };
     }
     let shape = (file.size()?, file.size()?);
-    if wanted == Wanted::Matrix || shape.0 != shape.1 {
+    if wanted == Content::Matrix || shape.0 != shape.1 {
         sink.declare(shape)?;
         file.matrix(shape, sink)?;
         return Ok(file.class()? == Some(VECTOR));
@@ -67,7 +67,7 @@ struct File<'a> {
 }
 
 impl File<'_> {
-    /// After the shape.
+    /// Reads what follows the shape of a matrix.
     fn matrix(&mut self, (rows, columns): (usize, usize), sink: &mut dyn Sink) -> Result<()> {
         let count = match self.integer()? {
             DENSE => {
@@ -106,7 +106,7 @@ impl File<'_> {
         Ok(())
     }
 
-    /// Of the next object, or `None` at the end.
+    /// The class number of the next object, or `None` at the end.
     fn class(&mut self) -> Result<Option<i64>> {
         if self.bytes.fill_buf().map_err(failure(self.path))?.is_empty() {
             return Ok(None);

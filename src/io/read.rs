@@ -5,7 +5,7 @@ use std::path::Path;
 use super::banner::Banner;
 use super::collect::{Collector, check_underflows};
 use super::lines::Line;
-use super::source::{Kind, Source, Wanted, refusal};
+use super::source::{Content, Kind, Source, refusal};
 use super::table::Table;
 use super::text::{LONGEST_LINE, Text};
 use super::triplets::Triplets;
@@ -19,10 +19,11 @@ const LONGEST_NUMBER: usize = 32;
 /// Reads a real matrix: Matrix Market on rayon's threads, SciPy's `.npz`, NumPy's `.npy`, PETSc's binary form, or an
 /// archive of the SuiteSparse collection. Each may be compressed by gzip.
 pub fn read_matrix<T: Real>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
-    read(path.as_ref(), Wanted::Matrix)
+    read(path.as_ref(), Content::Matrix)
 }
 
-pub(super) fn read<T: Real>(path: &Path, wanted: Wanted) -> Result<Triplets<T>> {
+#[inline(never)]
+pub(super) fn read<T: Real>(path: &Path, wanted: Content) -> Result<Triplets<T>> {
     crate::backend::threads::start();
     let source = Source::open(path)?;
     if source.kind()? != Kind::Tar {
@@ -32,7 +33,7 @@ pub(super) fn read<T: Real>(path: &Path, wanted: Wanted) -> Result<Triplets<T>> 
     Ok(Triplets { has_rhs, ..triplets })
 }
 
-fn read_one<T: Real>(source: Source, wanted: Wanted) -> Result<Triplets<T>> {
+fn read_one<T: Real>(source: Source, wanted: Content) -> Result<Triplets<T>> {
     let (path, mut collector) = (source.path, Collector::new(source.path, wanted));
     let triplets = match source.kind()? {
         Kind::Text => read_text(source, wanted, collector)?,
@@ -45,9 +46,9 @@ fn read_one<T: Real>(source: Source, wanted: Wanted) -> Result<Triplets<T>> {
     check_underflows(path, triplets, wanted)
 }
 
-fn read_text<T: Real>(source: Source, wanted: Wanted, mut collector: Collector<T>) -> Result<Triplets<T>> {
+fn read_text<T: Real>(source: Source, wanted: Content, mut collector: Collector<T>) -> Result<Triplets<T>> {
     let (path, advice) = (source.path, foreign::by_text(&source.head));
-    let Wanted::Columns(rows) = wanted else {
+    let Content::Columns(rows) = wanted else {
         let parse = |line: &Line| match advice {
             Some(advice) if !Banner::is_on(line) => {
                 Err(line.error(format!("no %%MatrixMarket banner: {advice}")))

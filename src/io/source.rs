@@ -15,15 +15,15 @@ const HEAD: u64 = 512;
 /// How many times its size a gzip file can hold.
 const BEST_COMPRESSION: u64 = 1032;
 
-/// What the caller wants of a file.
+/// What the caller expects a file to hold.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(super) enum Content {
     Matrix,
-    /// Of so many rows. One row of that length counts as a column.
+    /// Columns of so many rows. One row of that length counts as a column.
     Columns(usize),
 }
 
-impl Wanted {
+impl Content {
     pub(super) fn check(self, path: &Path, shape: (usize, usize)) -> Result<()> {
         match self {
             Self::Columns(rows) if shape.0 != rows && shape != (1, rows) => {

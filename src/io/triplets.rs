@@ -6,9 +6,9 @@ use super::banner::Symmetry;
 use super::collect::Underflow;
 use super::entries::Entry;
 use crate::csr::CsrMatrix;
+use crate::csr::host::symmetry::Triangle;
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
-use crate::host::symmetry::Triangle;
 use crate::real::Real;
 
 /// The entries of a sparse matrix on the host, from [`read_matrix`](super::read_matrix).
@@ -59,6 +59,7 @@ impl<T: Real> Triplets<T> {
 
     /// The triangle that holds all entries off the diagonal, if there are some. Programs often save half of a
     /// symmetric matrix without saying so.
+    #[inline(never)]
     pub fn triangle(&self) -> Option<Triangle> {
         match [Triangle::Lower, Triangle::Upper].map(|half| self.first_outside(half)) {
             [None, Some(_)] => Some(Triangle::Lower),
@@ -68,6 +69,7 @@ impl<T: Real> Triplets<T> {
     }
 
     /// The symmetric matrix of which the file holds this triangle. A file that calls itself symmetric stays as it is.
+    #[inline(never)]
     pub fn mirrored(mut self, triangle: Triangle) -> Result<Self> {
         check_square(self.shape)?;
         if self.symmetry == Symmetry::Symmetric {
@@ -90,6 +92,7 @@ impl<T: Real> Triplets<T> {
     }
 
     /// The matrix on a device.
+    #[inline(never)]
     pub fn to_csr(&self, handle: &Handle) -> Result<CsrMatrix<T>> {
         CsrMatrix::from_entries(handle, self.shape, self.nnz, self.iter())
     }

@@ -17,7 +17,12 @@ pub fn write_whole(
     path: impl AsRef<Path>,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let path = path.as_ref();
+    write_boxed(path.as_ref(), Box::new(content))
+}
+
+type Content<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+fn write_boxed(path: &Path, content: Content) -> Result<()> {
     let fill = |file: &File| {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
             let mut out = BufWriter::new(GzEncoder::new(file, flate2::Compression::fast()));

@@ -31,25 +31,25 @@ impl Goal {
     }
 
     pub(super) fn is_met(&self, norms: Norms) -> bool {
-        norms.tested <= self.target && !self.lacks_small_rows(norms)
+        norms.tested <= self.target && !self.fails_only_weighted(norms)
     }
 
     /// Whether only the weighted test still fails.
-    pub(super) fn lacks_small_rows(&self, norms: Norms) -> bool {
+    pub(super) fn fails_only_weighted(&self, norms: Norms) -> bool {
         let fails = norms.weighted.zip(self.weighted).is_some_and(|(norm, target)| norm > SLACK * target);
         fails && norms.tested <= self.target && norms.tested > self.absolute
     }
 
-    /// Whether the small rows are solved too, and only rounding keeps them from a target that is tiny beside `x`, whose
-    /// weighted product has about this `size`. They must still have gained a third of the digits.
+    /// Whether only the weighted test fails, and that at the attainable accuracy: `‖W r‖ ≤ min(8 ε size, ∛ε ‖W b‖)`,
+    /// where `size` estimates `‖W A‖ ‖x‖`.
     pub(super) fn is_met_but_for_rounding<T: Real>(&self, norms: Norms, size: f64) -> bool {
         let floor = self.rhs.weighted.map(|b| f64::min(8.0 * T::EPSILON * size, T::EPSILON.cbrt() * b));
-        self.lacks_small_rows(norms) && norms.weighted <= floor
+        self.fails_only_weighted(norms) && norms.weighted <= floor
     }
 
     /// With the figures of the test that failed. `least` is the size of a row of weight 1.
     pub(super) fn missed(&self, reason: Stop, steps: usize, norms: Norms, least: f64) -> Error {
-        let weighted = self.lacks_small_rows(norms);
+        let weighted = self.fails_only_weighted(norms);
         let [residual_norm, tolerance, rhs_norm] = match weighted {
             true => {
                 [norms.weighted, self.weighted, self.rhs.weighted].map(|norm| norm.unwrap_or(0.0) / least)

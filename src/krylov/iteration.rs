@@ -5,44 +5,47 @@ use super::cg::Cg;
 use super::gmres::Gmres;
 use super::scalars::{Breakdown, Progress};
 use super::symmetry;
-use super::system::{Norms, Side, System, in_use};
+use super::system::{Norms, Problem, Side, System, in_use};
 use crate::backend::{Buffer, Iteration, Loop};
 use crate::control::SolverControl;
 use crate::error::{Error, Result};
-use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 
-pub(super) enum Method<T: Real, P> {
-    Cg(Cg<T, P>),
+pub(super) enum Method<T: Real> {
+    Cg(Cg<T>),
     Gmres(Gmres<T>),
     Bicgstab(Bicgstab<T>),
 }
 
-pub(super) struct Recurrence<T: Real, A, P> {
-    pub(super) system: System<T, A, P>,
-    pub(super) method: Method<T, P>,
+pub(super) struct Recurrence<T: Real> {
+    pub(super) system: System<T>,
+    pub(super) method: Method<T>,
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
-    /// Takes up what the operator and the control are now, and sets the loop up.
-    pub(super) fn record(&mut self, control: &SolverControl) -> Result<Loop> {
+impl<T: Real> Recurrence<T> {
+    /// Reads the operator's null space and row sizes anew, and records the loop.
+    pub(super) fn record(&mut self, problem: &mut dyn Problem<T>, control: &SolverControl) -> Result<Loop> {
         if let Method::Cg(cg) = &mut self.method {
             cg.follow(control.norm());
         }
         self.system.restore_vectors()?;
-        self.system.follow_null_space()?;
-        self.system.follow_row_sizes(control.weighs_rows())?;
-        self.record_step()
+        self.system.follow_null_space(problem)?;
+        self.system.follow_row_sizes(problem, control.weighs_rows())?;
+        self.record_step(problem)
     }
 
-    /// Sets the loop up alone, which overwrites the vectors.
-    pub(super) fn record_step(&mut self) -> Result<Loop> {
-        let System { parts, scalars, correction, .. } = &mut self.system;
-        scalars.begin_batch(Progress::default(), 1, 0.0)?;
+    /// Only records the loop, which overwrites the vectors.
+    pub(super) fn record_step(&mut self, problem: &mut dyn Problem<T>) -> Result<Loop> {
+        let System { scalars, correction, .. } = &mut self.system;
+        scalars.begin_burst(Progress::default(), 1, 0.0)?;
         // Neither MPI nor NCCL can be part of a graph that loops.
         let alone = correction.handle().ranks() == 1;
-        let capturable = alone && parts.operator.capturable() && parts.preconditioner.capturable();
-        Loop::new(correction.handle().clone().context(), self, capturable)
+        let capturable = alone && problem.operator().capturable() && problem.preconditioner().capturable();
+        Loop::new(
+            correction.handle().clone().context(),
+            &mut Stepping { recurrence: self, problem },
+            capturable,
+        )
     }
 
     pub(super) fn is_cg(&self) -> bool {
@@ -52,18 +55,18 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
     /// Whether row weights are part of the operator that it iterates on. CG only measures with them, and a
     /// preconditioner on the left has its own.
     pub(super) fn weighs_the_operator(&self) -> bool {
-        let parts = &self.system.parts;
-        !self.is_cg() && parts.side == Side::Right && in_use(&parts.weights).is_some()
+        let products = &self.system.products;
+        !self.is_cg() && products.side == Side::Right && in_use(&products.weights).is_some()
     }
 
     /// The norm that the recurrence estimates, of a true residual that was just measured. If weights are part of the
     /// operator, they are applied to the residual too.
     pub(super) fn own_norm(&mut self, norms: &mut Norms) -> Result<f64> {
         let weighs_the_operator = self.weighs_the_operator();
-        let System { parts, residual, .. } = &mut self.system;
-        match (&self.method, in_use(&parts.weights)) {
+        let System { products, residual, .. } = &mut self.system;
+        match (&self.method, in_use(&products.weights)) {
             (Method::Cg(_), Some(weights)) => {
-                norms.start = weights.norm(residual, &mut parts.work)?;
+                norms.start = weights.norm(residual, &mut products.work)?;
                 Ok(norms.start)
             }
             (Method::Cg(cg), None) if cg.is_preconditioned() => Ok(norms.tested),
@@ -76,9 +79,9 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
         }
     }
 
-    /// For CG between two batches of steps: fails if its vectors show that the operator is unsymmetric.
-    pub(super) fn check_symmetry(&mut self) -> Result<()> {
-        if let Method::Cg(cg) = &self.method { cg.check_symmetry(&mut self.system) } else { Ok(()) }
+    /// For CG between two bursts of steps: fails if its vectors show that the operator is unsymmetric.
+    pub(super) fn check_symmetry(&mut self, problem: &mut dyn Problem<T>) -> Result<()> {
+        if let Method::Cg(cg) = &self.method { cg.check_symmetry(problem, &mut self.system) } else { Ok(()) }
     }
 
     /// The steps after which it must start again.
@@ -86,38 +89,45 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
         if let Method::Gmres(gmres) = &self.method { Some(gmres.restart()) } else { None }
     }
 
-    /// How many passes may be in vain. In BiCGStab's peaks, or in an ill-conditioned preconditioner on
-    /// the right, rounding can spoil one pass and spare the next.
-    pub(super) fn patience(&self) -> usize {
+    /// How many passes may stagnate before the solve is given up. In BiCGStab's peaks, or in an ill-conditioned
+    /// preconditioner on the right, rounding can spoil one pass and spare the next.
+    pub(super) fn stagnation_limit(&self) -> usize {
         if self.is_cg() { 1 } else { 3 }
     }
 
     /// Starts from a residual with this norm, as a `retry` after a breakdown. Only CG can go on from `earlier`.
-    pub(super) fn begin(&mut self, norm: f64, earlier: Progress, retry: bool) -> Result<Progress> {
+    pub(super) fn begin(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        norm: f64,
+        earlier: Progress,
+        retry: bool,
+    ) -> Result<Progress> {
         self.system.correction.fill(T::zero())?;
         match &mut self.method {
-            Method::Cg(cg) => cg.begin(&mut self.system).map(|()| earlier),
+            Method::Cg(cg) => cg.begin(problem, &mut self.system).map(|()| earlier),
             Method::Gmres(gmres) => Ok(gmres.begin(norm)),
             Method::Bicgstab(bicgstab) => bicgstab.begin(&self.system.residual, retry),
         }
     }
 
     /// Completes the correction.
-    pub(super) fn finish(&mut self, progress: &mut Progress) -> Result<()> {
+    pub(super) fn finish(&mut self, problem: &mut dyn Problem<T>, progress: &mut Progress) -> Result<()> {
         match &mut self.method {
             Method::Cg(cg) => return cg.take_measured_step(&mut self.system, progress),
             Method::Gmres(gmres) => gmres.combine(&mut self.system.correction, progress.steps())?,
             Method::Bicgstab(_) => {}
         }
-        self.system.unprecondition()
+        self.system.unprecondition(problem)
     }
 
     /// The cause of a breakdown. Looking for it overwrites the vectors.
-    pub(super) fn explain(&mut self, breakdown: Breakdown) -> Error {
+    pub(super) fn explain(&mut self, problem: &mut dyn Problem<T>, breakdown: Breakdown) -> Error {
         if self.is_cg() {
-            let System { parts, correction: u, residual: v, .. } = &mut self.system;
+            let System { products, correction: u, residual: v, .. } = &mut self.system;
             let probes = u.fill_with_probe(0).and_then(|()| v.fill_with_probe(1));
-            let checked = probes.and_then(|()| symmetry::check(&parts.operator, [u, v], &mut parts.work));
+            let checked =
+                probes.and_then(|()| symmetry::check(problem.operator(), [u, v], &mut products.work));
             if let Err(unsymmetric @ Error::NotSymmetric { .. }) = checked {
                 return unsymmetric;
             }
@@ -138,16 +148,23 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Recurrence<T, A, P> {
     }
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Iteration for Recurrence<T, A, P> {
+/// A recurrence at work on a problem, as a `Loop` repeats it.
+pub(super) struct Stepping<'a, T: Real> {
+    pub(super) recurrence: &'a mut Recurrence<T>,
+    pub(super) problem: &'a mut dyn Problem<T>,
+}
+
+impl<T: Real> Iteration for Stepping<'_, T> {
     fn step(&mut self) -> Result<()> {
-        match &mut self.method {
-            Method::Cg(cg) => cg.step(&mut self.system),
-            Method::Gmres(gmres) => gmres.step(&mut self.system),
-            Method::Bicgstab(bicgstab) => bicgstab.step(&mut self.system),
+        let Recurrence { system, method } = self.recurrence;
+        match method {
+            Method::Cg(cg) => cg.step(self.problem, system),
+            Method::Gmres(gmres) => gmres.step(self.problem, system),
+            Method::Bicgstab(bicgstab) => bicgstab.step(self.problem, system),
         }
     }
 
     fn running(&self) -> &Buffer<f64> {
-        &self.system.scalars.running
+        &self.recurrence.system.scalars.running
     }
 }

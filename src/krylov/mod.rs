@@ -2,6 +2,7 @@
 
 mod bicgstab;
 mod cg;
+mod driver;
 mod gmres;
 mod goal;
 mod iteration;
@@ -17,3 +18,15 @@ pub use cg::SolverCg;
 pub use gmres::SolverGmres;
 pub use solver::Krylov;
 pub use system::Side;
+
+use crate::real::Real;
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        SolverCg::driver::<T> as _,
+        SolverGmres::driver::<T> as _,
+        SolverBicgstab::driver::<T> as _,
+        driver::Driver::<T>::solve as _,
+    ]
+}

@@ -1,12 +1,12 @@
-//! A recurrence's run between two true residuals: where it aims, and whether it has helped.
+//! A pass is the inner iteration between two residual replacements. This has its target, and its test for stagnation.
 
 use super::scalars::Progress;
 use crate::real::{Real, reciprocal_power_of_two};
 
-/// A true residual within this factor of the recurrence's keeps CG's direction, once: a restart
-/// would throw away all that it has learnt.
+/// If the true residual is within this factor of the recurrence's, CG keeps its search direction, once. A restart
+/// would lose the Krylov space that it has built.
 const NEAR_MISS: f64 = 1.05;
-/// A cycle of GMRES, or a pass that breaks down, is in vain if it leaves this share of the residual.
+/// A cycle of GMRES, or a pass that breaks down, has stagnated if it leaves this share of the residual.
 const STALLED: f64 = 1.0 - 1e-6;
 
 /// The steps since the method last started from the true residual alone. Norms are the recurrence's.
@@ -15,7 +15,8 @@ pub(super) struct Pass {
     pub(super) progress: Progress,
     pub(super) steps: usize,
     start: f64,
-    pub(super) aim: f64,
+    /// The norm at which the recurrence stops, before `scale`.
+    pub(super) inner_target: f64,
     /// What the residual was multiplied by.
     pub(super) scale: f64,
     resumed: bool,
@@ -24,8 +25,8 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    fn reached_its_aim(&self) -> bool {
-        self.start > 0.0 && self.progress.norm() <= self.aim * self.scale
+    fn reached_its_target(&self) -> bool {
+        self.start > 0.0 && self.progress.norm() <= self.inner_target * self.scale
     }
 
     /// The true residual's `norm` over the one that the recurrence has arrived at.
@@ -34,9 +35,9 @@ impl Pass {
     }
 
     /// Whether it has failed to do what it should have, now that the true residual has this `norm`.
-    pub(super) fn was_in_vain(&self, norm: f64, in_cycles: bool) -> bool {
-        if self.reached_its_aim() {
-            self.aim <= self.start / 4.0 && norm >= 0.9 * self.start
+    pub(super) fn has_stagnated(&self, norm: f64, in_cycles: bool) -> bool {
+        if self.reached_its_target() {
+            self.inner_target <= self.start / 4.0 && norm >= 0.9 * self.start
         } else {
             let ended = in_cycles || self.progress.breakdown().is_some();
             self.start > 0.0 && ended && norm >= STALLED * self.start
@@ -61,12 +62,13 @@ impl Pass {
         // Small rows must not underflow in f32 at the scale that the large ones have set.
         let in_range = start * self.scale > f64::from(f32::MIN_POSITIVE).sqrt();
         if self.steps > 0 && can_resume && !self.resumed && in_range && drift < NEAR_MISS {
-            return Self { aim: floor.max(target / drift.max(1.0)), resumed: true, ..self };
+            return Self { inner_target: floor.max(target / drift.max(1.0)), resumed: true, ..self };
         }
-        // A restart that aimed just below the target again could not tell whether it helps.
-        let aim = floor.max(if self.reached_its_aim() { target.min(start / 4.0) } else { target });
+        // After a false convergence, ask for at least a factor of 4, so that `has_stagnated` can judge the pass.
+        let inner_target =
+            floor.max(if self.reached_its_target() { target.min(start / 4.0) } else { target });
         // With a residual near 1, the dot products neither overflow nor vanish.
         let scale = reciprocal_power_of_two::<T>(size);
-        Self { start, aim, scale, retry: self.progress.breakdown().is_some(), ..Self::default() }
+        Self { start, inner_target, scale, retry: self.progress.breakdown().is_some(), ..Self::default() }
     }
 }

@@ -21,21 +21,31 @@ pub enum Side {
     Right,
 }
 
+/// The user's operator and preconditioner without their types, so that the methods are compiled once for each
+/// precision.
+pub(super) trait Problem<T: Real> {
+    fn operator(&self) -> &dyn Operator<T>;
+
+    fn preconditioner(&mut self) -> &mut dyn Preconditioner<T>;
+
+    /// For merged CG: [`DiagonalPreconditioner::scales`](crate::DiagonalPreconditioner::scales).
+    fn scales(&self) -> Option<&Vector<T>>;
+}
+
 /// `A correction = residual`. The user's vectors stay outside, so one graph serves any.
-pub(super) struct System<T: Real, A, P> {
-    pub(super) parts: Parts<T, A, P>,
+pub(super) struct System<T: Real> {
+    pub(super) products: Products<T>,
     pub(super) correction: Vector<T>,
     pub(super) residual: Vector<T>,
     pub(super) scalars: Scalars,
-    /// Of the operator when it was first asked. Kernels trust no later answer.
+    /// The operator's order when the solver was prepared. Kernels rely on it, whatever `shape` says later.
     pub(super) order: usize,
     /// What stands for `b` if the operator has a null space.
     compatible: Option<Vector<T>>,
 }
 
-pub(super) struct Parts<T: Real, A, P> {
-    pub(super) operator: A,
-    pub(super) preconditioner: P,
+/// What a product with the preconditioned operator needs.
+pub(super) struct Products<T: Real> {
     pub(super) side: Side,
     pub(super) work: Vector<T>,
     /// Absent if the rows are alike, or the control does not ask.
@@ -47,9 +57,9 @@ pub(super) struct Parts<T: Real, A, P> {
 #[derive(Clone, Copy)]
 pub(super) struct Norms {
     pub(super) plain: f64,
-    /// In the control's norm, with an allowance for rounding if the claim is doubtful.
+    /// In the control's norm, plus an allowance for rounding if the success is doubtful.
     pub(super) tested: f64,
-    /// Of the vector that a recurrence starts from, with the weights that it uses.
+    /// The norm of the vector that a recurrence starts from, with the weights that it uses.
     pub(super) start: f64,
     /// With the row weights, if there are any.
     pub(super) weighted: Option<f64>,
@@ -64,34 +74,29 @@ impl Norms {
 
 /// The residual norm that would end a solve, and the one that the recurrence has arrived at.
 #[derive(Clone, Copy)]
-pub(super) struct Claim {
+pub(super) struct Expectation {
     pub(super) target: f64,
     pub(super) expected: f64,
 }
 
-impl Claim {
-    /// Whether a true residual of this norm meets the target while rounding has left a trace in it.
+impl Expectation {
+    /// Whether a true residual of this norm meets the target but differs from the recurrence's, which shows that
+    /// rounding errors are of its size.
     fn is_doubtful(self, norm: f64) -> bool {
         norm > 0.0 && norm <= self.target && (norm - self.expected).abs() > 1e-3 * norm
     }
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
+impl<T: Real> System<T> {
     /// Makes sure of room for so many `more` vectors too.
-    pub(super) fn new(
-        handle: &Handle,
-        operator: A,
-        preconditioner: P,
-        side: Side,
-        more: usize,
-    ) -> Result<Self> {
-        let order = handle.agree(check_square(operator.shape()))?;
+    pub(super) fn new(handle: &Handle, shape: (usize, usize), side: Side, more: usize) -> Result<Self> {
+        let order = handle.agree(check_square(shape))?;
         let bytes = (3 + more) as u128 * order as u128 * size_of::<T>() as u128;
         handle.agree(handle.context().require_memory("the vectors of the iteration", bytes))?;
         let zeros = || Vector::zeros(handle, order);
-        let parts = Parts { operator, preconditioner, side, work: zeros()?, weights: None, projector: None };
+        let products = Products { side, work: zeros()?, weights: None, projector: None };
         Ok(Self {
-            parts,
+            products,
             correction: zeros()?,
             residual: zeros()?,
             scalars: Scalars::new(handle)?,
@@ -100,9 +105,9 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
         })
     }
 
-    /// Replaces vectors that the user's operator has swapped for others before it was refused.
+    /// Reallocates the work vectors that a user's operator has replaced by ones of another length or handle.
     pub(super) fn restore_vectors(&mut self) -> Result<()> {
-        for vector in [&mut self.correction, &mut self.residual, &mut self.parts.work] {
+        for vector in [&mut self.correction, &mut self.residual, &mut self.products.work] {
             if vector.check("", &self.scalars.handle, self.order).is_err() {
                 *vector = Vector::zeros(&self.scalars.handle, self.order)?;
             }
@@ -111,32 +116,37 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
     }
 
     /// Takes up the null space that the operator has now.
-    pub(super) fn follow_null_space(&mut self) -> Result<()> {
-        let Self { parts, correction, residual, compatible, .. } = self;
-        (parts.projector, *compatible) = (None, None);
-        if let Some(space) = parts.operator.null_space() {
+    pub(super) fn follow_null_space(&mut self, problem: &mut dyn Problem<T>) -> Result<()> {
+        let Self { products, correction, residual, compatible, .. } = self;
+        (products.projector, *compatible) = (None, None);
+        if let Some(space) = problem.operator().null_space() {
             space.check(correction.handle(), correction.len())?;
             let mut projector = Projector::new(space)?;
-            projector.verify(|y, x| parts.operator.apply(y, x), [correction, residual])?;
-            (parts.projector, *compatible) = (Some(projector), Some(correction.try_clone()?));
+            projector.verify(problem.operator(), [correction, residual])?;
+            (products.projector, *compatible) = (Some(projector), Some(correction.try_clone()?));
         }
         Ok(())
     }
 
     /// Takes up the row sizes that the operator has now, if they are `wanted`.
-    pub(super) fn follow_row_sizes(&mut self, wanted: bool) -> Result<()> {
-        let Parts { operator, weights, work, .. } = &mut self.parts;
+    pub(super) fn follow_row_sizes(&mut self, problem: &mut dyn Problem<T>, wanted: bool) -> Result<()> {
+        let Products { weights, work, .. } = &mut self.products;
         let old = weights.take();
         if wanted {
-            *weights = RowWeights::of(operator, work, old)?;
+            *weights = RowWeights::of(problem.operator(), work, old)?;
         }
         Ok(())
     }
 
     /// With a null space: keeps the compatible part of `b` for `measure`, and returns the share of the rest.
-    pub(super) fn split(&mut self, b: &Vector<T>, tolerance: f64) -> Result<Option<f64>> {
-        let singular = self.parts.projector.as_mut().zip(self.compatible.as_mut());
-        let row_sizes = |sizes: &mut Vector<T>| self.parts.operator.row_sizes(sizes);
+    pub(super) fn split(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        b: &Vector<T>,
+        tolerance: f64,
+    ) -> Result<Option<f64>> {
+        let singular = self.products.projector.as_mut().zip(self.compatible.as_mut());
+        let row_sizes = |sizes: &mut Vector<T>| problem.operator().row_sizes(sizes);
         singular
             .map(|(projector, compatible)| projector.split(compatible, b, tolerance, &row_sizes))
             .transpose()
@@ -146,56 +156,64 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> System<T, A, P> {
     /// recurrence starts from.
     pub(super) fn measure(
         &mut self,
+        problem: &mut dyn Problem<T>,
         x: &mut Vector<T>,
         b: &Vector<T>,
         norm: Norm,
-        claim: Claim,
+        expectation: Expectation,
     ) -> Result<Norms> {
-        let Self { parts, residual, correction, compatible, .. } = self;
+        let Self { products, residual, correction, compatible, .. } = self;
         let b = compatible.as_ref().unwrap_or(b);
-        parts.projector.as_mut().map_or(Ok(()), |projector| projector.solution(x))?;
-        parts.operator.accurate_residual(residual, x, b)?;
+        products.projector.as_mut().map_or(Ok(()), |projector| projector.solution(x))?;
+        problem.operator().accurate_residual(residual, x, b)?;
         // The user's operator may have put another vector in its place.
         correction.check_like("r", residual)?;
         let plain = residual.norm2()?;
         let mut confirmed = plain;
-        if norm == Norm::Residual && claim.is_doubtful(plain) {
+        if norm == Norm::Residual && expectation.is_doubtful(plain) {
             // A success must survive the user's own check, whose product is in the working precision.
-            parts.operator.residual(&mut parts.work, x, b)?;
-            parts.work.axpy(-T::one(), residual)?;
-            confirmed += parts.work.norm2()?.min(f64::MAX);
+            problem.operator().residual(&mut products.work, x, b)?;
+            products.work.axpy(-T::one(), residual)?;
+            confirmed += products.work.norm2()?.min(f64::MAX);
         }
-        parts.norms(residual, b, norm, [plain, confirmed])
+        products.norms(problem, residual, b, norm, [plain, confirmed])
     }
 
     /// The same for `x = 0`, which takes no product.
-    pub(super) fn measure_rhs(&mut self, b: &Vector<T>, norm: Norm) -> Result<Norms> {
+    pub(super) fn measure_rhs(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        b: &Vector<T>,
+        norm: Norm,
+    ) -> Result<Norms> {
         let b = self.compatible.as_ref().unwrap_or(b);
         self.residual.copy_from(b)?;
-        self.parts.norms(&mut self.residual, b, norm, [b.norm2()?; 2])
+        self.products.norms(problem, &mut self.residual, b, norm, [b.norm2()?; 2])
     }
 
     /// Turns a solution of the preconditioned system into the correction.
-    pub(super) fn unprecondition(&mut self) -> Result<()> {
-        if self.parts.side == Side::Right {
-            in_use(&self.parts.weights).map_or(Ok(()), |weights| weights.undo(&mut self.correction, None))?;
-            let work = self.parts.precondition(&self.correction)?;
+    pub(super) fn unprecondition(&mut self, problem: &mut dyn Problem<T>) -> Result<()> {
+        if self.products.side == Side::Right {
+            in_use(&self.products.weights)
+                .map_or(Ok(()), |weights| weights.undo(&mut self.correction, None))?;
+            let work = self.products.precondition(problem, &self.correction)?;
             self.correction.copy_from(work)?;
         }
         Ok(())
     }
 }
 
-impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
+impl<T: Real> Products<T> {
     /// Leaves `M⁻¹ r` in `work`.
-    pub(super) fn precondition(&mut self, r: &Vector<T>) -> Result<&Vector<T>> {
-        precondition(&mut self.preconditioner, &mut self.projector, &mut self.work, r)?;
+    pub(super) fn precondition(&mut self, problem: &mut dyn Problem<T>, r: &Vector<T>) -> Result<&Vector<T>> {
+        precondition(problem.preconditioner(), &mut self.projector, &mut self.work, r)?;
         Ok(&self.work)
     }
 
-    /// Of a `residual` whose 2-norm is known without and with the allowance for rounding.
+    /// The norms of a `residual` whose 2-norm is known without and with the allowance for rounding.
     fn norms(
         &mut self,
+        problem: &mut dyn Problem<T>,
         residual: &mut Vector<T>,
         b: &Vector<T>,
         norm: Norm,
@@ -219,7 +237,7 @@ impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
         // A preconditioner in f32 needs a residual near 1.
         let scale = reciprocal_power_of_two::<T>(plain);
         residual.scale(T::of(scale))?;
-        let work = self.precondition(residual)?;
+        let work = self.precondition(problem, residual)?;
         let preconditioned = work.norm2()? / scale;
         let tested = match norm {
             Norm::Residual => confirmed,
@@ -244,21 +262,24 @@ impl<T: Real, A, P: Preconditioner<T>> Parts<T, A, P> {
     pub(super) fn keep_in_range(&mut self, r: &mut Vector<T>) -> Result<()> {
         self.projector.as_mut().map_or(Ok(()), |projector| projector.residual(r))
     }
-}
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Parts<T, A, P> {
     /// `y = M⁻¹A x` or `y = A M⁻¹ x`, or the latter as `W A M⁻¹ W⁻¹ x` while row weights are in use.
-    pub(super) fn apply(&mut self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+    pub(super) fn apply(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        y: &mut Vector<T>,
+        x: &Vector<T>,
+    ) -> Result<()> {
         match self.side {
             Side::Left => {
-                self.operator.apply(&mut self.work, x)?;
+                problem.operator().apply(&mut self.work, x)?;
                 x.check_like("y", &self.work)?;
-                precondition(&mut self.preconditioner, &mut self.projector, y, &self.work)
+                precondition(problem.preconditioner(), &mut self.projector, y, &self.work)
             }
             Side::Right => {
                 let unweighted = in_use(&self.weights).map(|weights| weights.undo(y, Some(x))).transpose()?;
-                self.precondition(if unweighted.is_some() { y } else { x })?;
-                self.operator.apply(y, &self.work)?;
+                self.precondition(problem, if unweighted.is_some() { y } else { x })?;
+                problem.operator().apply(y, &self.work)?;
                 x.check_like("y", y)?;
                 self.keep_in_range(y)?;
                 in_use(&self.weights).map_or(Ok(()), |weights| weights.apply(y, None))
@@ -273,7 +294,7 @@ pub(super) fn in_use<T: Real>(weights: &Option<RowWeights<T>>) -> Option<Weights
 }
 
 fn precondition<T: Real>(
-    preconditioner: &mut impl Preconditioner<T>,
+    preconditioner: &mut dyn Preconditioner<T>,
     projector: &mut Option<Projector>,
     z: &mut Vector<T>,
     r: &Vector<T>,

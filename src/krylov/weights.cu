@@ -1,4 +1,4 @@
-// After weights.cuh.
+#include "weights.cuh"
 
 // `x` may be `y`.
 KERNEL weigh(usize n, real* y, const real* x, Weights weights, bool undo) {

@@ -3,7 +3,7 @@
 //! A row's weight is the least row size over its own, so it is at most 1. A recurrence takes the weights with a floor,
 //! chosen so that one norm bounds both the weighted residual and the plain one.
 
-use crate::backend::cuda::{Call, Grid, Record, Source};
+use crate::backend::cuda::{Call, Grid, In, Source, device_struct, kernels, source};
 use crate::backend::{Buffer, Target, cpu};
 use crate::error::Result;
 use crate::operator::Operator;
@@ -14,8 +14,17 @@ use crate::vector::{Vector, span};
 /// and problems with mildly different rows take the same steps as without.
 pub(super) const SLACK: f64 = 4.0;
 
-const KERNELS: Source =
-    Source { name: "weights.cu", text: concat!(include_str!("weights.cuh"), include_str!("weights.cu")) };
+pub(super) static WEIGHTS_HEADER: Source = source!("weights.cuh");
+
+kernels! {
+    source!("weights.cu", WEIGHTS_HEADER), [real = T];
+    fn weigh(n: usize, y: &Out<T>, x: &In<T>, weights: DeviceWeights<T>, undo: bool);
+}
+
+device_struct! {
+    /// `Weights` of weights.cuh. Both are null without weights.
+    pub(super) struct DeviceWeights<'a, T> { sizes: In<'a, T>, range: In<'a, f64> }
+}
 
 pub(super) struct RowWeights<T: Real> {
     sizes: Vector<T>,
@@ -115,10 +124,9 @@ impl<'a, T: Real> Weights<'a, T> {
         (most > least).then_some(move |i: usize| least / sizes[i].widen().abs().clamp(least, most))
     }
 
-    /// `Weights` of weights.cuh.
-    pub(super) fn argument(weights: Option<Self>, call: &'a Call) -> Record<'a> {
+    pub(super) fn on_device(weights: Option<Self>, call: &'a Call) -> DeviceWeights<'a, T> {
         let (sizes, range) = weights.map(|weights| (weights.sizes, weights.range)).unzip();
-        Record::new([call.read_if(sizes), call.read_if(range)], [])
+        DeviceWeights { sizes: call.read_if(sizes), range: call.read_if(range) }
     }
 
     fn run(self, y: &mut Vector<T>, x: Option<&Vector<T>>, undo: bool) -> Result<()> {
@@ -138,15 +146,10 @@ impl<'a, T: Real> Weights<'a, T> {
             }
             Target::Cuda(call) => {
                 let (y, x) = (call.write(&mut y.buffer), x.map(|x| call.read(&x.buffer)));
-                let weights = Weights::argument(Some(self), &call);
+                let weights = Weights::on_device(Some(self), &call);
                 // SAFETY: the vectors and the sizes have `n` entries.
                 unsafe {
-                    call.launch::<T>(
-                        &KERNELS,
-                        "weigh",
-                        Grid::Threads(n),
-                        &[&n, &y, x.as_ref().unwrap_or(&y), &weights, &undo],
-                    )
+                    kernel::weigh(&call, Grid::Threads(n), n, &y, x.as_ref().unwrap_or(&y), weights, undo)
                 }
             }
         }

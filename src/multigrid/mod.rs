@@ -1,12 +1,11 @@
 //! The V-cycle.
 
 mod level;
-pub(crate) mod smoothing;
 
 use std::fmt;
 
 pub use level::Level;
-pub(crate) use level::Steps;
+pub(crate) use level::{Steps, first_kind, on_iterates};
 
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
@@ -40,10 +39,21 @@ use crate::vector::Vector;
 /// ```
 pub struct Multigrid<'a, T: Real = f64> {
     stages: Vec<Stage<'a, T>>,
-    coarse: Box<dyn Preconditioner<T> + Send + 'a>,
-    /// How many levels that stands for.
+    coarse: CoarseSolver<'a, T>,
+    /// The number of levels inside `coarse`, which may be a cycle itself.
     coarse_levels: usize,
     projector: Option<Projector>,
+}
+
+pub(crate) type CoarseSolver<'a, T> = Box<dyn Preconditioner<T> + Send + 'a>;
+
+/// Makes the coarse solver from the coarsest matrix. Without the user's types, a builder is compiled only once.
+pub(crate) type CoarseMaker<'m, 'a, T> = Box<dyn FnOnce(CsrMatrix<T>) -> Result<CoarseSolver<'a, T>> + 'm>;
+
+pub(crate) fn boxed_maker<'m, 'a, T: Real, P: Preconditioner<T> + Send + 'a>(
+    make: impl FnOnce(CsrMatrix<T>) -> Result<P> + 'm,
+) -> CoarseMaker<'m, 'a, T> {
+    Box::new(|matrix| Ok(Box::new(make(matrix)?)))
 }
 
 /// A level with the vectors of the one below it.
@@ -60,13 +70,22 @@ impl<'a, T: Real> Multigrid<'a, T> {
         levels: Vec<Level<'a, T>>,
         coarse: impl Preconditioner<T> + Send + 'a,
     ) -> Result<Self> {
+        Self::from_boxed(handle, levels, Box::new(coarse))
+    }
+
+    #[inline(never)]
+    pub(crate) fn from_boxed(
+        handle: &Handle,
+        levels: Vec<Level<'a, T>>,
+        mut coarse: CoarseSolver<'a, T>,
+    ) -> Result<Self> {
         handle.check_alike("the number of levels", levels.len())?;
         let mut stages: Vec<Stage<T>> = Vec::new();
         for (index, level) in levels.into_iter().enumerate() {
             let stage = Stage::new(handle, level, stages.last());
             stages.push(stage.map_err(|error| error.on_level(index))?);
         }
-        let (mut coarse, bottom) = (Box::new(coarse), stages.len());
+        let bottom = stages.len();
         // A preconditioner has no size to ask for, so a trial shows whether it fits.
         if let Some(Stage { coarse_x, coarse_b, .. }) = stages.last_mut() {
             coarse.apply(coarse_x, coarse_b).map_err(|error| error.on_level(bottom))?;
@@ -75,6 +94,7 @@ impl<'a, T: Real> Multigrid<'a, T> {
     }
 
     /// The same with the factors of `coarse_matrix` below the last level.
+    #[inline(never)]
     pub fn from_coarse_matrix(
         levels: Vec<Level<'a, T>>,
         solver: &SolverDirect,
@@ -84,7 +104,7 @@ impl<'a, T: Real> Multigrid<'a, T> {
         Self::new(coarse_matrix.handle(), levels, factors)
     }
 
-    /// A cycle of several ranks, which ends in one of each rank on a gathered level.
+    /// A cycle over several ranks. Its coarsest level is gathered, and each rank runs the `rest` of the cycle on it.
     pub(crate) fn above(
         handle: &Handle,
         levels: Vec<Level<'a, T>>,
@@ -117,6 +137,7 @@ impl<'a, T: Real> Multigrid<'a, T> {
         self.stages.len() + self.coarse_levels
     }
 
+    #[inline(never)]
     fn run(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: Option<&mut Vector<f64>>) -> Result<()> {
         if let Some(Stage { level, .. }) = self.stages.first() {
             z.check("z", &level.handle, level.order)?;
@@ -176,7 +197,7 @@ fn cycle<T: Real>(
             Some(dot) => coarse.apply_dot(x, b, dot),
             None => coarse.apply(x, b),
         };
-        // Without levels of its own, a cycle may stand for one that has named the level.
+        // A cycle without levels only wraps another, whose errors already name their level.
         return if index == 0 { solved } else { here(solved) };
     };
     here(level.steps.descend(x, b, coarse_b))?;
@@ -189,4 +210,9 @@ fn cycle<T: Real>(
         Some(dot) => level.steps.ascend_dot(x, b, coarse_x, dot),
         None => level.steps.ascend(x, b, coarse_x),
     })
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![Multigrid::<T>::from_coarse_matrix as _, Multigrid::<T>::run as _]
 }

@@ -1,4 +1,5 @@
-//! Whether the sources on each component cancel, as they must for a solution to exist.
+//! The compatibility condition: on each component, `b` must be orthogonal to the null vectors. Its entries are called
+//! sources, as they are in a diffusion problem.
 //!
 //! The measure is `|v · b| / Σ |v b|` for a null vector `v`. Unlike the share of `‖b‖` that a projection removes, it
 //! does not shrink as the mesh grows, and one component cannot hide behind another.
@@ -10,7 +11,7 @@ use crate::real::Real;
 use crate::vector::Vector;
 
 /// Sources below this share of the largest may be what rounding has left of a far larger constant.
-const AT_REST: f64 = 1e-8;
+const NOISE: f64 = 1e-8;
 
 /// One family of columns on one group of rows.
 pub(super) struct Component<'a> {
@@ -39,10 +40,10 @@ pub(super) fn unbalanced<'a, T: Real>(
                 };
                 columns.iter().map(sum).fold(0.0, f64::hypot)
             });
-            let squares =
+            let norm_squared =
                 if basis.columns.is_some() { 1 } else { basis.starts[group + 1] - basis.starts[group] };
             let imbalance = (net / total).min(1.0);
-            if imbalance > limit && net / f64::from(squares).sqrt() > tolerance {
+            if imbalance > limit && net / f64::from(norm_squared).sqrt() > tolerance {
                 found.push(Component { group, columns, imbalance });
             }
         }
@@ -50,11 +51,12 @@ pub(super) fn unbalanced<'a, T: Real>(
     Ok(found)
 }
 
-/// The first of these components that is not at rest, as its first row and its imbalance.
+/// The first of these components whose sources are more than rounding noise, as its first row and its imbalance.
 ///
-/// A part at rest has only rounding errors for sources, and those need not cancel. They are told from true sources
+/// An unloaded component has only rounding errors for sources, and those need not cancel. They are told from true
+/// sources
 /// in the units of `x`, with each row divided by its size, since a penalty row would dwarf any.
-pub(super) fn first_driven<T: Real>(
+pub(super) fn first_above_noise<T: Real>(
     basis: &Basis,
     components: &[Component],
     b: &[T],
@@ -64,7 +66,7 @@ pub(super) fn first_driven<T: Real>(
     // A row of zeros has no size of its own.
     let least = (0..b.len()).map(size).filter(|&size| size > 0.0).reduce(f64::min).unwrap_or(1.0);
     let source = |row: usize| b[row].widen().abs() / size(row).max(least);
-    let noise = f64::max(AT_REST, 128.0 * T::EPSILON) * (0..b.len()).map(source).fold(0.0, f64::max);
+    let noise = f64::max(NOISE, 128.0 * T::EPSILON) * (0..b.len()).map(source).fold(0.0, f64::max);
     let (rows, values) = basis.to_host()?;
     Ok(components.iter().find_map(|&Component { group, columns, imbalance }| {
         let rows = rows[basis.starts[group] as usize..basis.starts[group + 1] as usize]
@@ -74,7 +76,10 @@ pub(super) fn first_driven<T: Real>(
             columns.iter().map(|&k| values[k as usize * basis.order + row].abs()).fold(0.0, f64::max)
         };
         let largest = rows.clone().map(weight).fold(0.0, f64::max);
-        let driven = rows.clone().any(|row| weight(row) * source(row) > largest * noise);
-        rows.clone().find(|&row| weight(row) > 1e-3 * largest).filter(|_| driven).map(|row| (row, imbalance))
+        let is_loaded = rows.clone().any(|row| weight(row) * source(row) > largest * noise);
+        rows.clone()
+            .find(|&row| weight(row) > 1e-3 * largest)
+            .filter(|_| is_loaded)
+            .map(|row| (row, imbalance))
     }))
 }

@@ -1,11 +1,12 @@
 //! An orthogonal basis, laid out for projecting.
 
-use crate::backend::{Buffer, Target};
+use cudirect_analysis::Groups;
+
+use super::project::Piece;
+use crate::backend::Buffer;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::host::components::Groups;
-use crate::real::Real;
-use crate::vector::{Vector, span};
+use crate::vector::Vector;
 
 /// Rows that one block or thread sums, unless a group would then have more than `MOST_PIECES`.
 const PIECE: usize = 2048;
@@ -16,14 +17,13 @@ pub(super) struct Basis {
     pub(super) handle: Handle,
     pub(super) order: usize,
     pub(super) dimension: usize,
-    /// Of the groups in `rows`, and the end.
+    /// Where each group starts in `rows`, and where the last ends.
     pub(super) starts: Vec<u32>,
     /// Absent if all rows are one group.
     pub(super) rows: Option<Buffer<u32>>,
     /// Within a group they are orthonormal, or zero.
     pub(super) columns: Option<Vector<f64>>,
-    /// Four numbers each: its range in `rows`, and the range of the pieces of its group.
-    pub(super) pieces: Buffer<u32>,
+    pub(super) pieces: Buffer<Piece>,
     /// Where each group's pieces start, and the end.
     pub(super) first_pieces: Vec<usize>,
     /// The columns that share rows with each other, as a body's translations do through its rotations.
@@ -42,13 +42,14 @@ impl Basis {
         let starts = groups.map_or_else(|| vec![0, order as u32], |groups| groups.starts.clone());
         let (mut pieces, mut first_pieces, mut dimension) = (Vec::new(), vec![0], 0);
         for ends in starts.windows(2).filter(|ends| ends[0] < ends[1]) {
-            let (group, first) = (ends[0] as usize..ends[1] as usize, pieces.len() / 4);
+            let (group, first) = (ends[0] as usize..ends[1] as usize, pieces.len());
             let size = PIECE.max(group.len().div_ceil(MOST_PIECES));
             for start in group.clone().step_by(size) {
                 let piece = [start, group.end.min(start + size), first, first + group.len().div_ceil(size)];
-                pieces.extend(piece.map(|number| number as u32));
+                let [start, end, first, last] = piece.map(|number| number as u32);
+                pieces.push(Piece { start, end, first, last });
             }
-            first_pieces.push(pieces.len() / 4);
+            first_pieces.push(pieces.len());
             let row = |place: usize| groups.map_or(place, |groups| groups.rows[place] as usize);
             let is_used = |column: &&Vec<f64>| group.clone().any(|place| column[row(place)] != 0.0);
             dimension += columns.map_or(1, |columns| columns.iter().filter(is_used).count());
@@ -67,41 +68,11 @@ impl Basis {
     }
 
     pub(super) fn piece_count(&self) -> usize {
-        self.pieces.len() / 4
+        self.pieces.len()
     }
 
     pub(super) fn column_count(&self) -> usize {
         self.columns.as_ref().map_or(1, |columns| columns.len() / self.order.max(1))
-    }
-
-    /// Enqueues the removal of its span from `x`, which has its order. `sums` has room for each piece.
-    pub(super) fn remove<T: Real>(&self, x: &mut Vector<T>, sums: &mut Buffer<f64>) -> Result<()> {
-        assert!(x.len() == self.order && sums.len() >= self.piece_count());
-        let _span = span!("projection", 3 * self.column_count(), x);
-        for first in (0..self.column_count()).map(|column| column * self.order) {
-            match self.handle.enter()? {
-                Target::Cpu(_) => super::cpu::remove(self, first, x.buffer.host_mut(), sums.host_mut()),
-                Target::Cuda(call) => super::cuda::remove(&call, self, first, &mut x.buffer, sums)?,
-            }
-        }
-        Ok(())
-    }
-
-    /// For one column `v`: `Σ v b` and `Σ |v b|` over each piece. `sums` has room for both.
-    pub(super) fn sources<T: Real>(
-        &self,
-        column: usize,
-        b: &Vector<T>,
-        sums: &mut Buffer<f64>,
-    ) -> Result<Vec<f64>> {
-        assert!(b.len() == self.order && sums.len() >= 2 * self.piece_count());
-        match self.handle.enter()? {
-            Target::Cpu(_) => {
-                super::cpu::sources(self, column * self.order, b.buffer.host(), sums.host_mut())
-            }
-            Target::Cuda(call) => super::cuda::sources(&call, self, column * self.order, &b.buffer, sums)?,
-        }
-        sums.to_vec()
     }
 
     /// The rows, group after group, and the columns, on the host.
@@ -110,7 +81,7 @@ impl Basis {
         Ok((rows, self.columns.as_ref().map_or_else(|| Ok(vec![1.0; self.order]), Vector::to_vec)?))
     }
 
-    /// The pivot rows of an elimination on each group's vectors.
+    /// The pivot rows of Gaussian elimination on each group's vectors. Fixing x there makes the matrix nonsingular.
     pub(super) fn anchors(&self, diagonal: &[f64]) -> Result<Vec<usize>> {
         let ((rows, values), mut anchors) = (self.to_host()?, Vec::new());
         for rows in self.starts.windows(2).map(|ends| &rows[ends[0] as usize..ends[1] as usize]) {
@@ -118,10 +89,10 @@ impl Basis {
             let mut parts: Vec<Vec<f64>> = values.chunks(self.order.max(1)).map(part).collect();
             while let Some(part) = parts.pop() {
                 let largest = part.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-                let hold = |&place: &usize| part[place].abs() * diagonal[rows[place] as usize].abs().sqrt();
-                // Rounding left in a stiff row must not pass for an entry.
-                let sound = (0..rows.len()).filter(|&place| part[place].abs() > 1e-3 * largest);
-                let Some(pivot) = sound.max_by(|a, b| hold(a).total_cmp(&hold(b))) else { continue };
+                let score = |&place: &usize| part[place].abs() * diagonal[rows[place] as usize].abs().sqrt();
+                // A rounding error in a row with a huge diagonal must not become the pivot.
+                let candidates = (0..rows.len()).filter(|&place| part[place].abs() > 1e-3 * largest);
+                let Some(pivot) = candidates.max_by(|a, b| score(a).total_cmp(&score(b))) else { continue };
                 for other in &mut parts {
                     let factor = other[pivot] / part[pivot];
                     other.iter_mut().zip(&part).for_each(|(other, value)| *other -= factor * value);
@@ -135,7 +106,7 @@ impl Basis {
     }
 }
 
-/// Of orthonormal columns.
+/// Groups the orthonormal columns whose supports overlap.
 fn families(columns: &[Vec<f64>]) -> Groups {
     // Computed null vectors have rounding errors outside their rows.
     let overlap = |&(k, l): &(usize, usize)| {

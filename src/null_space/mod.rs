@@ -2,12 +2,13 @@
 
 mod balance;
 mod basis;
-mod cpu;
-mod cuda;
+mod project;
 mod projector;
 
 use std::fmt;
 use std::sync::Arc;
+
+use cudirect_analysis::Groups;
 
 use basis::Basis;
 pub(crate) use basis::orthonormalise;
@@ -15,7 +16,6 @@ pub(crate) use projector::Projector;
 
 use crate::error::{Error, Result, check_index, check_len};
 use crate::handle::Handle;
-use crate::host::components::Groups;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector};
 
@@ -41,7 +41,7 @@ use crate::vector::{MultiVector, Vector};
 #[derive(Clone)]
 pub struct NullSpace {
     right: Arc<Basis>,
-    /// Of the transpose.
+    /// The null space of the transpose.
     left: Arc<Basis>,
     limit: f64,
     /// Made by a multigrid builder for its coarsest level, where rounding could fail a check.
@@ -59,6 +59,7 @@ impl NullSpace {
     }
 
     /// The span of these columns, which must be independent.
+    #[inline(never)]
     pub fn from_vectors<T: Real>(vectors: &MultiVector<T>) -> Result<Self> {
         let (order, count) = vectors.shape();
         check_index("the number of rows", order as u128)?;
@@ -136,6 +137,7 @@ impl NullSpace {
     }
 
     /// Makes `x` orthogonal to it.
+    #[inline(never)]
     pub fn remove_from<T: Real>(&self, x: &mut Vector<T>) -> Result<()> {
         x.check("x", self.handle(), self.unknowns())?;
         Projector::new(self)?.solution(x)
@@ -155,7 +157,7 @@ impl NullSpace {
     }
 
     /// As many rows as it has vectors, in increasing order, on which those are independent.
-    /// It prefers rows with a large diagonal, which hold the rest most firmly.
+    /// It prefers rows with a large diagonal, as fixing those leaves the best-conditioned matrix.
     pub(crate) fn anchors(&self, diagonal: &[f64]) -> Result<Vec<usize>> {
         self.right.anchors(diagonal)
     }
@@ -177,4 +179,9 @@ pub(crate) fn declared(
         space.check(handle, crate::error::check_square(shape)?)?;
     }
     Ok(space)
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![NullSpace::from_vectors::<T> as _, NullSpace::remove_from::<T> as _]
 }

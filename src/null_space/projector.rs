@@ -3,6 +3,7 @@
 use super::{NullSpace, balance};
 use crate::backend::Buffer;
 use crate::error::{Error, Result};
+use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
@@ -33,7 +34,8 @@ impl Projector {
     }
 
     /// Finds the `compatible` part of `b`, and returns the share of the rest in its norm. A component may exceed the
-    /// limit only if it is at rest, or within the absolute `tolerance`. `row_sizes` is that of the operator.
+    /// limit only if its part of `b` is rounding noise, or within the absolute `tolerance`. `row_sizes` is that of the
+    /// operator.
     pub(crate) fn split<T: Real>(
         &mut self,
         compatible: &mut Vector<T>,
@@ -53,13 +55,13 @@ impl Projector {
             b.check_like("the vector of row sizes", compatible)?;
             let sizes = known.then(|| compatible.to_vec()).transpose()?;
             if let Some((row, imbalance)) =
-                balance::first_driven(&self.space.left, &suspects, &b.to_vec()?, sizes.as_deref())?
+                balance::first_above_noise(&self.space.left, &suspects, &b.to_vec()?, sizes.as_deref())?
             {
                 return Err(Error::Incompatible { row, imbalance, part: part.min(1.0), limit });
             }
         }
         compatible.copy_from(b)?;
-        // Where most of b goes, its rounding errors are large beside what stays.
+        // Project twice: if most of b is removed, the rounding errors of the first pass are large beside the rest.
         self.residual(compatible)?;
         self.residual(compatible)?;
         if compatible.norm2()? <= 4.0 * T::EPSILON * rest {
@@ -68,32 +70,28 @@ impl Projector {
         Ok(part.min(1.0))
     }
 
-    /// Refuses a declaration that the operator plainly contradicts, by products with vectors that have no structure.
-    pub(crate) fn verify<T: Real>(
-        &mut self,
-        apply: impl Fn(&mut Vector<T>, &Vector<T>) -> Result<()>,
-        [x, y]: [&mut Vector<T>; 2],
-    ) -> Result<()> {
+    /// Refuses a declaration that the operator plainly contradicts, by products with pseudo-random vectors.
+    pub(crate) fn verify<T: Real>(&mut self, a: &dyn Operator<T>, [x, y]: [&mut Vector<T>; 2]) -> Result<()> {
         if self.space.derived || self.space.dimension() == 0 {
             return Ok(());
         }
         let wrong =
             |cause: &str| Err(Error::InvalidArgument(format!("the declared null space is wrong: {cause}")));
         x.map(Map::Probe)?;
-        apply(y, x)?;
+        a.apply(y, x)?;
         x.check_like("y", y)?;
         let (probe, product) = (x.norm2()?, y.norm2()?);
         let share = (self.space.dimension() as f64 / x.len() as f64).sqrt();
         let beyond_range = self.outside_range(x, y)?;
 
         x.map(Map::Probe)?;
-        // The first difference holds the rounding errors of the whole probe.
+        // Keep the part of the probe in the null space. The second projection removes the rounding errors of the first.
         for _ in 0..2 {
             y.copy_from(x)?;
             self.solution(y)?;
             x.axpy(-T::one(), y)?;
         }
-        apply(y, x)?;
+        a.apply(y, x)?;
         x.check_like("y", y)?;
         let tolerance = NullSpace::TOLERANCE * product;
         if y.norm2()? * probe > tolerance * x.norm2()? {

@@ -8,7 +8,7 @@ use crate::vector::{Map, Vector};
 
 /// Lanczos approaches the largest eigenvalue from below.
 const MARGIN: f64 = 1.1;
-/// Enough for a polynomial that grows fast beyond its bound.
+/// The polynomial grows fast beyond its bound, so the estimate must be close.
 pub(crate) const LANCZOS_STEPS: usize = 20;
 
 /// A polynomial in `D⁻¹A`, for a symmetric positive definite `A` with diagonal `D`.
@@ -87,15 +87,17 @@ impl<T: Real, A: Operator<T>> Preconditioner<T> for Chebyshev<A, T> {
     }
 }
 
-/// On the eigenvalues of `D⁻¹A`.
+/// An upper bound on the eigenvalues of `D⁻¹A`, from so many Lanczos steps.
+#[inline(never)]
 pub(crate) fn estimate_bound<T: Real>(
-    a: &impl Operator<T>,
+    a: &dyn Operator<T>,
     reciprocals: &Vector<T>,
     steps: usize,
 ) -> Result<f64> {
     Ok(MARGIN * lanczos::largest_eigenvalue(a, reciprocals, steps)?)
 }
 
+#[inline(never)]
 pub(crate) fn positive_reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     let reciprocals = jacobi::reciprocals(diagonal)?;
     let mut roots = reciprocals.try_clone()?;

@@ -38,9 +38,9 @@ pub struct Gathered<P, T: Real = f64> {
 /// Makes a whole vector on every rank by summing the ranks' parts among zeros, which is exact.
 pub(crate) struct Gather {
     handle: Handle,
-    /// Of each own entry in the whole.
+    /// The place of each of this rank's entries in the whole vector.
     places: Buffer<u32>,
-    /// Of each entry of the whole among the own ones, as a `Window` takes them.
+    /// The inverse of that, with `u32::MAX` for other ranks' entries.
     sources: Buffer<u32>,
     sums: Vector<f64>,
 }

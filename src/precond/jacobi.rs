@@ -18,6 +18,7 @@ pub struct Jacobi<T: Real = f64> {
 
 impl<T: Real> Jacobi<T> {
     /// From a matrix, undamped.
+    #[inline(never)]
     pub fn new(a: &CsrMatrix<T>) -> Result<Self> {
         check_square(a.shape())?;
         let diagonal = a.diagonal()?;
@@ -25,6 +26,7 @@ impl<T: Real> Jacobi<T> {
     }
 
     /// From an operator's diagonal, undamped. A zero on it is an error that names the row.
+    #[inline(never)]
     pub fn from_diagonal(diagonal: &Vector<T>) -> Result<Self> {
         diagonal.handle().check_alike(PRECONDITIONER, "Jacobi")?;
         Ok(Self { reciprocals: reciprocals(diagonal)?, damping: T::one() })
@@ -71,7 +73,7 @@ pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
 
 /// With a declared null space, a row of zeros is no fault, and any positive number may stand for its diagonal.
 pub(super) fn without_empty_rows<T: Real>(
-    a: &impl Operator<T>,
+    a: &dyn Operator<T>,
     diagonal: &Vector<T>,
 ) -> Result<Option<Vector<T>>> {
     let filled = |_| {

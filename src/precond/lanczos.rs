@@ -1,16 +1,14 @@
 //! An estimate of the largest eigenvalue.
 
-use faer::{Mat, Side};
-
 use crate::backend::threads;
 use crate::error::{Error, Result};
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
-/// Of `D⁻¹A`, from below. Works on the symmetric `S A S`, where `S² = D⁻¹`.
+/// The largest Ritz value of `D⁻¹A`, a lower bound. Works on the symmetric `S A S`, where `S² = D⁻¹`.
 pub(super) fn largest_eigenvalue<T: Real>(
-    a: &impl Operator<T>,
+    a: &dyn Operator<T>,
     reciprocals: &Vector<T>,
     steps: usize,
 ) -> Result<f64> {
@@ -25,9 +23,10 @@ pub(super) fn largest_eigenvalue<T: Real>(
     let mut previous = Vector::zeros(handle, order)?;
     let (mut scaled, mut next) = (previous.try_clone()?, previous.try_clone()?);
 
-    let mut tridiagonal = Mat::<f64>::zeros(steps + 1, steps + 1);
+    // Each row holds its entry on the diagonal, and the one before it.
+    let mut tridiagonal = vec![[0.0; 2]; steps + 1];
     let mut beta = current.norm2()?;
-    for step in 0..steps.min(whole) {
+    for (step, row) in tridiagonal[..steps.min(whole)].iter_mut().enumerate() {
         current.scale(T::of(beta.recip()))?;
         scaled.pointwise_product(&roots, &current)?;
         a.apply(&mut next, &scaled)?;
@@ -38,10 +37,7 @@ pub(super) fn largest_eigenvalue<T: Real>(
         } else if step == 0 && alpha <= 0.0 {
             return Err(Error::NotPositiveDefinite { what: "the operator", row: None });
         }
-        tridiagonal[(step, step)] = alpha;
-        if step > 0 {
-            tridiagonal[(step, step - 1)] = beta;
-        }
+        *row = [alpha, beta];
         previous.axpy(T::of(-alpha), &current)?;
         std::mem::swap(&mut previous, &mut current);
         beta = current.norm2()?;
@@ -50,8 +46,8 @@ pub(super) fn largest_eigenvalue<T: Real>(
         }
     }
     current.handle().agree(threads::prepare_for_products())?;
-    let eigenvalues = tridiagonal
-        .self_adjoint_eigenvalues(Side::Lower)
-        .map_err(|_| Error::Overflow { what: "the eigenvalue estimate" })?;
+    let entry = |row: usize, column: usize| tridiagonal[row].get(row - column).copied().unwrap_or(0.0);
+    let eigenvalues = cudirect_faer::symmetric_eigenvalues(steps + 1, &entry)
+        .ok_or(Error::Overflow { what: "the eigenvalue estimate" })?;
     Ok(eigenvalues.into_iter().fold(0.0, f64::max))
 }

@@ -7,7 +7,6 @@ mod incomplete;
 mod jacobi;
 mod lanczos;
 mod single;
-mod update;
 
 pub use block_jacobi::BlockJacobi;
 pub use chebyshev::Chebyshev;
@@ -17,7 +16,6 @@ pub use incomplete::IncompleteFactors;
 pub use jacobi::Jacobi;
 pub(crate) use single::InPrecision;
 pub use single::SinglePrecision;
-pub use update::MatrixPreconditioner;
 
 use crate::csr::CsrMatrix;
 use crate::error::Result;
@@ -49,4 +47,34 @@ impl<T: Real> DiagonalPreconditioner<T> for Identity {
     fn scales(&self) -> Option<&Vector<T>> {
         None
     }
+}
+
+/// A preconditioner that is made from a matrix, and can take that matrix's new values.
+///
+/// As `Box<dyn MatrixPreconditioner>` it is a choice made at run time. See [`Krylov`](crate::Krylov) for an example.
+pub trait MatrixPreconditioner<T: Real = f64>: Preconditioner<T> {
+    /// Takes new values on the same pattern, and keeps its options and what it can of its setup.
+    fn update(&mut self, a: &CsrMatrix<T>) -> Result<()>;
+}
+
+impl<T: Real, P: MatrixPreconditioner<T> + ?Sized> MatrixPreconditioner<T> for Box<P> {
+    fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
+        (**self).update(a)
+    }
+}
+
+impl<T: Real, P: MatrixPreconditioner<T> + ?Sized> MatrixPreconditioner<T> for &mut P {
+    fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
+        (**self).update(a)
+    }
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        Jacobi::<T>::new as _,
+        IncompleteFactors::<T>::lu as _,
+        IncompleteFactors::<T>::cholesky as _,
+        IncompleteFactors::<T>::apply as _,
+    ]
 }

@@ -8,9 +8,9 @@ mod open;
 use bytemuck::Pod;
 
 pub(crate) use failure::PRECONDITIONER;
-pub(crate) use halo::{Factor, Halo, Plan, Wanted};
+pub(crate) use halo::{Factor, Ghost, Halo, HaloPlan};
 
-use crate::backend::ranks::{Join, Traffic, Transport};
+use crate::backend::transport::{Reduction, Traffic, Transport};
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
@@ -46,7 +46,7 @@ impl Handle {
         let Some(ranks) = &self.ranks else { return Ok(value) };
         // What MPI's maximum makes of a NaN depends on the order.
         let mut both = if value.is_nan() { [0.0, 1.0] } else { [value, 0.0] };
-        ranks.reduce(&mut both, Join::Max)?;
+        ranks.reduce(&mut both, Reduction::Max)?;
         Ok(if both[1] == 0.0 { both[0] } else { f64::NAN })
     }
 
@@ -55,7 +55,7 @@ impl Handle {
     }
 
     pub(crate) fn sum_on_host(&self, values: &mut [f64]) -> Result<()> {
-        self.ranks.as_ref().map_or(Ok(()), |ranks| ranks.reduce(values, Join::Sum))
+        self.ranks.as_ref().map_or(Ok(()), |ranks| ranks.reduce(values, Reduction::Sum))
     }
 
     /// Enqueues summing a buffer over the ranks, in place.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mpi::traits::Communicator;
 
 use crate::backend::cuda::device_count;
-use crate::backend::ranks::{Ranks, Transport, place_on_node};
+use crate::backend::transport::{Ranks, Transport, place_on_node};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 

@@ -65,6 +65,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// The same over this rank's entries.
+    #[inline(never)]
     pub(crate) fn own_dot_into(&self, other: &Self, dot: &mut Vector<f64>) -> Result<()> {
         self.check_like("the other vector", other)?;
         dot.check("the dot product's vector", &self.handle, 1)?;
@@ -78,6 +79,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// The Euclidean norm, also where the squares overflow or underflow.
+    #[inline(never)]
     pub fn norm2(&self) -> Result<f64> {
         let squares = self.reduce(Reduction::Squares(1.0))?;
         if (1e-280..1e280).contains(&squares) {
@@ -148,6 +150,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// `x` is on the same device, but its handle may have other ranks.
+    #[inline(never)]
     pub(crate) fn copy_window<U: Real>(&mut self, x: &Vector<U>, window: Window) -> Result<()> {
         self.handle.local().check_same("x", &x.handle.local())?;
         let _span =
@@ -162,12 +165,14 @@ impl<T: Real> Vector<T> {
         Ok(&d.buffer)
     }
 
+    #[inline(never)]
     fn update(&mut self, update: Update<T>) -> Result<()> {
         let read = [update.d.is_some(), update.x.is_some(), update.b != T::zero()];
         let _span = span!("vector update", 1 + read.map(usize::from).iter().sum::<usize>(), self);
         kernels::update(&self.handle, &mut self.buffer, update)
     }
 
+    #[inline(never)]
     fn reduce(&self, reduction: Reduction<T>) -> Result<f64> {
         let pair = matches!(reduction, Reduction::Dot(_));
         let _span = span!("vector sum", 1 + usize::from(pair), self);

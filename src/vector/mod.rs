@@ -45,16 +45,19 @@ pub struct Vector<T: Real = f64> {
 
 impl<T: Real> Vector<T> {
     /// A vector of `len` zeros.
+    #[inline(never)]
     pub fn zeros(handle: &Handle, len: usize) -> Result<Self> {
         Ok(Self { buffer: Buffer::zeros(handle.context(), len)?, handle: handle.clone() })
     }
 
     /// A copy of `values`.
+    #[inline(never)]
     pub fn from_slice(handle: &Handle, values: &[T]) -> Result<Self> {
         Ok(Self { buffer: Buffer::from_slice(handle.context(), values)?, handle: handle.clone() })
     }
 
     /// A copy on the same device.
+    #[inline(never)]
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = Self::zeros(&self.handle, self.len())?;
         copy.copy_from(self)?;
@@ -97,6 +100,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// The entries of all ranks, rank after rank, on the host of rank 0. The others get `None`.
+    #[inline(never)]
     pub fn gather(&self) -> Result<Option<Vec<T>>> {
         self.handle.gather_joined(self.to_vec()?)
     }
@@ -132,6 +136,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// Fails unless this vector, called `what`, is on `handle` and has `len` entries.
+    #[inline(never)]
     pub(crate) fn check(&self, what: &'static str, handle: &Handle, len: usize) -> Result<()> {
         handle.check_same(what, &self.handle)?;
         check_len(what, len, self.len())
@@ -148,6 +153,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// Among the entries of all ranks.
+    #[inline(never)]
     pub(crate) fn first_not_finite(&self) -> Result<Option<usize>> {
         if self.norm_inf()?.is_finite() {
             return Ok(None);
@@ -165,6 +171,7 @@ impl<T: Real> fmt::Debug for Vector<T> {
 }
 
 /// The solution and the right-hand side of a solve.
+#[inline(never)]
 pub(crate) fn check_vectors<T: Real>(
     handle: &Handle,
     len: usize,
@@ -172,4 +179,15 @@ pub(crate) fn check_vectors<T: Real>(
     b: &Vector<T>,
 ) -> Result<()> {
     handle.agree(x.check("x", handle, len).and_then(|()| b.check("b", handle, len)))
+}
+
+/// The entry points that `crate::instances` compiles once.
+pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+    vec![
+        Vector::<T>::gather as _,
+        Vector::<T>::copy_from::<f32> as _,
+        Vector::<T>::copy_from::<f64> as _,
+        MultiVector::<T>::from_slice as _,
+        MultiVector::<T>::copy_to_slice as _,
+    ]
 }

@@ -33,6 +33,7 @@ impl<T: Real> MultiVector<T> {
     }
 
     /// A copy of host columns that start `leading_dimension` entries apart. Padding is not read.
+    #[inline(never)]
     pub fn from_slice(
         handle: &Handle,
         shape: (usize, usize),
@@ -52,6 +53,7 @@ impl<T: Real> MultiVector<T> {
     }
 
     /// Copies to host columns that start `leading_dimension` entries apart. Padding is left alone.
+    #[inline(never)]
     pub fn copy_to_slice(&self, leading_dimension: usize, values: &mut [T]) -> Result<()> {
         check_layout(self.shape(), leading_dimension, values.len())?;
         let packed = self.values.to_vec()?;

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use approx::assert_relative_eq;
 use cudirect::{CsrMatrix, Error, Handle, Operator, Real, sprs};
 
@@ -11,7 +13,10 @@ everywhere!(
     either_triangle_gives_the_whole_matrix,
     norms_and_scaling,
     new_values_reach_both_products,
-    empty_matrices_multiply_to_zero
+    empty_matrices_multiply_to_zero,
+    sums_products_and_transposes_match_the_reference,
+    a_dense_row_and_column_are_transposed_and_summed,
+    operands_that_do_not_fit_are_refused
 );
 
 fn wide() -> Matrix {
@@ -117,4 +122,72 @@ fn either_triangle_gives_the_whole_matrix<T: Real>(handle: &Handle) {
     }
     assert_error!(whole.to_symmetric(), Error::InvalidMatrix(_));
     assert_error!(csr::<T>(handle, &wide()).to_symmetric(), Error::NotSquare { .. });
+}
+
+/// Small whole numbers, so that all sums are exact. Rows have from 0 to `longest` entries.
+fn scattered(shape: (usize, usize), longest: usize, seed: usize) -> Matrix {
+    let entry =
+        |i: usize, k: usize| (i, (i * 31 + k * k * 7 + k * seed) % shape.1, ((i + k) % 5) as f64 - 2.0);
+    let rows = if shape.1 == 0 { 0 } else { shape.0 };
+    let entries = (0..rows).flat_map(|i| (0..(i * i + seed) % (longest + 1)).map(move |k| entry(i, k)));
+    Matrix { shape, entries: entries.collect() }
+}
+
+/// Repeats are summed, and zeros stay.
+fn assert_entries<T: Real>(
+    found: &CsrMatrix<T>,
+    shape: (usize, usize),
+    entries: impl IntoIterator<Item = (usize, usize, f64)>,
+) {
+    let mut sums = BTreeMap::new();
+    entries.into_iter().for_each(|(i, j, value)| *sums.entry((i, j)).or_insert(0.0) += value);
+    let expected: Vec<_> = sums.into_iter().map(|((i, j), value)| (i, j, T::of(value))).collect();
+    assert_eq!(found.shape(), shape);
+    assert!(found.to_triplets().unwrap() == expected, "the {shape:?} matrix differs");
+}
+
+fn sums_products_and_transposes_match_the_reference<T: Real>(handle: &Handle) {
+    let sizes =
+        [(1, 1, 1, 1), (0, 4, 3, 2), (5, 0, 3, 2), (5, 4, 0, 2), (333, 217, 401, 3), (301, 1500, 2003, 60)];
+    for (m, k, n, longest) in sizes {
+        let [a, b, c] =
+            [((m, k), 1), ((m, k), 2), ((k, n), 3)].map(|(shape, seed)| scattered(shape, longest, seed));
+        let [on_a, on_b, on_c] = [&a, &b, &c].map(|matrix| csr::<T>(handle, matrix));
+        assert_entries(&on_a.to_transpose().unwrap(), (k, m), a.transposed().entries);
+
+        for alpha in [-0.5, 0.0] {
+            let scaled = b.entries.iter().map(|&(i, j, value)| (i, j, alpha * value));
+            assert_entries(&on_a.plus(T::of(alpha), &on_b).unwrap(), (m, k), scaled.chain(a.entries.clone()));
+        }
+
+        let mut rows = vec![Vec::new(); k];
+        c.entries.iter().for_each(|&(i, j, value)| rows[i].push((j, value)));
+        let terms = a
+            .entries
+            .iter()
+            .flat_map(|&(i, middle, left)| rows[middle].iter().map(move |&(j, right)| (i, j, left * right)));
+        assert_entries(&on_a.times(&on_c).unwrap(), (m, n), terms);
+    }
+}
+
+fn a_dense_row_and_column_are_transposed_and_summed<T: Real>(handle: &Handle) {
+    let n = 50_001;
+    let entries = (0..n).flat_map(|i| {
+        [(i, i, 1.0), (7, i, (i % 9) as f64), (i, 3, (i % 11) as f64), (i / 2 * 2, n - 1, 2.0)]
+    });
+    let arrow = Matrix { shape: (n, n), entries: entries.collect() };
+    let a = csr::<T>(handle, &arrow);
+    let transpose = a.to_transpose().unwrap();
+    assert_entries(&transpose, (n, n), arrow.transposed().entries);
+    let both = [arrow.transposed().entries, arrow.entries].concat();
+    assert_entries(&a.plus(T::one(), &transpose).unwrap(), (n, n), both);
+}
+
+fn operands_that_do_not_fit_are_refused<T: Real>(handle: &Handle) {
+    let a = csr::<T>(handle, &wide());
+    let sum = assert_error!(a.plus(T::one(), &a.to_transpose().unwrap()), Error::InvalidArgument(_));
+    assert!(sum.contains("2 x 3") && sum.contains("3 x 2"), "{sum}");
+    assert_error!(a.times(&a), Error::InvalidArgument(_));
+    let elsewhere = csr::<T>(&Handle::cpu(), &wide());
+    assert!(a.plus(T::one(), &elsewhere).is_err() && a.times(&elsewhere.to_transpose().unwrap()).is_err());
 }

@@ -121,11 +121,11 @@ fn a_coarse_solver_cannot_shorten_its_result(handle: &Handle) {
 }
 
 fn an_operator_cannot_grow_while_it_is_prepared(handle: &Handle) {
-    let ((exact, mut x, b), a) = (system(handle), Meddling::new(handle, |_| {}));
+    let a = Meddling::new(handle, |_| {});
     a.lies.set(1);
-    let mut gmres = SolverGmres::new(handle, SolverControl::default()).prepare(a, Identity).unwrap();
-    gmres.solve(&mut x, &b).unwrap();
-    assert_close(&x, &exact, 1e-6);
+    // All of the solver's vectors have the first order that it was told, so the product refuses them.
+    let prepared = SolverGmres::new(handle, SolverControl::default()).prepare(a, Identity);
+    assert_error!(prepared, Error::SizeMismatch { expected: 500, found: 1, .. });
 }
 
 #[test]

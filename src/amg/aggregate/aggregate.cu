@@ -1,4 +1,8 @@
-// After ../../csr/kernels/teams.cuh, ../entries.cuh. The passes are described in mod.rs.
+// The passes are described in mod.rs.
+
+#include "entries.cuh"
+
+enum { WEAK = DROPPED, STRONG = KEPT, MUTUAL };
 
 constexpr unsigned ROOT = NONE;
 
@@ -6,7 +10,7 @@ struct Work {
     double* strongest;
     unsigned *keys, *near;
     unsigned char* marks;
-    unsigned* open;
+    unsigned* undecided;
 };
 
 struct Larger {
@@ -54,24 +58,24 @@ KERNEL mark(Entries graph, Work work, double threshold) {
     }
 }
 
-// Each lane has a node, and most have no work. The teams of a warp take turns at those that do, and each
-// lane that `asks` gets the largest of `offer(node, entry)` over its node's entries.
-template <typename T, typename Offer> __device__ T survey(const Entries& graph, usize node, bool asks, Offer offer) {
+// Each `active` lane gets the largest `key(node, entry)` over its node's row. Few lanes are active, so their nodes are
+// queued and shared out among the warp's teams.
+template <typename T, typename Key> __device__ T row_max(const Entries& graph, usize node, bool active, Key key) {
     __shared__ unsigned char queues[BLOCK];
-    const unsigned lane = threadIdx.x % 32, askers = __ballot_sync(~0u, asks), teams = 32 >> graph.shift;
-    const unsigned rank = __popc(askers & (1u << lane) - 1);
+    const unsigned lane = threadIdx.x % 32, actives = __ballot_sync(~0u, active), teams = 32 >> graph.shift;
+    const unsigned rank = __popc(actives & (1u << lane) - 1);
     unsigned char* queue = queues + threadIdx.x - lane;
-    if (asks) queue[rank] = lane;
-    const Range own = asks ? graph.range(node) : Range{};
+    if (active) queue[rank] = lane;
+    const Range own = active ? graph.range(node) : Range{};
     __syncwarp();
     T result = 0;
-    for (unsigned first = 0; first < __popc(askers); first += teams) {
-        const unsigned turn = first + (lane >> graph.shift), asker = turn < __popc(askers) ? queue[turn] : 0;
-        const unsigned begin = __shfl_sync(~0u, own.begin, asker), end = __shfl_sync(~0u, own.end, asker);
+    for (unsigned first = 0; first < __popc(actives); first += teams) {
+        const unsigned slot = first + (lane >> graph.shift), owner = slot < __popc(actives) ? queue[slot] : 0;
+        const unsigned begin = __shfl_sync(~0u, own.begin, owner), end = __shfl_sync(~0u, own.end, owner);
         T largest = 0;
-        for (unsigned entry = begin + graph.lane(); entry < end && turn < __popc(askers); entry += 4 * graph.lanes()) {
+        for (unsigned entry = begin + graph.lane(); entry < end && slot < __popc(actives); entry += 4 * graph.lanes()) {
             UNROLL for (int k = 0; k < 4; ++k) {
-                largest = Larger()(largest, offer(node - lane + asker, min(entry + k * graph.lanes(), end - 1)));
+                largest = Larger()(largest, key(node - lane + owner, min(entry + k * graph.lanes(), end - 1)));
             }
         }
         largest = __shfl_sync(~0u, graph.join(largest, Larger()), rank - first << graph.shift);
@@ -83,53 +87,53 @@ template <typename T, typename Offer> __device__ T survey(const Entries& graph, 
 
 #define FOR_NODES(node, graph) FOR_EACH(node, ((graph).rows + 31) / 32 * 32)
 
-__device__ unsigned largest_around(const Entries& graph, const Work& work, usize node, bool asks, const unsigned* of) {
-    const unsigned largest = survey<unsigned>(graph, node, asks, [&](usize, unsigned entry) {
+__device__ unsigned largest_around(const Entries& graph, const Work& work, usize node, bool active, const unsigned* of) {
+    const unsigned largest = row_max<unsigned>(graph, node, active, [&](usize, unsigned entry) {
         const unsigned key = __ldg(of + graph.column(entry));
         return __ldg(work.marks + entry) == MUTUAL ? key : 0;
     });
-    return asks ? max(largest, of[node]) : 0;
+    return active ? max(largest, of[node]) : 0;
 }
 
-__device__ bool is_open(unsigned key) { return key != 0 && key != ROOT; }
+__device__ bool is_undecided(unsigned key) { return key != 0 && key != ROOT; }
 
 KERNEL spread(Entries graph, Work work, double) {
-    if (blockIdx.x == 0 && threadIdx.x == 0) *work.open = 0;
+    if (blockIdx.x == 0 && threadIdx.x == 0) *work.undecided = 0;
     FOR_NODES(node, graph) {
-        const bool asks = node < graph.rows && is_open(work.near[node]);
-        const unsigned largest = largest_around(graph, work, node, asks, work.keys);
-        if (asks) work.near[node] = largest;
+        const bool active = node < graph.rows && is_undecided(work.near[node]);
+        const unsigned largest = largest_around(graph, work, node, active, work.keys);
+        if (active) work.near[node] = largest;
     }
 }
 
 KERNEL decide(Entries graph, Work work, double) {
-    bool open = false;
+    bool undecided = false;
     FOR_NODES(node, graph) {
         const unsigned key = node < graph.rows ? work.keys[node] : 0;
-        const unsigned largest = largest_around(graph, work, node, is_open(key), work.near);
-        if (!is_open(key)) continue;
-        if (largest == ROOT || largest == key) work.keys[node] = largest == ROOT ? 0 : ROOT; else open = true;
+        const unsigned largest = largest_around(graph, work, node, is_undecided(key), work.near);
+        if (!is_undecided(key)) continue;
+        if (largest == ROOT || largest == key) work.keys[node] = largest == ROOT ? 0 : ROOT; else undecided = true;
     }
-    if (__syncthreads_or(open) && threadIdx.x == 0) atomicOr(work.open, 1);
+    if (__syncthreads_or(undecided) && threadIdx.x == 0) atomicOr(work.undecided, 1);
 }
 
 KERNEL seed(Entries graph, Work work, double) {
     FOR_EACH(node, graph.rows) work.keys[node] = work.keys[node] == ROOT ? node : NONE;
 }
 
-// Equal links are ranked by a hash of the neighbour that can be undone.
+// Ties between connections are broken by an invertible hash of the neighbour: SHUFFLE * UNSHUFFLE = 1 modulo 2³².
 constexpr unsigned SHUFFLE = 0x9E3779B1, UNSHUFFLE = 0x0E8B2F51;
 
 KERNEL join(Entries graph, Work work, double least) {
     FOR_NODES(node, graph) {
-        const bool asks = node < graph.rows && work.keys[node] == NONE;
-        const usize best = survey<usize>(graph, node, asks, [&](usize node, unsigned entry) -> usize {
+        const bool active = node < graph.rows && work.keys[node] == NONE;
+        const usize best = row_max<usize>(graph, node, active, [&](usize node, unsigned entry) -> usize {
             const unsigned other = graph.column(entry);
             if (__ldg(work.keys + other) == NONE || __ldg(work.marks + entry) < (int)least) return 0;
             const float share = weight(graph, entry, node, other) / __ldg(work.strongest + node);
             return (usize)__float_as_uint(share) << 32 | other * SHUFFLE;
         });
-        if (node < graph.rows) work.near[node] = work.keys[asks && best ? (unsigned)best * UNSHUFFLE : node];
+        if (node < graph.rows) work.near[node] = work.keys[active && best ? (unsigned)best * UNSHUFFLE : node];
     }
 }
 

@@ -1,11 +1,10 @@
-use super::{Pass, Work};
-use crate::amg::entries::{Entries, MUTUAL, STRONG, WEAK};
-use crate::backend::cpu;
-use crate::host::graph::NONE;
+use super::{MUTUAL, Pass, STRONG, WEAK, Work};
+use crate::backend::{NONE, cpu};
+use crate::csr::Entries;
 use crate::real::Real;
 
 const ROOT: u32 = NONE;
-/// Ranks the neighbours whose links are equal.
+/// Ranks the neighbours whose connections are equal.
 const SHUFFLE: u32 = 0x9E37_79B1;
 
 /// Different for each node, and neither 0 nor `ROOT`.
@@ -17,7 +16,7 @@ fn priority(node: usize) -> u32 {
 pub(super) fn run<V: Real>(graph: Entries<V>, work: &mut Work, pass: Pass) {
     let (strongest, keys, near) = (work.strongest.host_mut(), work.keys.host_mut(), work.near.host_mut());
     let (marks, cost) = (work.marks.host_mut(), graph.pattern.mean_row_length());
-    let links = |node: usize| {
+    let connections = |node: usize| {
         graph.host_row(node).map(|(entry, other, value)| (entry, other, f64::max(-value, value / 4.0)))
     };
     let largest_around = |node: usize, of: &[u32], marks: &[u8]| {
@@ -26,7 +25,10 @@ pub(super) fn run<V: Real>(graph: Entries<V>, work: &mut Work, pass: Pass) {
     };
     match pass {
         Pass::Weigh => cpu::map(strongest, cost, |node, _| {
-            links(node).filter(|link| link.1 != node).map(|link| link.2).fold(0.0, f64::max)
+            connections(node)
+                .filter(|connection| connection.1 != node)
+                .map(|connection| connection.2)
+                .fold(0.0, f64::max)
         }),
         Pass::Mark(threshold) => {
             cpu::for_rows(
@@ -34,7 +36,7 @@ pub(super) fn run<V: Real>(graph: Entries<V>, work: &mut Work, pass: Pass) {
                 marks,
                 || (),
                 |(), node, marks| {
-                    for (mark, (_, other, weight)) in marks.iter_mut().zip(links(node)) {
+                    for (mark, (_, other, weight)) in marks.iter_mut().zip(connections(node)) {
                         let is_strong = |at: usize| weight > 0.0 && weight >= threshold * strongest[at];
                         *mark = match (is_strong(node), is_strong(other)) {
                             _ if other == node => STRONG,
@@ -45,11 +47,11 @@ pub(super) fn run<V: Real>(graph: Entries<V>, work: &mut Work, pass: Pass) {
                     }
                 },
             );
-            let is_linked = |node| marks[graph.pattern.host_range(node)].contains(&MUTUAL);
-            cpu::map(keys, cost, |node, _| if is_linked(node) { priority(node) } else { 0 });
+            let is_connected = |node| marks[graph.pattern.host_range(node)].contains(&MUTUAL);
+            cpu::map(keys, cost, |node, _| if is_connected(node) { priority(node) } else { 0 });
             near.fill(1);
         }
-        // Neither a root nearby nor the lack of any key can change.
+        // A node with a root nearby, or with no key nearby, keeps that state.
         Pass::Spread => cpu::map(near, cost, |node, old| {
             if old == 0 || old == ROOT { old } else { largest_around(node, keys, marks) }
         }),
@@ -61,19 +63,19 @@ pub(super) fn run<V: Real>(graph: Entries<V>, work: &mut Work, pass: Pass) {
                     _ => key,
                 }
             });
-            work.open.host_mut()[0] = keys.iter().any(|&key| key != 0 && key != ROOT).into();
+            work.undecided.host_mut()[0] = keys.iter().any(|&key| key != 0 && key != ROOT).into();
         }
         Pass::Seed => cpu::map(keys, 1, |node, key| if key == ROOT { node as u32 } else { NONE }),
         Pass::Join(least) => cpu::map(near, cost, |node, _| {
             if keys[node] != NONE {
                 return keys[node];
             }
-            let offers =
-                links(node).filter(|&(entry, other, _)| marks[entry] >= least && keys[other] != NONE);
+            let candidates =
+                connections(node).filter(|&(entry, other, _)| marks[entry] >= least && keys[other] != NONE);
             let rank = |&(_, other, weight): &(usize, usize, f64)| {
                 (((weight / strongest[node]) as f32).to_bits(), (other as u32).wrapping_mul(SHUFFLE))
             };
-            offers.max_by_key(rank).map_or(NONE, |(_, other, _)| keys[other])
+            candidates.max_by_key(rank).map_or(NONE, |(_, other, _)| keys[other])
         }),
         Pass::Close => {
             cpu::map(

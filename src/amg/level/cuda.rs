@@ -1,17 +1,44 @@
 use super::Scales;
 use super::matrix::{Finish, Smoother, Storage};
-use crate::amg::entries::source;
+use super::packed::{DevicePacked, PACKED_HEADER};
 use crate::backend::Buffer;
-use crate::backend::cuda::{Argument, BLOCK, Call, Kernel, Record, Source};
-use crate::csr::{CsrMatrix, Teams};
+use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, Specialised, device_struct, kernels};
+use crate::csr::{CsrMatrix, DeviceTeams, TEAMS_HEADER, Teams};
 use crate::error::Result;
 use crate::real::Real;
 
-const KERNELS: Source = source!("cycle.cu", "packed.cuh");
+kernels! {
+    source!("cycle.cu", PACKED_HEADER, TEAMS_HEADER), [real = T, inner = S];
+    fn start(
+        n: usize, b: &Out<S>, x: &Out<S>, given: &In<T>, scales: &In<f64>, unit: f64, diagonal: &In<S>, length: S,
+    );
+    fn by_rows(a: Stored<S>, vectors: Vectors<T, S>, factors: Factors<S>, back: f64);
+    fn by_slices(a: DevicePacked, vectors: Vectors<T, S>, factors: Factors<S>, back: f64);
+    fn to_coarse(a: Stored<S>, coarse_b: &Out<T>, residual: &In<S>);
+    fn from_coarse(a: Stored<S>, x: &Out<S>, coarse_x: &In<T>);
+}
+
+device_struct! { struct Stored<'a, S> { base: DeviceTeams<'a>, values: In<'a, S> } }
+
+device_struct! { struct Factors<S> { own: S, kept: S, fresh: S } }
+
+device_struct! {
+    struct Vectors<'a, T, S> {
+        out: Out<'a, S>,
+        x: In<'a, S>,
+        b: In<'a, S>,
+        diagonal: In<'a, S>,
+        scales: In<'a, f64>,
+        result: Out<'a, T>,
+        partials: Out<'a, f64>,
+        dot: Out<'a, f64>,
+        smooths: bool,
+    }
+}
 
 /// A kernel, and how many of its blocks run at a time. They move through the rows together, which keeps
 /// the entries of `x` that they share in the cache.
-struct Resident(Kernel, usize);
+struct Resident(Specialised, usize);
 
 pub(super) struct Kernels {
     start: Resident,
@@ -21,16 +48,9 @@ pub(super) struct Kernels {
     prolong: Resident,
 }
 
-fn defines<S: Real>() -> &'static str {
-    if size_of::<S>() == 4 { "typedef float inner;\n" } else { "typedef double inner;\n" }
-}
-
 impl Resident {
-    /// # Safety
-    /// As for `Call::launch_blocks`.
-    unsafe fn launch(&self, call: &Call, threads: usize, arguments: &[&dyn Argument]) -> Result<()> {
-        // SAFETY: the caller vouches for it.
-        unsafe { call.launch_blocks(&self.0, threads.div_ceil(BLOCK).clamp(1, self.1), arguments) }
+    fn grid(&self, threads: usize) -> Grid<'_> {
+        Grid::Specialised(&self.0, threads.div_ceil(BLOCK).clamp(1, self.1))
     }
 }
 
@@ -38,7 +58,7 @@ impl Kernels {
     /// Its methods take the same two precisions.
     pub(super) fn new<T: Real, S: Real>(call: &Call) -> Result<Self> {
         let kernel = |name| -> Result<_> {
-            let kernel = call.specialise::<T>(&KERNELS, defines::<S>(), name, (BLOCK, 0))?;
+            let kernel = call.specialise(kernel::instance::<T, S>(), "", name, (BLOCK, 0))?;
             call.resident_blocks(&kernel).map(|blocks| Resident(kernel, blocks))
         };
         Ok(Self {
@@ -63,7 +83,18 @@ impl Kernels {
         let (of_rows, diagonal) = (call.read(&scales.of_rows.buffer), call.read(diagonal));
         // SAFETY: all vectors have `n` entries.
         unsafe {
-            self.start.launch(call, n, &[&n, &b, &x, &given, &of_rows, &scales.unit, &diagonal, &length])
+            kernel::start(
+                call,
+                self.start.grid(n),
+                n,
+                &b,
+                &x,
+                &given,
+                &of_rows,
+                scales.unit,
+                &diagonal,
+                length,
+            )
         }
     }
 
@@ -76,7 +107,7 @@ impl Kernels {
         finish: Finish<T, S>,
     ) -> Result<()> {
         let smooths = matches!(finish, Finish::Smooth { .. });
-        let (b, factors, outcome) = match finish {
+        let (b, [own, kept, fresh], outcome) = match finish {
             Finish::Product => (None, [S::zero(); 3], None),
             Finish::Residual(b) => (Some(&b.buffer), [S::zero(); 3], None),
             Finish::Smooth { b, factors, result } => (Some(&b.buffer), factors, result),
@@ -84,62 +115,68 @@ impl Kernels {
         let (scales, result, dot) = outcome.map_or((None, None, None), |(scales, result, dot)| {
             (Some(scales), Some(&mut result.buffer), dot.map(|dot| &mut dot.buffer))
         });
-        let pointers = [
-            call.write(out),
-            call.read(x),
-            call.read_if(b),
-            call.read(&smoother.diagonal.buffer),
-            call.read_if(scales.map(|scales| &scales.of_rows.buffer)),
-            call.write_if(result),
-            call.partials(),
-            call.write_if(dot),
-        ];
-        let (vectors, back) =
-            (Record::new(pointers, [smooths.into()]), scales.map_or(1.0, |scales| scales.unit.recip()));
-        let (kernel, threads, matrix) = match &smoother.storage {
-            Storage::Rows(a) => (&self.rows, Teams::new(&a.pattern).threads(), stored(call, a)),
-            Storage::Packed(packed) => (&self.packed, x.len(), packed.record(call)),
+        let vectors = Vectors {
+            out: call.write(out),
+            x: call.read(x),
+            b: call.read_if(b),
+            diagonal: call.read(&smoother.diagonal.buffer),
+            scales: call.read_if(scales.map(|scales| &scales.of_rows.buffer)),
+            result: call.write_if(result),
+            partials: call.partials(),
+            dot: call.write_if(dot),
+            smooths,
         };
+        let (factors, back) =
+            (Factors { own, kept, fresh }, scales.map_or(1.0, |scales| scales.unit.recip()));
         // SAFETY: the matrix is valid, all vectors have its order, and resident blocks are few enough to reduce.
-        unsafe { kernel.launch(call, threads, &[&matrix, &vectors, &factors, &back]) }
-    }
-
-    /// Adds a prolongation of `x`, in the outer precision, to `y`; or else restricts `x` into that precision.
-    pub(super) fn transfer<S: Real, Y: Real, X: Real>(
-        &self,
-        call: &Call,
-        a: &CsrMatrix<S>,
-        y: &mut Buffer<Y>,
-        x: &Buffer<X>,
-        prolongs: bool,
-    ) -> Result<()> {
-        let (kernel, threads) =
-            (if prolongs { &self.prolong } else { &self.restrict }, Teams::new(&a.pattern).threads());
-        // SAFETY: the matrix is valid, and the cycle has checked that the vectors have its sizes.
-        unsafe { kernel.launch(call, threads, &[&stored(call, a), &call.write(y), &call.read(x)]) }
-    }
-}
-
-/// `Stored` of cycle.cu.
-fn stored<'a, S: Real>(call: &'a Call, a: &'a CsrMatrix<S>) -> Record<'a> {
-    Teams::new(&a.pattern).record(call).and(Record::new([call.read(&a.values().buffer)], []))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::cuda::cubin;
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn every_precision_compiles() {
-        for (real, defines, architecture) in [
-            ("double", defines::<f32>(), (9, 0)),
-            ("double", defines::<f64>(), (8, 0)),
-            ("float", defines::<f32>(), (7, 5)),
-        ] {
-            let code = cubin(&KERNELS, real, defines, architecture);
-            assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
+        unsafe {
+            match &smoother.storage {
+                Storage::Rows(a) => {
+                    kernel::by_rows(call, self.rows.grid(threads(a)), stored(call, a), vectors, factors, back)
+                }
+                Storage::Packed(a) => kernel::by_slices(
+                    call,
+                    self.packed.grid(x.len()),
+                    a.on_device(call),
+                    vectors,
+                    factors,
+                    back,
+                ),
+            }
         }
     }
+
+    /// `coarse_b = R residual`.
+    pub(super) fn restrict<T: Real, S: Real>(
+        &self,
+        call: &Call,
+        r: &CsrMatrix<S>,
+        coarse_b: &mut Buffer<T>,
+        residual: &Buffer<S>,
+    ) -> Result<()> {
+        let grid = self.restrict.grid(threads(r));
+        // SAFETY: the matrix is valid, and the cycle has checked that the vectors have its sizes.
+        unsafe { kernel::to_coarse(call, grid, stored(call, r), &call.write(coarse_b), &call.read(residual)) }
+    }
+
+    /// `x += P coarse_x`.
+    pub(super) fn prolong<T: Real, S: Real>(
+        &self,
+        call: &Call,
+        p: &CsrMatrix<S>,
+        x: &mut Buffer<S>,
+        coarse_x: &Buffer<T>,
+    ) -> Result<()> {
+        let grid = self.prolong.grid(threads(p));
+        // SAFETY: the matrix is valid, and the cycle has checked that the vectors have its sizes.
+        unsafe { kernel::from_coarse(call, grid, stored(call, p), &call.write(x), &call.read(coarse_x)) }
+    }
+}
+
+fn threads<S: Real>(a: &CsrMatrix<S>) -> usize {
+    Teams::new(&a.pattern).threads()
+}
+
+fn stored<'a, S: Real>(call: &'a Call, a: &'a CsrMatrix<S>) -> Stored<'a, S> {
+    Stored { base: Teams::new(&a.pattern).on_device(call), values: call.read(&a.values().buffer) }
 }

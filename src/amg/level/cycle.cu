@@ -1,4 +1,7 @@
-// Specialised by cuda.rs, after ../../csr/kernels/teams.cuh, ../entries.cuh and packed.cuh.
+// The kernels of a level. It takes vectors of `real`, and smooths in the precision of `inner`.
+
+#include "packed.cuh"
+#include "teams.cuh"
 
 struct Stored : Teams {
     const inner* values;
@@ -28,7 +31,7 @@ struct Vectors {
     const double* scales;
     real* result;
     double *partials, *dot;
-    usize smooths;
+    bool smooths;
 };
 
 // What a row needs beside its product, loaded while that is under way.

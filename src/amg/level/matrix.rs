@@ -5,10 +5,9 @@ use std::marker::PhantomData;
 use super::cuda::Kernels;
 use super::packed::Packed;
 use super::{Scales, cpu};
-use crate::amg::entries::Entries;
 use crate::amg::rows::materialise;
 use crate::backend::{Buffer, Target};
-use crate::csr::CsrMatrix;
+use crate::csr::{CsrMatrix, Entries};
 use crate::error::Result;
 use crate::operator::Operator;
 use crate::precond::chebyshev::estimate_bound;
@@ -18,7 +17,7 @@ use crate::vector::{Map, Vector, span};
 pub(in crate::amg) struct Smoother<T: Real, S: Real> {
     pub(super) storage: Storage<S>,
     pub(super) diagonal: Vector<S>,
-    /// On the eigenvalues of `D⁻¹A`.
+    /// An upper bound on the eigenvalues of `D⁻¹A`.
     pub(in crate::amg) bound: f64,
     kernels: Option<Kernels>,
     outer: PhantomData<T>,
@@ -61,7 +60,7 @@ impl<T: Real, S: Real> Smoother<T, S> {
         let (kernels, packed) = match handle.enter()? {
             Target::Cpu(_) => (None, None),
             Target::Cuda(call) => {
-                let packs = dominant && size_of::<S>() == 4;
+                let packs = dominant && S::NAME == f32::NAME;
                 (
                     Some(Kernels::new::<T, S>(&call)?),
                     if packs { Packed::new(&call, scaled, &mut own.buffer)? } else { None },
@@ -76,14 +75,14 @@ impl<T: Real, S: Real> Smoother<T, S> {
         reciprocals.map(Map::Reciprocal)?;
         let mut smoother = Self { storage, diagonal: own, bound: 1.0, kernels, outer: PhantomData };
         let _span = tracing::debug_span!("largest eigenvalue").entered();
-        // A level whose rows are all dead has no eigenvalue to find.
+        // A level whose rows have all been taken out has no eigenvalue to find.
         if scales.norm_inf()? > 0.0 {
             smoother.bound = estimate_bound(&smoother, &reciprocals, if dominant { 10 } else { 15 })?;
         }
         Ok(smoother)
     }
 
-    /// Of the stored matrix.
+    /// The size of the stored matrix.
     pub(in crate::amg) fn bytes(&self) -> usize {
         match &self.storage {
             Storage::Rows(a) => a.bytes(),

@@ -13,12 +13,11 @@ use self::matrix::Finish;
 use crate::backend::Target;
 use crate::csr::CsrMatrix;
 use crate::error::Result;
-use crate::multigrid::smoothing::{first_kind, on_iterates};
-use crate::multigrid::{Level, Steps};
+use crate::multigrid::{Level, Steps, first_kind, on_iterates};
 use crate::real::Real;
 use crate::vector::Vector;
 
-struct Fused<T: Real, S: Real> {
+struct FusedLevel<T: Real, S: Real> {
     smoother: Smoother<T, S>,
     weights: Vec<(f64, f64)>,
     prolongation: CsrMatrix<S>,
@@ -37,7 +36,7 @@ struct Scales {
     unit: f64,
 }
 
-/// With so many Chebyshev steps on the way down and up.
+/// A level with `degree` Chebyshev steps of smoothing before the coarse correction, and as many after it.
 pub(super) fn new<T: Real, S: Real>(
     smoother: Smoother<T, S>,
     degree: usize,
@@ -47,7 +46,7 @@ pub(super) fn new<T: Real, S: Real>(
     let (handle, (order, coarse_order)) = (scales.handle().clone(), prolongation.shape());
     let scales = Scales { unit: scales.norm_inf()?.max(f64::MIN_POSITIVE).recip(), of_rows: scales };
     let (weights, vector) = (first_kind(degree, smoother.bound), || Vector::zeros(&handle, order));
-    let steps = Fused {
+    let steps = FusedLevel {
         smoother,
         weights,
         prolongation,
@@ -60,7 +59,7 @@ pub(super) fn new<T: Real, S: Real>(
     Ok(Level::from_steps(&handle, order, coarse_order, steps))
 }
 
-impl<T: Real, S: Real> Fused<T, S> {
+impl<T: Real, S: Real> FusedLevel<T, S> {
     fn smooth(&mut self, steps: std::ops::Range<usize>) -> Result<()> {
         for k in steps.clone() {
             let finish = Finish::Smooth {
@@ -74,7 +73,7 @@ impl<T: Real, S: Real> Fused<T, S> {
         Ok(())
     }
 
-    fn go_up(
+    fn correct_and_smooth(
         &mut self,
         x: &mut Vector<T>,
         coarse_x: &Vector<T>,
@@ -85,7 +84,7 @@ impl<T: Real, S: Real> Fused<T, S> {
         match p.handle().enter()? {
             Target::Cpu(_) => cpu::transfer(p, self.x.buffer.host_mut(), coarse_x.buffer.host(), true),
             Target::Cuda(call) => {
-                self.smoother.kernels().transfer(&call, p, &mut self.x.buffer, &coarse_x.buffer, true)?
+                self.smoother.kernels().prolong(&call, p, &mut self.x.buffer, &coarse_x.buffer)?
             }
         }
         drop(span);
@@ -99,7 +98,7 @@ impl<T: Real, S: Real> Fused<T, S> {
     }
 }
 
-impl<T: Real, S: Real> Steps<T> for Fused<T, S> {
+impl<T: Real, S: Real> Steps<T> for FusedLevel<T, S> {
     fn descend(&mut self, _: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()> {
         let length = S::of(self.weights[0].1);
         self.smoother.start([&mut self.b, &mut self.x], b, &self.scales, length)?;
@@ -109,13 +108,13 @@ impl<T: Real, S: Real> Steps<T> for Fused<T, S> {
         let _span = tracing::trace_span!("restrict", bytes = r.bytes() + self.x.bytes()).entered();
         match r.handle().enter()? {
             Target::Cpu(_) => cpu::transfer(r, coarse_b.host_mut(), residual.host(), false),
-            Target::Cuda(call) => self.smoother.kernels().transfer(&call, r, coarse_b, residual, false)?,
+            Target::Cuda(call) => self.smoother.kernels().restrict(&call, r, coarse_b, residual)?,
         }
         Ok(())
     }
 
     fn ascend(&mut self, x: &mut Vector<T>, _: &Vector<T>, coarse_x: &Vector<T>) -> Result<()> {
-        self.go_up(x, coarse_x, None)
+        self.correct_and_smooth(x, coarse_x, None)
     }
 
     fn ascend_dot(
@@ -125,7 +124,7 @@ impl<T: Real, S: Real> Steps<T> for Fused<T, S> {
         coarse_x: &Vector<T>,
         dot: &mut Vector<f64>,
     ) -> Result<()> {
-        self.go_up(x, coarse_x, Some(dot))
+        self.correct_and_smooth(x, coarse_x, Some(dot))
     }
 
     fn capturable(&self) -> bool {

@@ -1,4 +1,5 @@
-// After ../../csr/kernels/teams.cuh, ../entries.cuh, packed.cuh.
+#include "entries.cuh"
+#include "packed.cuh"
 
 // Calls `place(entry, column, first, bridges, step)` for each entry off the diagonal: its words start at `first`,
 // with so many bridges before the one that takes the last step. Returns the words of the row.
@@ -31,7 +32,7 @@ KERNEL measure(Entries a, unsigned* slices) {
     }
 }
 
-// Of a power of two, as the scales are.
+// 1 / scale for a power of two, as the scales are, by negating its exponent.
 __device__ double inverse_of_power(double scale) { return __hiloint2double(0x7FE00000 - __double2hiint(scale), 0); }
 
 KERNEL pack(Entries a, const unsigned* slices, unsigned* firsts, unsigned* __restrict__ words, float* diagonal) {

@@ -1,5 +1,7 @@
 // The layout that packed.rs describes.
 
+#pragma once
+
 constexpr unsigned LONGEST_STEP = 0xFFFF;
 
 __device__ float from_half(unsigned word) {

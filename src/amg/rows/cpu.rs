@@ -1,18 +1,18 @@
 use rayon::prelude::*;
 
-use crate::amg::entries::{Entries, STRONG, WEAK};
+use super::Floors;
 use crate::backend::{Buffer, cpu};
-use crate::csr::Pattern;
+use crate::csr::{DROPPED, Entries, KEPT, Pattern};
 use crate::real::{Real, max_or_nan};
 
 pub(super) fn equilibrate(
     [diagonal, modes, scales]: [&mut [f64]; 3],
-    floors: Option<[f64; 3]>,
+    floors: Option<Floors>,
     faults: &mut [u32],
 ) {
-    let (n, [negative, linked, alone]) = (diagonal.len(), floors.unwrap_or_default());
+    let (n, Floors { negative, coupled, isolated }) = (diagonal.len(), floors.unwrap_or_default());
     cpu::map(scales, 8, |row, old| match floors {
-        _ if diagonal[row] <= if old == 0.0 { alone } else { linked } => 0.0,
+        _ if diagonal[row] <= if old == 0.0 { isolated } else { coupled } => 0.0,
         Some(_) => 1.0,
         None => (-0.5 * diagonal[row].log2()).round().exp2(),
     });
@@ -27,7 +27,7 @@ pub(super) fn equilibrate(
     cpu::map(modes, 1, |i, old| if scales[i % n] == 0.0 { 0.0 } else { old / scales[i % n] });
 }
 
-pub(super) fn weaken_long_rows(a: &Pattern, longest: usize, marks: &mut [u8], fresh: bool) {
+pub(super) fn weaken_long_rows(a: &Pattern, longest: usize, marks: &mut [u8], initialise: bool) {
     cpu::for_rows(
         a.offsets.host(),
         marks,
@@ -35,20 +35,20 @@ pub(super) fn weaken_long_rows(a: &Pattern, longest: usize, marks: &mut [u8], fr
         |(), row, marks| {
             let long = marks.len() > longest;
             for (mark, &column) in
-                marks.iter_mut().zip(&a.indices.host()[a.host_range(row)]).filter(|_| long || fresh)
+                marks.iter_mut().zip(&a.indices.host()[a.host_range(row)]).filter(|_| long || initialise)
             {
-                *mark = if long && column as usize != row { WEAK } else { STRONG };
+                *mark = if long && column as usize != row { DROPPED } else { KEPT };
             }
         },
     );
 }
 
-pub(super) fn silence<V: Real>(a: Entries<V>, least: f64, modes: &mut [f64]) -> f64 {
+pub(super) fn clear_dominant_rows<V: Real>(a: Entries<V>, least: f64, modes: &mut [f64]) -> f64 {
     let mut ratios = vec![0.0; a.rows()];
     cpu::map(&mut ratios, a.pattern.mean_row_length(), |row, _| {
         let mut sums = [0.0; 2];
         a.host_row(row).for_each(|(_, column, value)| sums[usize::from(column == row)] += value.abs());
-        // A diagonal that is not finite must show.
+        // Zero times the diagonal carries a NaN or an infinity in it into the result.
         0.0 * sums[1] + if sums[0] == 0.0 { 0.0 } else { sums[0] / sums[1] }
     });
     cpu::map(modes, 1, |i, old| if ratios[i % ratios.len()] <= least { 0.0 } else { old });
@@ -64,7 +64,7 @@ pub(super) fn damp<V: Real>(
 ) {
     let (marks, scales) = (a.marks.map(Buffer::host), a.factors.expect("scaled")[0].buffer.host());
     factors.par_iter_mut().zip(own).enumerate().with_min_len(1024).for_each(|(row, (factor, own))| {
-        let weak = a.host_row(row).filter(|entry| marks.is_some_and(|marks| marks[entry.0] == WEAK));
+        let weak = a.host_row(row).filter(|entry| marks.is_some_and(|marks| marks[entry.0] == DROPPED));
         let moved: f64 = weak.map(|(_, column, value)| value * modes[column]).sum();
         let lumped = diagonal[row] + if modes[row] == 0.0 { 0.0 } else { moved / modes[row] };
         let weight = if a.pattern.host_range(row).len() > longest { 0.0 } else { weight };

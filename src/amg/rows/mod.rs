@@ -1,69 +1,133 @@
 //! Work on each row of a level's matrix. Modes are near-null vectors, stored one after another.
 
 mod cpu;
-mod cuda;
 
-use super::entries::Entries;
-use crate::backend::{Buffer, Target};
-use crate::csr::Pattern;
+use cusparse_sys::Precision;
+
+use crate::backend::cuda::{Grid, device_struct, kernels};
+use crate::backend::{Buffer, NONE, Target};
+use crate::csr::{DeviceEntries, DeviceTeams, ENTRIES_HEADER, Entries, Pattern, Teams};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::host::graph::NONE;
 use crate::real::Real;
 use crate::vector::Vector;
+
+kernels! {
+    source!("rows.cu", ENTRIES_HEADER), [real = V];
+    fn equilibrate(
+        n: usize, len: usize, diagonal: &Out<f64>, modes: &Out<f64>, scales: &Out<f64>, finest: bool, floors: Floors,
+        faults: &Out<u32>,
+    );
+    fn weaken_long_rows(a: DeviceTeams, longest: usize, marks: &Out<u8>, initialise: bool);
+    fn clear_dominant_rows(a: DeviceEntries<V>, least: f64, len: usize, modes: &Out<f64>, partials: &Out<f64>, result: &Out<f64>);
+    fn damp(
+        a: DeviceEntries<V>, diagonal: &In<f64>, modes: &In<f64>, weight: f64, bound: f64, longest: usize,
+        factors: &Out<f64>, own: &Out<f64>,
+    );
+    fn normalise(transpose: DeviceTeams, sources: &In<u32>, values: &Out<f64>, len: usize, modes: &Out<f64>);
+    fn to_floats(a: DeviceEntries<V>, squared: bool, values: &Out<f32>);
+    fn to_doubles(a: DeviceEntries<V>, squared: bool, values: &Out<f64>);
+}
+
+device_struct! {
+    /// Thresholds for the diagonal of a coarse level, where rounding errors blur what is zero.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Floors {
+        /// Below this, the matrix is not positive semidefinite.
+        pub(super) negative: f64,
+        /// Up to this, the diagonal counts as zero in a row with other entries.
+        pub(super) coupled: f64,
+        /// The same in a row without.
+        pub(super) isolated: f64,
+    }
+}
 
 /// The first row with each fault.
 pub(super) struct Faults {
     pub(super) negative: Option<usize>,
     /// The diagonal is zero though the row's modes are not.
-    pub(super) vanished: Option<usize>,
+    pub(super) zero_diagonal: Option<usize>,
 }
 
 /// Turns the diagonal and the modes into those of the scaled matrix, and finds the scales.
 ///
-/// Without `floors`, the scales are powers of two that bring the diagonal near 1. With them they are 1, and
-/// come in as 0 for the rows without links. A diagonal is negative below the first floor. Up to the second, or the
-/// third without links, its row is dead: it gets the scale 0, the diagonal 1 and no modes.
-pub(super) fn equilibrate(vectors: [&mut Vector<f64>; 3], floors: Option<[f64; 3]>) -> Result<Faults> {
+/// The finest level has no `floors`, and its scales are powers of two that bring the diagonal near 1. On coarser levels
+/// the scales are 1; on entry they must be 0 in the rows that have only a diagonal. A row whose diagonal counts as zero
+/// is taken out of the level: it gets the scale 0, the diagonal 1 and no modes.
+pub(super) fn equilibrate(vectors: [&mut Vector<f64>; 3], floors: Option<Floors>) -> Result<Faults> {
     let handle = vectors[0].handle().clone();
     let mut faults = Buffer::from_slice(handle.context(), &[NONE; 2])?;
     let arrays = vectors.map(|vector| &mut vector.buffer);
     match handle.enter()? {
         Target::Cpu(_) => cpu::equilibrate(arrays.map(Buffer::host_mut), floors, faults.host_mut()),
-        Target::Cuda(call) => cuda::equilibrate(&call, arrays, floors, &mut faults)?,
+        Target::Cuda(call) => {
+            let (n, len) = (arrays[0].len(), arrays[1].len());
+            let ([diagonal, modes, scales], faults) =
+                (arrays.map(|array| call.write(array)), call.write(&mut faults));
+            let (grid, finest, floors) = (Grid::Threads(n), floors.is_none(), floors.unwrap_or_default());
+            // SAFETY: the modes have `len` entries, the other vectors `n`, and there are two faults.
+            unsafe {
+                kernel::equilibrate::<f64>(
+                    &call, grid, n, len, &diagonal, &modes, &scales, finest, floors, &faults,
+                )
+            }?;
+        }
     }
     let rows = faults.to_vec()?;
-    let [negative, vanished] = [rows[0], rows[1]].map(|row| (row != NONE).then_some(row as usize));
-    Ok(Faults { negative, vanished })
+    let [negative, zero_diagonal] = [rows[0], rows[1]].map(|row| (row != NONE).then_some(row as usize));
+    Ok(Faults { negative, zero_diagonal })
 }
 
-/// Marks all links of the rows with more than `longest` entries as weak, and those of the others as strong
-/// if the `marks` are `fresh`.
+/// Marks all connections of the rows with more than `longest` entries as weak, and with `initialise` all other entries
+/// as strong.
 pub(super) fn weaken_long_rows(
     handle: &Handle,
     a: &Pattern,
     longest: usize,
     marks: &mut Buffer<u8>,
-    fresh: bool,
+    initialise: bool,
 ) -> Result<()> {
     match handle.enter()? {
-        Target::Cpu(_) => cpu::weaken_long_rows(a, longest, marks.host_mut(), fresh),
-        Target::Cuda(call) => cuda::weaken_long_rows(&call, a, longest, marks, fresh)?,
+        Target::Cpu(_) => cpu::weaken_long_rows(a, longest, marks.host_mut(), initialise),
+        Target::Cuda(call) => {
+            let (grid, a, marks) = (Teams::new(a).grid(), Teams::new(a).on_device(&call), call.write(marks));
+            // SAFETY: the pattern is valid, and each entry has a mark.
+            unsafe { kernel::weaken_long_rows::<f64>(&call, grid, a, longest, &marks, initialise) }?;
+        }
     }
     Ok(())
 }
 
 /// Compares each row's magnitudes off the diagonal with its diagonal. Returns the largest ratio, and
 /// clears the `modes` of the rows where it is at most `least`.
-pub(super) fn silence<V: Real>(a: Entries<V>, least: f64, modes: &mut Vector<f64>) -> Result<f64> {
+pub(super) fn clear_dominant_rows<V: Real>(
+    a: Entries<V>,
+    least: f64,
+    modes: &mut Vector<f64>,
+) -> Result<f64> {
     match a.handle().enter()? {
-        Target::Cpu(_) => Ok(cpu::silence(a, least, modes.buffer.host_mut())),
-        Target::Cuda(call) => cuda::silence(&call, a, least, &mut modes.buffer),
+        Target::Cpu(_) => Ok(cpu::clear_dominant_rows(a, least, modes.buffer.host_mut())),
+        Target::Cuda(call) => {
+            let (len, modes, partials) = (modes.len(), call.write(&mut modes.buffer), call.partials());
+            // SAFETY: the matrix is valid, and the modes have `len` entries.
+            call.fetch(|largest| unsafe {
+                kernel::clear_dominant_rows(
+                    &call,
+                    a.grid(),
+                    a.on_device(&call),
+                    least,
+                    len,
+                    &modes,
+                    &partials,
+                    &largest,
+                )
+            })
+        }
     }
 }
 
-/// The row factors and the diagonal that turn the scaled `a` into `I - weight / bound D⁻¹ A`. Weak entries move to
-/// the diagonal in the way that keeps the product with the one mode. Rows with more than `longest` entries become
+/// The row factors and the diagonal that turn the scaled `a` into `I - weight / bound D⁻¹ A`. Weak entries are lumped
+/// into the diagonal so that `A` times the near-null vector is unchanged. Rows with more than `longest` entries become
 /// those of the identity.
 pub(super) fn damp<V: Real>(
     a: Entries<V>,
@@ -77,13 +141,21 @@ pub(super) fn damp<V: Real>(
         Target::Cpu(_) => {
             cpu::damp(a, given.map(Buffer::host), [weight, bound], longest, arrays.map(Buffer::host_mut))
         }
-        Target::Cuda(call) => cuda::damp(&call, a, given, [weight, bound], longest, arrays)?,
+        Target::Cuda(call) => {
+            let (grid, a) = (a.grid(), a.on_device(&call));
+            let [diagonal, modes] = given.map(|given| call.read(given));
+            let [factors, own] = arrays.map(|out| call.write(out));
+            // SAFETY: the matrix is valid and scaled, and the vectors have at least its order.
+            unsafe {
+                kernel::damp(&call, grid, a, &diagonal, &modes, weight, bound, longest, &factors, &own)
+            }?;
+        }
     }
     Ok(out)
 }
 
-/// Gives the columns of a prolongation with these `values` the norm 1, and the coarse `modes` the factors
-/// that keep their images. Its `transpose` lists each value's place once.
+/// Gives the columns of a prolongation with these `values` the norm 1, and rescales the coarse `modes` so that `P
+/// modes` is unchanged. Its `transpose` lists each value's place once.
 pub(super) fn normalise(
     transpose: (&Pattern, &Buffer<u32>),
     values: &mut Vector<f64>,
@@ -92,7 +164,15 @@ pub(super) fn normalise(
     let (handle, arrays) = (values.handle().clone(), [&mut values.buffer, &mut modes.buffer]);
     match handle.enter()? {
         Target::Cpu(_) => cpu::normalise(transpose.0, transpose.1.host(), arrays.map(Buffer::host_mut)),
-        Target::Cuda(call) => cuda::normalise(&call, transpose, arrays)?,
+        Target::Cuda(call) => {
+            let (teams, sources, len) = (Teams::new(transpose.0), call.read(transpose.1), arrays[1].len());
+            let (transpose, [values, modes]) =
+                (teams.on_device(&call), arrays.map(|array| call.write(array)));
+            // SAFETY: the sources are distinct places among the values, and the modes have `len` entries.
+            unsafe {
+                kernel::normalise::<f64>(&call, teams.grid(), transpose, &sources, &values, len, &modes)
+            }?;
+        }
     }
     Ok(())
 }
@@ -102,7 +182,16 @@ pub(super) fn materialise<V: Real, S: Real>(a: Entries<V>, squared: bool) -> Res
     let mut values = Vector::zeros(a.handle(), a.pattern.indices.len())?;
     match a.handle().enter()? {
         Target::Cpu(_) => cpu::materialise(a, squared, values.buffer.host_mut()),
-        Target::Cuda(call) => cuda::materialise(&call, a, squared, &mut values.buffer)?,
+        Target::Cuda(call) => {
+            let (grid, a, values) = (a.grid(), a.on_device(&call), call.write(&mut values.buffer));
+            // SAFETY: the matrix is valid, there is room for each entry, and the values are cast to their own type.
+            unsafe {
+                match S::PRECISION {
+                    Precision::Single => kernel::to_floats(&call, grid, a, squared, &values.cast()),
+                    Precision::Double => kernel::to_doubles(&call, grid, a, squared, &values.cast()),
+                }
+            }?;
+        }
     }
     Ok(values)
 }

@@ -1,29 +1,29 @@
-// After ../../csr/kernels/teams.cuh, ../entries.cuh.
+#include "entries.cuh"
 
-struct Floors { double negative, linked, alone; };
+struct Floors { double negative, coupled, isolated; };
 
 KERNEL equilibrate(usize n, usize len, double* diagonal, double* modes, double* scales, bool finest, Floors floors,
                    unsigned* faults) {
     FOR_EACH(row, n) {
         const double old = diagonal[row];
-        const bool dead = old <= (scales[row] == 0.0 ? floors.alone : floors.linked);
-        const double scale = dead ? 0.0 : finest ? ldexp(1.0, (int)round(-0.5 * log2(old))) : 1.0;
+        const bool is_null = old <= (scales[row] == 0.0 ? floors.isolated : floors.coupled);
+        const double scale = is_null ? 0.0 : finest ? ldexp(1.0, (int)round(-0.5 * log2(old))) : 1.0;
         bool used = finest;
-        for (usize i = row; i < len; i += n) used |= modes[i] != 0.0, modes[i] = dead ? 0.0 : modes[i] / scale;
+        for (usize i = row; i < len; i += n) used |= modes[i] != 0.0, modes[i] = is_null ? 0.0 : modes[i] / scale;
         if (old < floors.negative) atomicMin(faults, (unsigned)row);
-        else if (dead && used) atomicMin(faults + 1, (unsigned)row);
-        scales[row] = scale, diagonal[row] = dead ? 1.0 : scale * old * scale;
+        else if (is_null && used) atomicMin(faults + 1, (unsigned)row);
+        scales[row] = scale, diagonal[row] = is_null ? 1.0 : scale * old * scale;
     }
 }
 
-KERNEL weaken_long_rows(Teams a, usize longest, unsigned char* marks, bool fresh) {
+KERNEL weaken_long_rows(Teams a, usize longest, unsigned char* marks, bool initialise) {
     FOR_TEAMS(row, a) {
         const bool is_long = a.range(row).len() > longest;
-        if (is_long || fresh) FOR_LANE(entry, a, row) marks[entry] = is_long && a.indices[entry] != row ? WEAK : STRONG;
+        if (is_long || initialise) FOR_LANE(entry, a, row) marks[entry] = is_long && a.indices[entry] != row ? DROPPED : KEPT;
     }
 }
 
-KERNEL silence(Entries a, double least, usize len, double* modes, double* partials, double* result) {
+KERNEL clear_dominant_rows(Entries a, double least, usize len, double* modes, double* partials, double* result) {
     double largest = 0.0;
     FOR_TEAMS(row, a) {
         double others = 0.0, own = 0.0;
@@ -34,7 +34,7 @@ KERNEL silence(Entries a, double least, usize len, double* modes, double* partia
         }
         others = a.join(others, Sum()), own = a.join(own, Sum());
         if (!a.leads(row)) continue;
-        // A diagonal that is not finite must show.
+        // Zero times the diagonal carries a NaN or an infinity in it into the result.
         const double ratio = (others == 0.0 ? 0.0 : others / own) + 0.0 * own;
         for (usize i = row; ratio <= least && i < len; i += a.rows) modes[i] = 0.0;
         largest = Max()(largest, ratio);

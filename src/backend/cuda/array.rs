@@ -1,6 +1,9 @@
 //! Device memory that a graph can keep alive.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::slice;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
@@ -41,6 +44,7 @@ impl<T: Element> Drop for Allocation<T> {
 
 impl<T: Element> DeviceArray<T> {
     /// `None` if the device has no room.
+    #[inline(never)]
     pub(crate) fn zeros(gpu: &Arc<Gpu>, len: usize) -> Result<Option<Self>> {
         let _call = gpu.enter()?;
         // An empty array still gets an address, since libraries refuse null.
@@ -69,28 +73,37 @@ impl<T: Element> DeviceArray<T> {
         slice.as_mut().expect("present until dropped").slice_mut(..self.len)
     }
 
+    #[inline(never)]
     pub(crate) fn upload(&mut self, first: usize, from: &[T]) -> Result<()> {
         let gpu = self.allocation.gpu.clone();
         let call = gpu.enter()?;
         let mut whole = self.view_mut();
         let mut part = whole.slice_mut(first..first + from.len());
         if staging::pays(from) {
-            let (address, used) = part.view_ptr_mut(&gpu.stream);
-            // SAFETY: the part has the length of the slice.
-            return unsafe { call.upload_staged(&Pointer { address, _use: Some(used) }, from) };
+            let (address, _used) = part.view_ptr_mut(&gpu.stream);
+            // SAFETY: the part has the length of the slice, and elements are numbers without padding.
+            return unsafe {
+                call.upload_staged(address, slice::from_raw_parts(from.as_ptr().cast(), size_of_val(from)))
+            };
         }
         gpu.stream.memcpy_htod(from, &mut part)?;
         // The user's slice may be pinned, and would then be read after this returns.
         call.synchronize()
     }
 
+    #[inline(never)]
     pub(crate) fn download(&self, first: usize, to: &mut [T]) -> Result<()> {
         let call = self.allocation.gpu.enter()?;
         let part = self.view().slice(first..first + to.len());
         if staging::pays(to) {
-            let (address, used) = part.view_ptr(&call.gpu.stream);
-            // SAFETY: the part has the length of the slice.
-            return unsafe { call.download_staged(to, &Pointer { address, _use: Some(used) }) };
+            let (address, _used) = part.view_ptr(&call.gpu.stream);
+            // SAFETY: the part has the length of the slice, and elements are numbers without padding.
+            return unsafe {
+                call.download_staged(
+                    slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)),
+                    address,
+                )
+            };
         }
         call.gpu.stream.memcpy_dtoh(&part, to)?;
         call.synchronize()
@@ -103,56 +116,96 @@ impl<T: Element> DeviceArray<T> {
     }
 }
 
-/// A device address. Keep it until the work is enqueued: on a stream that tracks events, dropping
-/// it records the use.
-pub(crate) struct Pointer<'a> {
+/// A `const E*` for a kernel. Keep it until the work is enqueued: on a stream that tracks events, dropping it records
+/// the use.
+pub(crate) struct In<'a, E> {
     pub(crate) address: u64,
-    _use: Option<SyncOnDrop<'a>>,
+    element: PhantomData<E>,
+    used: Option<SyncOnDrop<'a>>,
 }
 
-impl Pointer<'_> {
-    const NULL: Self = Self { address: 0, _use: None };
+/// An `E*` for a kernel. A reference to it also serves as one to an `In`.
+pub(crate) struct Out<'a, E>(In<'a, E>);
+
+impl<'a, E> In<'a, E> {
+    const NULL: Self = Self { address: 0, element: PhantomData, used: None };
+
+    fn new((address, used): (u64, SyncOnDrop<'a>)) -> Self {
+        Self { address, element: PhantomData, used: Some(used) }
+    }
+
+    /// The same array from element `first` on.
+    pub(crate) fn skip(&self, first: usize) -> In<'_, E> {
+        In { address: self.address + (first * size_of::<E>()) as u64, ..In::NULL }
+    }
+
+    /// The same memory as an array of another type.
+    pub(crate) fn cast<U>(self) -> In<'a, U> {
+        In { address: self.address, element: PhantomData, used: self.used }
+    }
+}
+
+impl<'a, E> Out<'a, E> {
+    /// The same array from element `first` on.
+    pub(crate) fn skip(&self, first: usize) -> Out<'_, E> {
+        Out(self.0.skip(first))
+    }
+
+    /// The same memory as an array of another type.
+    pub(crate) fn cast<U>(self) -> Out<'a, U> {
+        Out(self.0.cast())
+    }
+}
+
+impl<'a, E> Deref for Out<'a, E> {
+    type Target = In<'a, E>;
+
+    fn deref(&self) -> &In<'a, E> {
+        &self.0
+    }
 }
 
 impl Call<'_> {
-    pub(crate) fn read<'b, T: Element>(&'b self, buffer: &'b Buffer<T>) -> Pointer<'b> {
-        let (address, used) = buffer.on_gpu().expect(CHECKED).view().view_ptr(&self.gpu.stream);
-        Pointer { address, _use: Some(used) }
+    #[inline(never)]
+    pub(crate) fn read<'b, T: Element>(&'b self, buffer: &'b Buffer<T>) -> In<'b, T> {
+        In::new(buffer.on_gpu().expect(CHECKED).view().view_ptr(&self.gpu.stream))
     }
 
-    pub(crate) fn write<'b, T: Element>(&'b self, buffer: &'b mut Buffer<T>) -> Pointer<'b> {
-        let (address, used) = buffer.on_gpu_mut().expect(CHECKED).view_mut().view_ptr_mut(&self.gpu.stream);
-        Pointer { address, _use: Some(used) }
+    #[inline(never)]
+    pub(crate) fn write<'b, T: Element>(&'b self, buffer: &'b mut Buffer<T>) -> Out<'b, T> {
+        Out(In::new(buffer.on_gpu_mut().expect(CHECKED).view_mut().view_ptr_mut(&self.gpu.stream)))
     }
 
     /// Null for `None`.
-    pub(crate) fn read_if<'b, T: Element>(&'b self, buffer: Option<&'b Buffer<T>>) -> Pointer<'b> {
-        buffer.map_or(Pointer::NULL, |buffer| self.read(buffer))
+    #[inline(never)]
+    pub(crate) fn read_if<'b, T: Element>(&'b self, buffer: Option<&'b Buffer<T>>) -> In<'b, T> {
+        buffer.map_or(In::NULL, |buffer| self.read(buffer))
     }
 
-    pub(crate) fn write_if<'b, T: Element>(&'b self, buffer: Option<&'b mut Buffer<T>>) -> Pointer<'b> {
-        buffer.map_or(Pointer::NULL, |buffer| self.write(buffer))
+    #[inline(never)]
+    pub(crate) fn write_if<'b, T: Element>(&'b self, buffer: Option<&'b mut Buffer<T>>) -> Out<'b, T> {
+        buffer.map_or(Out(In::NULL), |buffer| self.write(buffer))
     }
 
     /// Enqueues setting all bits to zero.
+    #[inline(never)]
     pub(crate) fn clear<T: Element>(&self, buffer: &mut Buffer<T>) -> Result<()> {
         Ok(self.gpu.stream.memset_zeros(&mut buffer.on_gpu_mut().expect(CHECKED).view_mut())?)
     }
 
     /// Lends `work` room for one number on the device, and waits for what it leaves there.
-    pub(crate) fn fetch(&self, work: impl FnOnce(Pointer) -> Result<()>) -> Result<f64> {
+    pub(crate) fn fetch(&self, work: impl FnOnce(Out<f64>) -> Result<()>) -> Result<f64> {
         let slot = || self.gpu.partials.slice(MOST_BLOCKS + 1..);
-        let (address, used) = slot().view_ptr(&self.gpu.stream);
-        work(Pointer { address, _use: Some(used) })?;
+        work(Out(In::new(slot().view_ptr(&self.gpu.stream))))?;
         let mut value = [0.0];
         self.gpu.stream.memcpy_dtoh(&slot(), &mut value)?;
         self.synchronize()?;
         Ok(value[0])
     }
 
-    /// The scratch argument of a kernel that reduces. The stream keeps its users apart.
-    pub(crate) fn partials(&self) -> Pointer<'_> {
-        let (address, used) = self.gpu.partials.as_view().view_ptr(&self.gpu.stream);
-        Pointer { address, _use: Some(used) }
+    /// The scratch argument of a kernel that reduces. Kernels of one stream never overlap, so all share it.
+    #[inline(never)]
+    pub(crate) fn partials(&self) -> Out<'_, f64> {
+        Out(In::new(self.gpu.partials.as_view().view_ptr(&self.gpu.stream)))
     }
 }

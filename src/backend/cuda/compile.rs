@@ -1,53 +1,39 @@
 //! Compiles kernels with NVRTC, unless this process or the cache on disk has them.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::cache::{Cache, short_name};
-use super::launch::{BLOCK, MOST_BLOCKS};
 use super::nvrtc::Nvrtc;
+use super::source::{Instance, Key};
 use crate::error::{Error, Result};
 
-const PRELUDE: &str = include_str!("prelude.cuh");
-
-/// A file of kernels, written for the type `real`.
-pub(crate) struct Source {
-    /// Unique in the crate.
-    pub(crate) name: &'static str,
-    pub(crate) text: &'static str,
-}
-
-/// A source's name, the C type that `real` stands for, and the definitions put before it.
-pub(super) type Key = (&'static str, &'static str, String);
+/// A compute capability: major and minor.
+pub(crate) type Architecture = (i32, i32);
 
 /// Machine code for this architecture. A driver older than NVRTC would refuse its PTX.
-pub(crate) fn cubin(
-    source: &Source,
-    real: &'static str,
-    defines: &str,
-    architecture: (i32, i32),
-) -> Result<Vec<u8>> {
-    type Known = BTreeMap<(Key, (i32, i32)), Vec<u8>>;
-    static KNOWN: Mutex<Known> = Mutex::new(BTreeMap::new());
-    let key = ((source.name, real, defines.to_owned()), architecture);
-    let mut known = KNOWN.lock();
-    if let Some(code) = known.get(&key) {
+///
+/// Each module has its own lock, so threads wait only for one that they need too.
+pub(super) fn cubin(instance: Instance, defines: &str, architecture: Architecture) -> Result<Vec<u8>> {
+    type Slot = Arc<Mutex<Option<Vec<u8>>>>;
+    static KNOWN: Mutex<BTreeMap<(Key, Architecture), Slot>> = Mutex::new(BTreeMap::new());
+    let slot = KNOWN.lock().entry((instance.key(defines), architecture)).or_default().clone();
+    let mut known = slot.lock();
+    if let Some(code) = &*known {
         return Ok(code.clone());
     }
-    let head = format!(
-        "#define BLOCK {BLOCK}\n#define MOST_BLOCKS {MOST_BLOCKS}\ntypedef {real} real;\n{defines}{PRELUDE}\n"
-    );
-    let code = Recipe::new(source.name, head, source.text, architecture)?.code()?;
-    known.insert(key, code.clone());
-    Ok(code)
+    let recipe =
+        Recipe::new(instance.source.name(), instance.main_file(defines), instance.files(), architecture)?;
+    Ok(known.insert(recipe.code()?).clone())
 }
 
 /// The same for a text that gets no prelude.
-pub(super) fn users_cubin(text: &str, architecture: (i32, i32)) -> Result<Vec<u8>> {
-    let recipe = Recipe::new("your_source.cu", String::new(), text, architecture)?;
+pub(super) fn users_cubin(text: &str, architecture: Architecture) -> Result<Vec<u8>> {
+    let name = "your_source.cu";
+    let recipe = Recipe::new(name, format!("#include \"{name}\"\n"), vec![(name, text)], architecture)?;
     // The cache would not notice a change in a header.
     let code = if text.contains("include") { recipe.compile() } else { recipe.code() };
     code.map_err(|error| if let Error::Device(log) = error { Error::InvalidArgument(log) } else { error })
@@ -55,28 +41,33 @@ pub(super) fn users_cubin(text: &str, architecture: (i32, i32)) -> Result<Vec<u8
 
 /// All that the machine code depends on, beside the build of NVRTC.
 #[derive(Debug)]
-struct Recipe<'a> {
+pub(super) struct Recipe<'a> {
     name: &'a str,
     nvrtc: (i32, i32),
     options: Vec<String>,
-    text: String,
-    /// The file that line information points to.
-    file: Option<CString>,
+    main_file: String,
+    /// The name and the text of each file that may be included.
+    files: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> Recipe<'a> {
-    fn new(name: &'a str, head: String, text: &str, (major, minor): (i32, i32)) -> Result<Self> {
-        let mut options = vec![format!("--gpu-architecture=sm_{major}{minor}"), "--std=c++17".to_owned()];
-        let (text, file) = match std::env::var_os("CUDIRECT_LINE_INFO").filter(|folder| !folder.is_empty()) {
-            Some(folder) => {
-                options.push("--generate-line-info".to_owned());
-                let text = head + text;
-                let path = keep_source(folder.as_ref(), name, &text)?;
-                (text, CString::new(path.into_os_string().into_encoded_bytes()).ok())
-            }
-            None => (format!("{head}#line 1 \"{name}\"\n{text}"), None),
-        };
-        Ok(Self { name, nvrtc: Nvrtc::load()?.version()?, options, text, file })
+    pub(super) fn new(
+        name: &'a str,
+        main_file: String,
+        files: Vec<(&'a str, &'a str)>,
+        (major, minor): Architecture,
+    ) -> Result<Self> {
+        let options = vec![format!("--gpu-architecture=sm_{major}{minor}"), "--std=c++17".to_owned()];
+        let mut recipe = Self { name, nvrtc: Nvrtc::load()?.version()?, options, main_file, files };
+        if let Some(folder) = std::env::var_os("CUDIRECT_LINE_INFO").filter(|folder| !folder.is_empty()) {
+            // Line information has a path only for a file that NVRTC has read from disk.
+            let folder = recipe.write_files(folder.as_ref())?;
+            recipe
+                .options
+                .extend(["--generate-line-info".to_owned(), format!("--include-path={}", folder.display())]);
+            recipe.files.clear();
+        }
+        Ok(recipe)
     }
 
     fn code(&self) -> Result<Vec<u8>> {
@@ -87,76 +78,40 @@ impl<'a> Recipe<'a> {
         }
     }
 
-    fn compile(&self) -> Result<Vec<u8>> {
-        let Self { name, nvrtc: (major, minor), options, text, file } = self;
+    pub(super) fn compile(&self) -> Result<Vec<u8>> {
+        let Self { name, nvrtc: (major, minor), options, main_file, files } = self;
         let _span = tracing::debug_span!("compile", name).entered();
-        let code = Nvrtc::load()?.compile(text, file.as_deref(), options);
+        let code = Nvrtc::load()?.compile(main_file, files, options);
         code.map_err(|log| Error::Device(format!("NVRTC {major}.{minor} cannot compile {name}: {log}")))
     }
-}
 
-/// Writes the whole text where a profiler or the sanitizer finds the lines that it names.
-fn keep_source(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
-    let path = folder.join(format!("{}-{:08x}.cu", name.trim_end_matches(".cu"), short_name(text) as u32));
-    let kept = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text));
-    kept.and_then(|()| std::path::absolute(&path)).map_err(|cause| Error::Io { path, cause })
+    /// Writes the files where a profiler or the sanitizer finds them, in a folder that is named after their content.
+    fn write_files(&self, parent: &Path) -> Result<PathBuf> {
+        let hash = short_name(&format!("{self:?}")) as u32;
+        let path = parent.join(format!("{}-{hash:08x}", self.name.trim_end_matches(".cu")));
+        let write = || {
+            std::fs::create_dir_all(&path)?;
+            for (name, text) in self.files.iter().chain([&("main.cu", &*self.main_file)]) {
+                // Another rank may be compiling from the same folder.
+                let draft = tempfile::NamedTempFile::new_in(&path)?;
+                std::fs::write(&draft, text)?;
+                draft.persist(path.join(name))?;
+            }
+            std::path::absolute(&path)
+        };
+        write().map_err(|cause| Error::Io { path, cause })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::path::{Path, PathBuf};
-
-    use super::{Source, cubin, users_cubin};
-
-    fn files_of(kind: &str, folder: &Path) -> Vec<PathBuf> {
-        let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let files = entries.flat_map(|path| if path.is_dir() { files_of(kind, &path) } else { vec![path] });
-        files.filter(|path| path.extension().is_some_and(|ending| ending == kind)).collect()
-    }
-
-    /// These need definitions, so their own modules test them.
-    fn is_specialised(file: &Path) -> bool {
-        std::fs::read_to_string(file).unwrap().starts_with("// Specialised")
-    }
-
-    /// A kernel file, after the headers that its first line names.
-    fn with_headers(file: &Path) -> String {
-        let text = std::fs::read_to_string(file).unwrap();
-        let headers = text.lines().next().unwrap().split([' ', ',']).map(|word| word.trim_end_matches('.'));
-        let read = |name| std::fs::read_to_string(file.with_file_name(name)).unwrap();
-        headers.filter(|word| word.ends_with(".cuh")).map(read).collect::<String>() + &text
-    }
-
-    /// Modules are cached by name.
-    #[test]
-    fn sources_have_different_names() {
-        let mut names = std::collections::HashSet::new();
-        for file in files_of("rs", &Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
-            let text = std::fs::read_to_string(&file).unwrap();
-            let rests = ["name: \"", "source!(\""].into_iter().flat_map(|start| text.split(start).skip(1));
-            for name in rests.filter_map(|rest| rest.split('"').next()).filter(|name| name.contains(".cu")) {
-                assert!(names.insert(name.to_owned()), "{name} in {}", file.display());
-            }
-        }
-        assert!(names.contains("product.cu") && names.contains("multiply.cu"));
-    }
+    use super::users_cubin;
 
     #[test]
     #[ignore = "needs NVRTC"]
-    fn every_kernel_compiles() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let files = [files_of("cu", &root.join("src")), files_of("cu", &root.join("examples"))].concat();
-        assert!(!files.is_empty());
-        for file in files.iter().filter(|file| !is_specialised(file)) {
-            let (name, text) = (file.display().to_string().leak(), with_headers(file).leak());
-            let source = Source { name, text };
-            for (real, architecture) in
-                [("float", (9, 0)), ("double", (9, 0)), ("double", (7, 5)), ("float", (8, 0))]
-            {
-                let code = cubin(&source, real, "", architecture);
-                assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
-            }
-        }
+    fn the_kernel_of_the_examples_compiles() {
+        let text = include_str!("../../../examples/time_stepping.cu");
+        assert!(users_cubin(text, (9, 0)).unwrap().starts_with(b"\x7fELF"));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use cudarc::driver::sys::{
     CUcontext, CUdevice_attribute, CUmemPool_attribute, CUresult, cuMemPoolGetAttribute,
 };
 use cudarc::driver::{CudaContext, DriverError, result};
-use cusparse_sys::loader::{self, Library, LoadError};
+use cudirect_loader::{self as loader, Library, LoadError};
 
 use crate::backend::host_memory::available_host_memory;
 use crate::backend::memory::LIBRARY_ROOM;

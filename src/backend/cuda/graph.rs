@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use cudarc::driver::sys;
 
-use super::{Call, Gpu, Grid, Source};
+use super::{Call, Gpu, Grid, kernels};
 use crate::backend::Iteration;
 use crate::backend::capture::Scope;
 use crate::error::Result;
 
-const KERNELS: Source = Source { name: "graph.cu", text: include_str!("graph.cu") };
+kernels! {
+    source!("graph.cu"), [];
+    fn continue_if(condition: u64, running: &In<f64>);
+}
 
 pub(crate) struct Graph {
     template: sys::CUgraph,
@@ -24,23 +27,19 @@ pub(crate) struct Graph {
 unsafe impl Send for Graph {}
 
 impl Graph {
-    pub(crate) fn record(call: &Call, iteration: &mut impl Iteration) -> Result<Self> {
+    pub(crate) fn record(call: &Call, iteration: &mut dyn Iteration) -> Result<Self> {
         let _span = tracing::debug_span!("record graph").entered();
-        call.function::<f64>(&KERNELS, "", "continue_if")?;
+        // Nothing can be loaded during a recording.
+        call.function(kernel::instance(), "", "continue_if")?;
         let mut graph =
             Self { template: null_mut(), executable: null_mut(), touched: Vec::new(), gpu: call.gpu.clone() };
         let (condition, body) = graph.add_loop()?;
         graph.touched = call.alone(|| {
             let mut recording = Recording::begin(call, &mut graph.template, body)?;
             iteration.step()?;
-            // SAFETY: the kernel takes the condition and reads one number.
+            // SAFETY: the kernel reads one number.
             unsafe {
-                call.launch::<f64>(
-                    &KERNELS,
-                    "continue_if",
-                    Grid::Blocks(1),
-                    &[&condition, &call.read(iteration.running())],
-                )
+                kernel::continue_if(call, Grid::Blocks(1), condition, &call.read(iteration.running()))
             }?;
             recording.finish()
         })?;

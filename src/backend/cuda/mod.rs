@@ -1,8 +1,10 @@
 //! The CUDA backend: one stream, with its kernels and library handles.
 
+pub(crate) mod argument;
 mod array;
 mod cache;
 mod compile;
+mod declare;
 mod driver;
 mod graph;
 mod launch;
@@ -10,6 +12,9 @@ mod libraries;
 mod nvrtc;
 #[cfg(feature = "nvtx")]
 pub(crate) mod nvtx;
+#[cfg(test)]
+pub(crate) mod signature;
+mod source;
 mod staging;
 mod versions;
 
@@ -25,19 +30,19 @@ use cudarc::driver::sys::CUdevice_attribute::{
 use cudarc::driver::{CudaContext, CudaModule, CudaSlice, CudaStream};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
-pub(crate) use array::{DeviceArray, Pointer};
-pub(crate) use compile::Source;
-#[cfg(test)]
-pub(crate) use compile::cubin;
+pub(crate) use argument::{Numbers, Pair, device_element, device_struct};
+pub(crate) use array::{DeviceArray, In, Out};
+pub(crate) use declare::kernels;
 #[cfg(feature = "mpi")]
 pub(crate) use driver::device_count;
 pub(crate) use driver::{CallersContext, only_a_stub};
 pub(crate) use graph::Graph;
-pub(crate) use launch::{Argument, BLOCK, ByValue, Grid, Kernel, MOST_BLOCKS, Record};
+pub(crate) use launch::{BLOCK, Grid, MOST_BLOCKS, Specialised};
+pub(crate) use source::{Instance, Source, source};
 
 use crate::error::{Error, Result};
 
-/// The last of the numbers that stand for default streams.
+/// `CU_STREAM_PER_THREAD`. The smaller numbers stand for the other default streams.
 const PER_THREAD: usize = 2;
 
 /// Held while a graph is recorded, and around calls that wait for the whole device, since those
@@ -59,7 +64,9 @@ pub(crate) struct Gpu {
 
 #[derive(Default)]
 struct State {
-    modules: RefCell<HashMap<compile::Key, launch::Module>>,
+    modules: RefCell<HashMap<source::Key, launch::Module>>,
+    /// The bytes of the latest launch, kept so that the next one need not allocate.
+    arguments: RefCell<Vec<u8>>,
     /// By their source.
     users_modules: RefCell<HashMap<String, Arc<CudaModule>>>,
     cusparse: OnceCell<cusparse_sys::Handle>,
@@ -179,10 +186,14 @@ impl Call<'_> {
         work()
     }
 
-    /// Runs work that a handle does once, and books its time as startup.
+    /// The same for work that a handle does once, whose time counts as startup.
     pub(super) fn once<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.as_startup(|| self.alone(work))
+    }
+
+    fn as_startup<R>(&self, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
-        let result = self.alone(work);
+        let result = work();
         self.state.startup.set(self.state.startup.get() + start.elapsed());
         result
     }

@@ -1,17 +1,17 @@
 //! The few calls of NVRTC that we need. cudarc's bindings do not know all of its file names.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use cusparse_sys::loader;
+use cudirect_loader as loader;
 
 use crate::error::{Error, Result};
 
 type Program = *mut c_void;
 type Status = c_int;
 
-cusparse_sys::bind! {
+cudirect_loader::bind! {
     pub(super) struct Nvrtc in Nvrtc;
     version = nvrtcVersion(*mut c_int, *mut c_int) -> Status;
     error_text = nvrtcGetErrorString(Status) -> *const c_char;
@@ -65,30 +65,26 @@ impl Nvrtc {
         Ok(numbers.into_iter().map(|number| (number / 10, number % 10)).collect())
     }
 
-    /// The machine code of `text`, or what is wrong with it. Line information points to `file`.
+    /// The machine code of `text`, or what is wrong with it. It may include `headers`, which are names with texts.
     pub(super) fn compile(
         &self,
         text: &str,
-        file: Option<&CStr>,
+        headers: &[(&str, &str)],
         options: &[String],
     ) -> Result<Vec<u8>, String> {
-        let terminated = |text: &str| CString::new(text).map_err(|error| error.to_string());
-        let (text, options) = (
-            terminated(text)?,
-            options.iter().map(|option| terminated(option)).collect::<Result<Vec<_>, _>>()?,
-        );
-        let (mut program, pointers) =
-            (null_mut(), Vec::from_iter(options.iter().map(|option| option.as_ptr())));
+        let (names, texts): (Vec<&str>, Vec<&str>) = headers.iter().copied().unzip();
+        let (text, options) = (CStrings::new(&[text])?, CStrings::new(options)?);
+        let (names, texts, mut program) = (CStrings::new(&names)?, CStrings::new(&texts)?, null_mut());
         // SAFETY: the strings outlive the program, which is destroyed once and last. Each array has the size that
         // NVRTC states.
         unsafe {
             self.check((self.create)(
                 &mut program,
-                text.as_ptr(),
-                file.map_or(null(), CStr::as_ptr),
-                0,
-                null(),
-                null(),
+                text.pointers[0],
+                c"main.cu".as_ptr(),
+                headers.len() as c_int,
+                texts.pointers.as_ptr(),
+                names.pointers.as_ptr(),
             ))?;
             let fetch = |size: unsafe extern "C" fn(_, _) -> _, content: unsafe extern "C" fn(_, _) -> _| {
                 let mut len = 0;
@@ -96,7 +92,11 @@ impl Nvrtc {
                 let mut bytes = vec![0_u8; len];
                 self.check(content(program, bytes.as_mut_ptr().cast())).map(|()| bytes)
             };
-            let compiled = self.check((self.compile)(program, pointers.len() as c_int, pointers.as_ptr()));
+            let compiled = self.check((self.compile)(
+                program,
+                options.pointers.len() as c_int,
+                options.pointers.as_ptr(),
+            ));
             let code = compiled.and_then(|()| fetch(self.code_size, self.code)).map_err(|error| {
                 let log = fetch(self.log_size, self.log).unwrap_or_default();
                 format!("{error}\n{}", String::from_utf8_lossy(&log).trim_end_matches('\0'))
@@ -112,5 +112,19 @@ impl Nvrtc {
         }
         // SAFETY: NVRTC returns a static text for any status.
         Err(unsafe { CStr::from_ptr((self.error_text)(status)) }.to_string_lossy().into_owned())
+    }
+}
+
+/// An array of strings as C takes it.
+struct CStrings {
+    pointers: Vec<*const c_char>,
+    _owned: Vec<CString>,
+}
+
+impl CStrings {
+    fn new(texts: &[impl AsRef<str>]) -> Result<Self, String> {
+        let owned: Result<Vec<_>, _> = texts.iter().map(|text| CString::new(text.as_ref())).collect();
+        let owned = owned.map_err(|error| error.to_string())?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int};
 
-use cusparse_sys::loader::{self, Library};
+use cudirect_loader::{self as loader, Library};
 use tracing::Subscriber;
 use tracing::span::Id;
 use tracing_subscriber::layer::{Context, Layer};

@@ -1,4 +1,4 @@
-// Put before every kernel file, after `real`, BLOCK and MOST_BLOCKS are defined.
+// Included before every kernel file, after `real`, BLOCK and MOST_BLOCKS are defined.
 
 typedef unsigned long long usize;
 

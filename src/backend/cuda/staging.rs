@@ -8,8 +8,7 @@ use std::slice;
 
 use cudarc::driver::{DriverError, result};
 
-use super::{Call, Pointer};
-use crate::backend::Element;
+use super::Call;
 use crate::error::{Error, Result};
 
 const THREADS: usize = 8;
@@ -35,9 +34,9 @@ impl Call<'_> {
     ///
     /// # Safety
     /// `to` has room for `from`.
-    pub(super) unsafe fn upload_staged<T: Element>(&self, to: &Pointer, from: &[T]) -> Result<()> {
-        let (stream, start) = (&self.gpu.stream, to.address);
-        self.share_out(from.chunks(SLOT_BYTES / size_of::<T>()), |slot: &mut [T], offset, piece| {
+    pub(super) unsafe fn upload_staged(&self, to: u64, from: &[u8]) -> Result<()> {
+        let (stream, start) = (&self.gpu.stream, to);
+        self.share_out(from.chunks(SLOT_BYTES), |slot, offset, piece| {
             slot[..piece.len()].copy_from_slice(piece);
             // SAFETY: the piece lies within `to`, and the slot is not touched until the copy has ended.
             unsafe { result::memcpy_htod_async(start + offset, &slot[..piece.len()], stream.cu_stream()) }?;
@@ -48,10 +47,10 @@ impl Call<'_> {
     /// Copies after the work on the stream, and waits.
     ///
     /// # Safety
-    /// `from` has as many entries as `to`.
-    pub(super) unsafe fn download_staged<T: Element>(&self, to: &mut [T], from: &Pointer) -> Result<()> {
-        let (stream, start) = (&self.gpu.stream, from.address);
-        self.share_out(to.chunks_mut(SLOT_BYTES / size_of::<T>()), |slot: &mut [T], offset, piece| {
+    /// `from` has as many bytes as `to`.
+    pub(super) unsafe fn download_staged(&self, to: &mut [u8], from: u64) -> Result<()> {
+        let (stream, start) = (&self.gpu.stream, from);
+        self.share_out(to.chunks_mut(SLOT_BYTES), |slot, offset, piece| {
             // SAFETY: the piece lies within `from`, and the slot is not touched until the copy has ended.
             unsafe {
                 result::memcpy_dtoh_async(&mut slot[..piece.len()], start + offset, stream.cu_stream())
@@ -64,24 +63,24 @@ impl Call<'_> {
 
     /// Calls `copy` with a slot, a piece's offset in bytes and the piece. Not on rayon's threads, which
     /// could be waiting for the stream that this one holds.
-    fn share_out<T: Element, Piece: Send>(
+    fn share_out<Piece: Send>(
         &self,
         pieces: impl Iterator<Item = Piece> + Send,
-        copy: impl Fn(&mut [T], u64, Piece) -> Result<(), DriverError> + Sync,
+        copy: impl Fn(&mut [u8], u64, Piece) -> Result<(), DriverError> + Sync,
     ) -> Result<()> {
-        let (len, context) = (SLOT_BYTES / size_of::<T>(), self.gpu.stream.context());
-        // SAFETY: the slots are page-aligned and hold numbers, for which any bits are valid. This call
-        // has the stream's lock, and with it the slots.
-        let slots = unsafe { slice::from_raw_parts_mut(self.slots()?.0 as *mut T, THREADS * len) };
+        let context = self.gpu.stream.context();
+        // SAFETY: the slots were cleared when they were allocated. This call has the stream's lock, and with it the
+        // slots.
+        let slots = unsafe { slice::from_raw_parts_mut(self.slots()?.0 as *mut u8, THREADS * SLOT_BYTES) };
         let pieces = parking_lot::Mutex::new(pieces.enumerate());
-        let work = |slot: &mut [T]| -> Result<()> {
+        let work = |slot: &mut [u8]| -> Result<()> {
             context.bind_to_thread()?;
             let mut left = std::iter::from_fn(|| pieces.lock().next());
-            Ok(left.try_for_each(|(index, piece)| copy(slot, (index * len * size_of::<T>()) as u64, piece))?)
+            Ok(left.try_for_each(|(index, piece)| copy(slot, (index * SLOT_BYTES) as u64, piece))?)
         };
         std::thread::scope(|scope| {
             let spawn = |slot| std::thread::Builder::new().spawn_scoped(scope, || work(slot));
-            let threads: Vec<_> = slots.chunks_mut(len).map(spawn).collect();
+            let threads: Vec<_> = slots.chunks_mut(SLOT_BYTES).map(spawn).collect();
             threads.into_iter().try_for_each(|thread| {
                 let thread =
                     thread.map_err(|cause| Error::Device(format!("no thread for a copy: {cause}")))?;

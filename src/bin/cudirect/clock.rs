@@ -1,20 +1,27 @@
 //! Times without one-off costs.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cudirect::{Handle, Result};
 use serde_json::Value;
 
 /// Wall-clock seconds until the slowest rank's device is done, less what its handle spent on one-off costs.
 pub fn time<R>(handle: &Handle, work: impl FnOnce() -> Result<R>) -> Result<(R, f64)> {
+    let start = start(handle)?;
+    Ok((work()?, seconds_since(handle, start)?))
+}
+
+/// The time and the one-off costs so far, once all ranks are ready.
+fn start(handle: &Handle) -> Result<(Instant, Duration)> {
     handle.synchronize()?;
-    // The ranks start together.
     handle.sum_over_ranks(0.0)?;
-    let (start, one_off) = (Instant::now(), handle.startup_time());
-    let result = work()?;
+    Ok((Instant::now(), handle.startup_time()))
+}
+
+fn seconds_since(handle: &Handle, (start, one_off): (Instant, Duration)) -> Result<f64> {
     handle.synchronize()?;
     let (wall, one_off) = (start.elapsed().as_secs_f64(), (handle.startup_time() - one_off).as_secs_f64());
-    Ok((result, (handle.max_over_ranks(wall)? - handle.max_over_ranks(one_off)?).max(0.0)))
+    Ok((handle.max_over_ranks(wall)? - handle.max_over_ranks(one_off)?).max(0.0))
 }
 
 /// The same, with fields for the most that one of several ranks has sent meanwhile.

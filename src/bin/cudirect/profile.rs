@@ -7,7 +7,7 @@ use cudirect::cudarc::driver::CudaEvent;
 use cudirect::cudarc::driver::sys::CUDA_VERSION;
 use cudirect::cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
 use cudirect::{Error, Handle, NvtxRanges, Result};
-use cusparse_sys::loader;
+use cudirect_loader as loader;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tracing::Subscriber;

@@ -6,15 +6,16 @@ use sprs::SpIndex;
 
 use super::{PartitionedMatrix, own};
 use crate::backend::require_host_memory;
+use crate::csr::host::validate;
 use crate::csr::{Coupling, Crossing, CsrMatrix};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::host::validate;
 use crate::real::Real;
 
 impl<T: Real> PartitionedMatrix<T> {
     /// From `(row, column, value)` in any order, with the numbers of the whole matrix. Every row must be one
     /// of this rank's. Repeats are summed.
+    #[inline(never)]
     pub fn from_triplets(
         handle: &Handle,
         own: (usize, usize),

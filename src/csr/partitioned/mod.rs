@@ -79,6 +79,7 @@ impl<T: Real> PartitionedMatrix<T> {
     }
 
     /// This rank's part of the diagonal. Each rank must own as many rows as columns.
+    #[inline(never)]
     pub fn diagonal(&self) -> Result<Vector<T>> {
         let mut diagonal = Vector::zeros(&self.handle, self.order()?)?;
         diagonal.copy_window(&self.block.diagonal()?, Window::whole(diagonal.len()))?;
@@ -86,6 +87,7 @@ impl<T: Real> PartitionedMatrix<T> {
     }
 
     /// The whole matrix on every rank, on [`Handle::local`].
+    #[inline(never)]
     pub fn to_whole(&self) -> Result<CsrMatrix<T>> {
         let Some(coupling) = &self.coupling else { return self.block.try_clone() };
         let (handle, columns) = (&self.handle, own(&self.handle, &self.columns));
@@ -114,6 +116,7 @@ impl<T: Real> PartitionedMatrix<T> {
             .entered())
     }
 
+    #[inline(never)]
     fn multiply(&self, y: &mut Vector<T>, x: &Vector<T>, dot: Option<&mut Vector<f64>>) -> Result<()> {
         let _span = self.check(y, x)?;
         let own = |y: &mut Vector<T>, dot: Option<&mut Vector<f64>>| {
@@ -149,6 +152,7 @@ impl<T: Real> Operator<T> for PartitionedMatrix<T> {
         true
     }
 
+    #[inline(never)]
     fn accurate_residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         r.check_like("b", b)?;
         let _span = self.check(r, x)?;
@@ -158,6 +162,7 @@ impl<T: Real> Operator<T> for PartitionedMatrix<T> {
         }
     }
 
+    #[inline(never)]
     fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
         sizes.check("the vector of row sizes", &self.handle, self.block.shape().0)?;
         kernels::for_rows(&self.block, sizes, kernels::RowValue::Largest)?;

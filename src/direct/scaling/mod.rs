@@ -1,15 +1,27 @@
 //! The scaling that a matrix is factored under, and the refusals that need no factors.
 
-mod cuda;
+mod curtis_reid;
+pub(super) mod host;
 
-use super::DirectMethod;
+use host::Scales;
+
 use crate::backend::Target;
-use crate::csr::CsrMatrix;
+use crate::backend::cuda::{Call, Grid, kernels};
+use crate::csr::host::{HostMatrix, symmetry, validate};
+use crate::csr::{CsrMatrix, describe};
 use crate::error::{Error, Result};
-use crate::host::scaling::{self, Scales};
-use crate::host::{HostMatrix, symmetry, validate};
+use crate::method::Properties;
 use crate::real::Real;
 use crate::vector::Vector;
+
+kernels! {
+    source!("scaling.cu"), [real = T];
+    fn fit_diagonal(n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &Out<T>, roots: &Out<T>);
+    fn symmetric_norm(
+        n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>, roots: &In<T>, tolerance: f64,
+        partials: &Out<f64>, result: &Out<f64>,
+    );
+}
 
 /// Powers of two that make `S = diag(rows) A diag(columns)`.
 pub(super) struct Scaling<T: Real> {
@@ -20,25 +32,25 @@ pub(super) struct Scaling<T: Real> {
 }
 
 impl<T: Real> Scaling<T> {
-    pub(super) fn new(method: DirectMethod, a: &CsrMatrix<T>) -> Result<Self> {
+    pub(super) fn new(method: Properties, a: &CsrMatrix<T>) -> Result<Self> {
         let vector = || Vector::zeros(a.handle(), a.shape().0);
         let mut scaling = Self { rows: vector()?, columns: vector()?, norm: 0.0 };
         scaling.fit(method, a)?;
         Ok(scaling)
     }
 
-    pub(super) fn fit(&mut self, method: DirectMethod, a: &CsrMatrix<T>) -> Result<()> {
-        if method != DirectMethod::Cholesky {
-            return self.fit_on_host(a, scaling::general);
+    pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
+        if !method.definite {
+            return self.fit_on_host(a, host::general);
         }
-        // The device passes a good matrix. What is wrong with a bad one, the host finds out.
+        // A GPU only tells whether the matrix is symmetric with a positive diagonal. If not, the host finds the cause.
         if let Target::Cuda(call) = a.handle().enter()? {
-            self.norm = cuda::fit_symmetric(&call, a, &mut self.rows.buffer, &mut self.columns.buffer)?;
+            self.norm = self.fit_diagonal(&call, a)?;
             if self.norm.is_finite() {
                 return self.columns.copy_from(&self.rows);
             }
         }
-        self.fit_on_host(a, |a| symmetry::check(a).and_then(|()| scaling::symmetric(a)))?;
+        self.fit_on_host(a, |a| symmetry::check(a).and_then(|()| host::symmetric(a)))?;
         // Only an entry far above its two diagonal entries can overflow in scaling.
         if self.norm.is_finite() {
             Ok(())
@@ -47,10 +59,27 @@ impl<T: Real> Scaling<T> {
         }
     }
 
+    /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix is
+    /// to be refused.
+    fn fit_diagonal(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<f64> {
+        let (n, (_, (offsets, indices, values))) = (self.rows.len(), describe(call, a));
+        let (scales, roots) = (call.write(&mut self.rows.buffer), call.write(&mut self.columns.buffer));
+        let (rows, lanes, tolerance) =
+            (Grid::Threads(n), Grid::Threads(8 * n), symmetry::ROUNDINGS * T::EPSILON);
+        // SAFETY: the matrix is valid and square, and both vectors have its order.
+        call.fetch(|norm| unsafe {
+            kernel::fit_diagonal(call, rows, n, &offsets, &indices, &values, &scales, &roots)?;
+            let partials = call.partials();
+            kernel::symmetric_norm(
+                call, lanes, n, &offsets, &indices, &values, &scales, &roots, tolerance, &partials, &norm,
+            )
+        })
+    }
+
     pub(super) fn fit_on_host(
         &mut self,
         a: &CsrMatrix<T>,
-        scales: impl FnOnce(&HostMatrix<T>) -> Result<Scales<T>>,
+        scales: fn(&HostMatrix<T>) -> Result<Scales<T>>,
     ) -> Result<()> {
         a.pattern.require_on_host("scaling the matrix", [32, 24])?;
         let a = a.to_host()?;

@@ -1,4 +1,4 @@
-// Follows patch.cuh.
+#include "patch.cuh"
 
 // Finishes the rows that patches share from their layers, and the fixed rows, which are the identity's.
 KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spill,
@@ -16,10 +16,10 @@ KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spi
                 else if (dofs[u] < layout.len) rows[u] = x[dofs[u]];
             }
             UNROLL for (int u = 0; u < U; ++u) rows[u] += seconds[u];
-            _Pragma("unroll 3") for (int rank = 2; first < layers[rank + 1] - layers[rank]; ++rank) {
+            _Pragma("unroll 3") for (int layer = 2; first < layers[layer + 1] - layers[layer]; ++layer) {
                 UNROLL for (int u = 0; u < U; ++u) {
-                    const unsigned place = layers[rank] + dofs[u] - layout.inner;
-                    if (place < layers[rank + 1]) rows[u] += __ldcs(spill + place);
+                    const unsigned place = layers[layer] + dofs[u] - layout.inner;
+                    if (place < layers[layer + 1]) rows[u] += __ldcs(spill + place);
                 }
             }
         });

@@ -1,45 +1,30 @@
-use cudarc::driver::DeviceRepr;
 use parking_lot::Mutex;
 
+use super::borders::{DeviceFinish, PATCH_HEADER, finish_borders};
 use super::shape::Shape;
 use super::{Basis, Finish, Kernels, Stage};
 use crate::backend::Buffer;
-use crate::backend::cuda::{Argument, ByValue, Call, Grid, Kernel, Source};
+use crate::backend::cuda::{Call, Grid, Numbers, Pair, Source, Specialised, kernels, source};
 use crate::error::Result;
 use crate::fem::space::{Layout, Tables};
+use crate::fem::tensor::LINE_HEADER;
 use crate::real::Real;
 
-const ELEMENTS: Source = Source {
-    name: "element.cu",
-    text: concat!(
-        include_str!("shape.cuh"),
-        include_str!("../line.cuh"),
-        include_str!("patch.cuh"),
-        include_str!("slots.cuh"),
-        include_str!("geometry.cuh"),
-        include_str!("element.cu")
-    ),
-};
-const BORDERS: Source =
-    Source { name: "borders.cu", text: concat!(include_str!("patch.cuh"), include_str!("borders.cu")) };
+static GEOMETRY_HEADER: Source = source!("geometry.cuh");
+static SLOTS_HEADER: Source = source!("slots.cuh", PATCH_HEADER);
 
-// SAFETY: it is `repr(C)` and holds only numbers.
-unsafe impl DeviceRepr for Layout {}
-
-/// `Finish` of patch.cuh.
-#[repr(C)]
-struct Finishing<T> {
-    b: u64,
-    reciprocals: u64,
-    weights: [T; 3],
+kernels! {
+    specialised source!("element.cu", GEOMETRY_HEADER, LINE_HEADER, SLOTS_HEADER), [real = T];
+    fn elements(
+        y: &Out<T>, spill: &Out<T>, x: &In<T>, readable: u32, headers: &In<u32>, slots: &In<u16>, words: &In<u32>,
+        geometry: &In<Pair<T>>, masses: &In<T>, layout: &Layout, finish: &DeviceFinish<T>, basis: &Numbers<T>,
+        ghosts: &In<T>, shares: &Out<T>,
+    );
 }
 
-// SAFETY: as for `Layout`.
-unsafe impl<T: Real> DeviceRepr for Finishing<T> {}
-
 pub(super) struct Launch<T: Real> {
-    elements: Kernel,
-    basis: ByValue<T>,
+    elements: Specialised,
+    basis: Numbers<T>,
     /// Locked after the stream, which keeps its users apart.
     spill: Mutex<Buffer<T>>,
 }
@@ -51,13 +36,13 @@ impl<T: Real> Launch<T> {
             Shape::new(space.degree(), points.len(), form, size_of::<T>(), space.handle().ranks() > 1);
         let spill = tables(kernels).layout.layers.last().copied().unwrap_or(0);
         Ok(Self {
-            elements: call.specialise::<T>(
-                &ELEMENTS,
+            elements: call.specialise(
+                kernel::instance::<T>(),
                 &shape.defines,
                 "elements",
                 (shape.threads, shape.shared_bytes),
             )?,
-            basis: ByValue([&points[..], weights, &values[0].folded(), &derivatives[0].folded()].concat()),
+            basis: Numbers([&points[..], weights, &values[0].folded(), &derivatives[0].folded()].concat()),
             spill: Mutex::new(Buffer::zeros(space.handle().context(), spill as usize)?),
         })
     }
@@ -79,45 +64,24 @@ impl<T: Real> Launch<T> {
             Stage::Edge(ghosts, shares) => (*without_ghosts..*patches, false, Some((ghosts, shares))),
             Stage::Late => (without_ghosts / 2..*without_ghosts, true, None),
         };
-        let (skipped, (ghosts, shares)) = (4 * run.start * (headers.len() / patches.max(&1)), edge.unzip());
+        let (skipped, (ghosts, shares)) = (run.start * (headers.len() / patches.max(&1)), edge.unzip());
         let (ghosts, shares) = (call.read_if(ghosts), call.write_if(shares));
         let mut spill = self.spill.lock();
         let (y, spill, x) = (call.write(y), call.write(&mut spill), call.read(x));
         let (headers, slots, words) = (call.read(headers), call.read(slots), call.read(borders));
         let geometry = call.read_if(weights.metrics.as_ref().or(weights.maps.as_ref()));
         let (masses, readable) = (call.read_if(weights.masses.as_ref()), kernels.readable(finish) as u32);
-        let [b, reciprocals] = [finish.b(), finish.reciprocals()]
-            .map(|vector| call.read_if(vector.map(|vector| &vector.buffer)));
-        let weights = if let Finish::Smooth { own, old, fresh, .. } = finish {
-            [own, old, fresh]
-        } else {
-            [T::zero(); 3]
-        };
-        let finish = Finishing { b: b.address, reciprocals: reciprocals.address, weights };
-        let first_header = headers.address + skipped as u64;
-        let arguments: [&dyn Argument; 14] = [
-            &y,
-            &spill,
-            &x,
-            &readable,
-            &first_header,
-            &slots,
-            &words,
-            &geometry,
-            &masses,
-            layout,
-            &finish,
-            &self.basis,
-            &ghosts,
-            &shares,
-        ];
-        let rest = Grid::Threads((layout.len - layout.inner).div_ceil(2) as usize);
+        let (finish, geometry, basis) = (finish.on_device(call), geometry.cast(), &self.basis);
+        let (grid, headers) = (Grid::Specialised(&self.elements, run.len()), headers.skip(skipped));
         // SAFETY: the vectors have the space's length, and its tables and the weights were made for
         // the sizes that the kernel was compiled with. Only the patches at the edge touch ghosts.
         unsafe {
-            call.launch_blocks(&self.elements, run.len(), &arguments)?;
+            kernel::elements(
+                call, grid, &y, &spill, &x, readable, &headers, &slots, &words, &geometry, &masses, layout,
+                &finish, basis, &ghosts, &shares,
+            )?;
             if last {
-                call.launch::<T>(&BORDERS, "borders", rest, &[&y, &x, &spill, layout, &finish])?;
+                finish_borders(call, &y, &x, &spill, layout, &finish)?;
             }
         }
         Ok(())
@@ -130,8 +94,7 @@ fn tables<T: Real>(kernels: &Kernels<T>) -> &Tables {
 
 #[cfg(test)]
 mod tests {
-    use super::{ELEMENTS, Shape};
-    use crate::backend::cuda::cubin;
+    use super::{Shape, kernel};
     use crate::fem::{Form, Geometry, Quadrature};
 
     /// Each form with this degree, and its points along an axis.
@@ -163,14 +126,11 @@ mod tests {
     fn a_share_of_the_forms_compiles_at_every_degree() {
         for degree in 1..=8 {
             for (index, (form, side)) in forms(degree).into_iter().enumerate().skip(degree % 5).step_by(5) {
-                let (real, bytes, architecture) = [("double", 8, (9, 0)), ("float", 4, (7, 5))][index % 2];
-                let code = cubin(
-                    &ELEMENTS,
-                    real,
-                    &Shape::new(degree, side, &form, bytes, degree % 2 == 0).defines,
-                    architecture,
-                );
-                assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
+                let defines = |bytes| Shape::new(degree, side, &form, bytes, degree % 2 == 0).defines;
+                match index % 2 {
+                    0 => kernel::check::<f64>(&defines(8), (9, 0)),
+                    _ => kernel::check::<f32>(&defines(4), (7, 5)),
+                }
             }
         }
     }

@@ -1,10 +1,22 @@
-// Specialised by shape.rs. One block works on a patch, BATCH elements at a time.
+// The product of an element operator by sum factorisation. shape.rs defines the constants in capitals: an element has
+// N nodes and Q quadrature points along each axis. One block works on a patch, GROUP elements at a time.
 //
 // A thread holds a column of an element along z in registers. For the other two axes it takes a
 // line of a work array instead, so each value crosses shared memory once for each contraction.
 
+constexpr int NODES = N * N * N, PLANE = Q * Q, THREADS = GROUP * PLANE;
+
+struct Basis {
+    real points[Q], weights[Q], values[Q * N], derivatives[Q * Q];
+};
+
+// These use the definitions above.
+#include "geometry.cuh"
+#include "line.cuh"
+#include "slots.cuh"
+
 // Where an element's threads lie within one warp, they need not wait for the others.
-__device__ __forceinline__ void meet() {
+__device__ __forceinline__ void sync_element() {
     if (32 % PLANE == 0) __syncwarp(); else __syncthreads();
 }
 
@@ -38,31 +50,31 @@ struct Work {
     __device__ bool has_nodes() const { return N == Q || (a < N && b < N); }
 
     __device__ void to_points(real (&u)[Q], const Basis& basis) const {
-        if (has_nodes()) sweep<N, Q, false>(basis.values, u, 1, x_column, Q);
-        meet();
-        if (a < N) sweep<N, Q, false>(basis.values, x_line, X_STEP, x_line, X_STEP);
-        meet();
-        sweep<N, Q, false>(basis.values, crossing, 1, crossing, 1);
-        meet();
+        if (has_nodes()) contract<N, Q, false>(basis.values, u, 1, x_column, Q);
+        sync_element();
+        if (a < N) contract<N, Q, false>(basis.values, x_line, X_STEP, x_line, X_STEP);
+        sync_element();
+        contract<N, Q, false>(basis.values, crossing, 1, crossing, 1);
+        sync_element();
         UNROLL for (int k = 0; k < Q; ++k) u[k] = x_column[k * Q];
     }
 
     __device__ void to_nodes(real (&v)[Q], const Basis& basis) const {
         UNROLL for (int k = 0; k < Q; ++k) x_column[k * Q] = v[k];
-        meet();
-        sweep<Q, N, true>(basis.values, crossing, 1, crossing, 1);
-        meet();
-        if (a < N) sweep<Q, N, true>(basis.values, x_line, X_STEP, x_line, X_STEP);
-        meet();
-        if (has_nodes()) sweep<Q, N, true>(basis.values, x_column, Q, v, 1);
+        sync_element();
+        contract<Q, N, true>(basis.values, crossing, 1, crossing, 1);
+        sync_element();
+        if (a < N) contract<Q, N, true>(basis.values, x_line, X_STEP, x_line, X_STEP);
+        sync_element();
+        if (has_nodes()) contract<Q, N, true>(basis.values, x_column, Q, v, 1);
     }
 
     template <bool BACK> __device__ void differentiate(const real (&from)[Q], real (&to)[Q], const Basis& basis) const {
-        meet();
-        sweep<Q, Q, BACK, -1>(basis.derivatives, x_line, X_STEP, x_line, X_STEP);
-        sweep<Q, Q, BACK, -1>(basis.derivatives, y_line, Y_STEP, y_line, Y_STEP);
-        sweep<Q, Q, BACK, -1>(basis.derivatives, from, 1, to, 1);
-        meet();
+        sync_element();
+        contract<Q, Q, BACK, -1>(basis.derivatives, x_line, X_STEP, x_line, X_STEP);
+        contract<Q, Q, BACK, -1>(basis.derivatives, y_line, Y_STEP, y_line, Y_STEP);
+        contract<Q, Q, BACK, -1>(basis.derivatives, from, 1, to, 1);
+        sync_element();
     }
 
     template <typename MakeColumn>
@@ -110,8 +122,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 
     const Work work(slots + PATCH * NODES);
     const int column = threadIdx.x % PLANE;
-    _Pragma("unroll 1") for (unsigned first = 0; first < patch.elements; first += BATCH) {
-        // Threads past the last element repeat it on zeros, since all must meet.
+    _Pragma("unroll 1") for (unsigned first = 0; first < patch.elements; first += GROUP) {
+        // Threads past the last element repeat it on zeros, since all must reach the barriers.
         const unsigned place = first + threadIdx.x / PLANE;
         const unsigned element = patch.first_element + min(place, patch.elements - 1);
         const bool active = place < patch.elements && work.has_nodes();

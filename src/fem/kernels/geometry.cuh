@@ -1,5 +1,7 @@
 // The weights along one column of an element's points. weights.rs describes the arrays.
 
+#pragma once
+
 struct Triple {
     real x, y, z;
 

@@ -1,12 +1,13 @@
 //! The product of an element operator, fused with what follows it.
 
+mod borders;
 mod cpu;
 mod cuda;
 mod shape;
 
-pub(super) use shape::patch_capacity;
-
 use parking_lot::Mutex;
+
+pub(super) use shape::patch_capacity;
 
 use super::form::Form;
 use super::space::Space;
@@ -14,7 +15,7 @@ use super::tensor::Matrix;
 use super::weights::Weights;
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
-use crate::ranks::{Factor, Halo, Plan};
+use crate::ranks::{Factor, Halo, HaloPlan};
 use crate::real::Real;
 use crate::vector::Vector;
 
@@ -43,20 +44,22 @@ pub(super) struct Kernels<T: Real> {
 
 struct Exchange<T: Real> {
     halo: Halo<T>,
-    /// Of `x`. Those that the halo does not fill stay zero.
+    /// The ghosts of `x`. Those that the halo does not fill stay zero.
     ghosts: Buffer<T>,
     /// What the own elements add to the ghosts' rows.
     shares: Buffer<T>,
 }
 
 impl<T: Real> Exchange<T> {
-    fn new(space: &Space, plan: &Plan) -> Result<Self> {
+    #[inline(never)]
+    fn new(space: &Space, plan: &HaloPlan) -> Result<Self> {
         let zeros = || Buffer::zeros(space.handle().context(), space.reach() - space.unknowns());
         Ok(Self { halo: Halo::both_ways(space.handle(), plan, 0)?, ghosts: zeros()?, shares: zeros()? })
     }
 }
 
-/// A part of a product. The CPU does all of it at the edge.
+/// A part of a product. With several ranks, the elements without ghosts hide the two halo exchanges. The CPU does
+/// not split its work, and does all of it in `Edge`.
 enum Stage<'a, T: Real> {
     /// All of it, on one rank.
     Whole,
@@ -78,6 +81,7 @@ struct Basis<T> {
 }
 
 impl<T: Real> Kernels<T> {
+    #[inline(never)]
     pub(super) fn new(space: &Space, form: &Form) -> Result<Self> {
         let rule = form.quadrature.rule(space.degree())?;
         let both = |matrix: Matrix<f64>| [matrix.cast(), matrix.transposed().cast()];
@@ -103,6 +107,7 @@ impl<T: Real> Kernels<T> {
         Ok(kernels)
     }
 
+    #[inline(never)]
     pub(super) fn run(&self, y: &mut Vector<T>, x: &Vector<T>, finish: Finish<T>) -> Result<()> {
         self.space.check("x", x)?;
         x.check_like("y", y)?;

@@ -1,5 +1,7 @@
 // What both kernels of a product share. space/tables.rs describes the index map.
 
+#pragma once
+
 struct Layout {
     unsigned depth, shift, inner, free, len, layers[66];
 };

@@ -12,28 +12,28 @@ type BySide = [usize; 10];
 
 struct Tuning {
     /// The elements that a block works on at a time.
-    batch: BySide,
+    group: BySide,
     /// What a thread may use, which decides how many blocks are resident.
     registers: BySide,
     /// The unknowns that a thread loads or stores at a time.
-    deep: BySide,
+    in_flight: BySide,
 }
 
 const STORED: Tuning = Tuning {
-    batch: [64, 16, 16, 4, 4, 2, 2, 1, 1, 1],
+    group: [64, 16, 16, 4, 4, 2, 2, 1, 1, 1],
     registers: [64, 72, 80, 96, 128, 128, 168, 168, 168, 168],
-    deep: [4, 4, 8, 8, 8, 8, 8, 8, 8, 8],
+    in_flight: [4, 4, 8, 8, 8, 8, 8, 8, 8, 8],
 };
 const RECOMPUTED: Tuning = Tuning {
-    batch: [64, 16, 8, 4, 4, 2, 2, 1, 1, 1],
+    group: [64, 16, 8, 4, 4, 2, 2, 1, 1, 1],
     registers: [64, 96, 96, 96, 96, 128, 128, 128, 168, 168],
-    deep: [2, 4, 8, 8, 8, 8, 8, 8, 8, 8],
+    in_flight: [2, 4, 8, 8, 8, 8, 8, 8, 8, 8],
 };
 /// For f32: measured as the smoother of p-multigrid at degrees 2, 3, 4 and 7, and estimated elsewhere.
 const SINGLE: Tuning = Tuning {
-    batch: [64, 32, 32, 8, 4, 2, 2, 1, 1, 1],
+    group: [64, 32, 32, 8, 4, 2, 2, 1, 1, 1],
     registers: [64, 64, 64, 64, 64, 72, 80, 96, 96, 96],
-    deep: [4, 4, 4, 4, 8, 8, 8, 8, 8, 8],
+    in_flight: [4, 4, 4, 4, 8, 8, 8, 8, 8, 8],
 };
 
 pub(in crate::fem) fn patch_capacity(degree: usize) -> usize {
@@ -55,8 +55,8 @@ impl Shape {
             (_, true) => STORED,
             (_, false) => RECOMPUTED,
         };
-        let batch = tuning.batch[side - 2].min(patch);
-        let threads = batch * side * side;
+        let group = tuning.group[side - 2].min(patch);
+        let threads = group * side * side;
         let x_step = step(side, threads, 128 / bytes, |a, b| (b, a));
         let y_step = step(side, threads, 128 / bytes, |a, b| (a, b));
         let shared_bytes = (patch * (degree + 1).pow(3) + side * (x_step + y_step)) * bytes;
@@ -66,8 +66,8 @@ impl Shape {
             ("N", degree + 1),
             ("Q", side),
             ("PATCH", patch),
-            ("BATCH", batch),
-            ("DEEP", tuning.deep[side - 2]),
+            ("GROUP", group),
+            ("IN_FLIGHT", tuning.in_flight[side - 2]),
             ("X_STEP", x_step),
             ("Y_STEP", y_step),
             ("RESIDENT", resident),

@@ -1,5 +1,8 @@
 // Moves a patch's unknowns between device memory and its slots. space/tables.rs describes both.
-// Each thread takes DEEP unknowns at a time, so that their loads overlap.
+// Each thread takes IN_FLIGHT unknowns at a time, so that their loads overlap.
+
+#pragma once
+#include "patch.cuh"
 
 struct Patch {
     unsigned first_element, elements, first_dof, first_word, border_slot;
@@ -14,8 +17,8 @@ struct Patch {
     }
 };
 
-#define FOR_DEEP(u, i, first) \
-    UNROLL for (unsigned u = 0, i = (first) + threadIdx.x; u < DEEP; ++u, i += THREADS)
+#define FOR_IN_FLIGHT(u, i, first) \
+    UNROLL for (unsigned u = 0, i = (first) + threadIdx.x; u < IN_FLIGHT; ++u, i += THREADS)
 
 // Visits every slot of a list's unknowns from `first` on.
 template <typename Visit>
@@ -25,7 +28,7 @@ __device__ __forceinline__ void for_slots(real* slots, unsigned start, const uns
     // Later layers soon hold only a thread's first unknown.
     while (len > first + threadIdx.x + THREADS) {
         const unsigned next = __ldg(++lens);
-        FOR_DEEP(u, i, first) if (i < len) visit(u, slots[slot + u * THREADS]);
+        FOR_IN_FLIGHT(u, i, first) if (i < len) visit(u, slots[slot + u * THREADS]);
         slot += len, len = next;
     }
     while (len > first + threadIdx.x) {
@@ -43,14 +46,14 @@ __device__ __forceinline__ unsigned shared_unknown(unsigned word, const Layout& 
 __device__ __forceinline__ void spread(real* slots, const real* __restrict__ x, unsigned readable, const real* ghosts,
                                        const Patch& patch, const unsigned* __restrict__ words, const Layout& layout) {
     const unsigned inner = __ldg(patch.inner), border = __ldg(patch.border);
-    for (unsigned first = 0; first < max(inner, border); first += DEEP * THREADS) {
-        unsigned dofs[DEEP] = {};
-        real own[DEEP] = {}, shared[DEEP] = {};
-        FOR_DEEP(u, i, first) if (i < border) dofs[u] = words[patch.first_word + i];
-        FOR_DEEP(u, i, first) if (i < inner) own[u] = x[patch.first_dof + i];
-        FOR_DEEP(u, i, first) dofs[u] = layout.inner + shared_unknown(dofs[u], layout);
-        FOR_DEEP(u, i, first) if (i < border && dofs[u] < readable) shared[u] = x[dofs[u]];
-        FOR_DEEP(u, i, first) {
+    for (unsigned first = 0; first < max(inner, border); first += IN_FLIGHT * THREADS) {
+        unsigned dofs[IN_FLIGHT] = {};
+        real own[IN_FLIGHT] = {}, shared[IN_FLIGHT] = {};
+        FOR_IN_FLIGHT(u, i, first) if (i < border) dofs[u] = words[patch.first_word + i];
+        FOR_IN_FLIGHT(u, i, first) if (i < inner) own[u] = x[patch.first_dof + i];
+        FOR_IN_FLIGHT(u, i, first) dofs[u] = layout.inner + shared_unknown(dofs[u], layout);
+        FOR_IN_FLIGHT(u, i, first) if (i < border && dofs[u] < readable) shared[u] = x[dofs[u]];
+        FOR_IN_FLIGHT(u, i, first) {
             if (GHOSTS && i < border && dofs[u] >= layout.len) shared[u] = ghosts[dofs[u] - layout.len];
         }
         for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { slot = own[u]; });
@@ -64,22 +67,22 @@ __device__ __forceinline__ void collect(real* slots, real* y, real* __restrict__
                                         const Patch& patch, const unsigned* __restrict__ words, const Layout& layout,
                                         const Finish& finish, real* shares) {
     const unsigned inner = __ldg(patch.inner), border = __ldg(patch.border);
-    for (unsigned first = 0; first < border; first += DEEP * THREADS) {
-        unsigned mine[DEEP];
-        real sums[DEEP] = {};
-        FOR_DEEP(u, i, first) mine[u] = words[patch.first_word + min(i, border - 1)];
+    for (unsigned first = 0; first < border; first += IN_FLIGHT * THREADS) {
+        unsigned mine[IN_FLIGHT];
+        real sums[IN_FLIGHT] = {};
+        FOR_IN_FLIGHT(u, i, first) mine[u] = words[patch.first_word + min(i, border - 1)];
         for_slots(slots, patch.border_slot, patch.border, first, [&](int u, real& slot) { sums[u] += slot; });
-        FOR_DEEP(u, i, first) {
-            const unsigned shared = shared_unknown(mine[u], layout), rank = mine[u] >> layout.shift;
-            if (i < border && shared < layout.layers[1]) spill[layout.layers[rank] + shared] = sums[u];
+        FOR_IN_FLIGHT(u, i, first) {
+            const unsigned shared = shared_unknown(mine[u], layout), layer = mine[u] >> layout.shift;
+            if (i < border && shared < layout.layers[1]) spill[layout.layers[layer] + shared] = sums[u];
             const unsigned dof = layout.inner + shared;
             if (GHOSTS && i < border && dof >= layout.len) shares[dof - layout.len] = sums[u];
         }
     }
-    for (unsigned first = 0; first < inner; first += DEEP * THREADS) {
-        unsigned dofs[DEEP];
-        FOR_DEEP(u, i, first) dofs[u] = patch.first_dof + i;
-        finish_rows(finish, y, x, dofs, patch.first_dof + inner, [&](real (&sums)[DEEP]) {
+    for (unsigned first = 0; first < inner; first += IN_FLIGHT * THREADS) {
+        unsigned dofs[IN_FLIGHT];
+        FOR_IN_FLIGHT(u, i, first) dofs[u] = patch.first_dof + i;
+        finish_rows(finish, y, x, dofs, patch.first_dof + inner, [&](real (&sums)[IN_FLIGHT]) {
             for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { sums[u] += slot; });
         });
     }

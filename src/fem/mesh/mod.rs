@@ -85,7 +85,7 @@ impl Mesh {
         let uses = Incidence::new(vertices.len(), elements.as_flattened());
         let across = neighbours::across_faces(&elements, &uses)?;
         let faces = (0..elements.len()).flat_map(|element| (0..6).map(move |face| (element, face)));
-        let open = faces.filter(|&(element, face)| across[element][face] == crate::host::graph::NONE);
+        let open = faces.filter(|&(element, face)| across[element][face] == crate::backend::NONE);
         let boundary = open.map(|(element, face)| (element as u32, face as u8)).collect();
         let (order, joins) = order::by_boxes(&elements, &across);
         let topology = Arc::new(Topology { elements, uses, boundary, order, joins, numbers: None });

@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::Incidence;
+use crate::backend::NONE;
 use crate::error::{Error, Result};
 use crate::fem::hexahedron::face_corners;
-use crate::host::graph::NONE;
 
 /// The most elements at one vertex.
 pub(in crate::fem) const MOST_AT_A_VERTEX: usize = 64;
@@ -97,7 +97,7 @@ fn shared_face(shared: &[Contact]) -> Result<Option<usize>, &'static str> {
     }
 }
 
-/// Of the edges that leave `corner` along the axes with bits `u` and `v`, and the third.
+/// Whether the edges that leave `corner` along the axes with bits `u` and `v`, and then the third, are right-handed.
 fn is_right_handed(corner: usize, u: usize, v: usize) -> bool {
     (v == 2 * u % 7) == corner.count_ones().is_multiple_of(2)
 }

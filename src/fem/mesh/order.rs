@@ -6,8 +6,8 @@
 
 use rayon::prelude::*;
 
+use crate::backend::NONE;
 use crate::fem::hexahedron::face_corners;
-use crate::host::graph::NONE;
 
 /// An element on the lattice.
 #[derive(Clone, Copy)]

@@ -17,6 +17,9 @@ use crate::io::write_hexahedra;
 use crate::real::Real;
 use crate::vector::Vector;
 
+/// A user's function of position without its type, so that what calls it is compiled only once.
+type Function<'a> = &'a (dyn Fn([f64; 3]) -> f64 + Sync);
+
 impl Space {
     /// The position of each unknown.
     pub fn positions(&self) -> Result<Vec<[f64; 3]>> {
@@ -33,8 +36,11 @@ impl Space {
 
     /// The values of `f` at all unknowns, the fixed ones included.
     pub fn interpolate<T: Real>(&self, f: impl Fn([f64; 3]) -> f64 + Sync) -> Result<Vector<T>> {
-        let values: Vec<f64> = self.positions()?.par_iter().map(|&position| f(position)).collect();
-        self.vector("the interpolated function", &values)
+        self.vector("the interpolated function", &self.values_of(&f)?)
+    }
+
+    fn values_of(&self, f: Function) -> Result<Vec<f64>> {
+        Ok(self.positions()?.par_iter().map(|&position| f(position)).collect())
     }
 
     /// The integral of `f` times each basis function, and zero at the fixed unknowns.
@@ -43,6 +49,10 @@ impl Space {
         quadrature: Quadrature,
         f: impl Fn([f64; 3]) -> f64 + Sync,
     ) -> Result<Vector<T>> {
+        self.vector("the load", &self.integrals(quadrature, &f)?)
+    }
+
+    fn integrals(&self, quadrature: Quadrature, f: Function) -> Result<Vec<f64>> {
         let rule = quadrature.rule(self.degree())?;
         let back = self.node_rule().values(&rule).transposed();
         let state = (Sampler::new(self, &rule), Product::default(), Vec::new());
@@ -53,22 +63,27 @@ impl Space {
             Ok(())
         })?;
         sums[self.fixed()].fill(0.0);
-        self.vector("the load", &sums)
+        Ok(sums)
     }
 
     /// The root of the integral of `u²`, with `degree + 2` Gauss points along each axis.
     pub fn l2_norm<T: Real>(&self, u: &Vector<T>) -> Result<f64> {
-        self.distance(u, self.degree() + 2, |_| 0.0)
+        self.distance(u, self.degree() + 2, &|_| 0.0)
     }
 
     /// The root of the integral of `(u - exact)²`, with `degree + 3` Gauss points along each axis.
     pub fn l2_error<T: Real>(&self, u: &Vector<T>, exact: impl Fn([f64; 3]) -> f64 + Sync) -> Result<f64> {
-        self.distance(u, self.degree() + 3, exact)
+        self.distance(u, self.degree() + 3, &exact)
     }
 
     /// Writes `u` for ParaView or VisIt, with each element cut into hexahedra between its nodes.
     /// Rank 0 writes the parts of all.
     pub fn write_vtk<T: Real>(&self, path: impl AsRef<Path>, u: &Vector<T>) -> Result<()> {
+        self.write_field(path.as_ref(), u)
+    }
+
+    #[inline(never)]
+    pub(in crate::fem) fn write_field<T: Real>(&self, path: &Path, u: &Vector<T>) -> Result<()> {
         self.check("u", u)?;
         let (degree, side) = (self.degree(), self.degree() + 1);
         let cells = (0..self.elements() * degree.pow(3)).map(|cell| {
@@ -78,7 +93,7 @@ impl Space {
         });
         let handle = self.handle();
         if handle.ranks() == 1 {
-            return write_hexahedra(path.as_ref(), &self.positions()?, cells, &u.to_vec()?);
+            return write_hexahedra(path, &self.positions()?, cells, &u.to_vec()?);
         }
         let starts = handle.starts(self.unknowns())?;
         check_index("the number of points in a VTK file", starts[handle.ranks()] as u128)?;
@@ -88,19 +103,13 @@ impl Space {
         let cells =
             handle.gather_joined(cells.map(|dofs| dofs.map(|dof| numbers[dof as usize] as u32)).collect())?;
         handle.agree(match (handle.gather_joined(handle.agree(self.positions())?)?, cells, u.gather()?) {
-            (Some(points), Some(cells), Some(u)) => {
-                write_hexahedra(path.as_ref(), &points, cells.into_iter(), &u)
-            }
+            (Some(points), Some(cells), Some(u)) => write_hexahedra(path, &points, cells.into_iter(), &u),
             _ => Ok(()),
         })
     }
 
-    fn distance<T: Real>(
-        &self,
-        u: &Vector<T>,
-        points: usize,
-        f: impl Fn([f64; 3]) -> f64 + Sync,
-    ) -> Result<f64> {
+    #[inline(never)]
+    fn distance<T: Real>(&self, u: &Vector<T>, points: usize, f: Function) -> Result<f64> {
         self.check("u", u)?;
         u.check_finite("u")?;
         let (u, rule) =
@@ -131,6 +140,7 @@ impl Space {
     }
 
     /// Refuses what is not finite in `T`.
+    #[inline(never)]
     pub(in crate::fem) fn vector<T: Real>(&self, what: &'static str, values: &[f64]) -> Result<Vector<T>> {
         let vector =
             Vector::from_slice(self.handle(), &values.iter().map(|&value| T::of(value)).collect::<Vec<_>>())?;

@@ -10,6 +10,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use cudirect_analysis::Groups;
+
 use numbering::Numbering;
 pub(super) use share::Ghosts;
 use share::Share;
@@ -23,7 +25,6 @@ use super::runs::in_runs;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
-use crate::host::components::Groups;
 use crate::null_space::NullSpace;
 
 /// What numbering needs at its peak, for each node of an element.
@@ -55,7 +56,7 @@ pub(super) struct Parts {
     handle: Handle,
     share: Arc<Share>,
     degree: usize,
-    /// Of the polynomials that give the elements their shape.
+    /// The degree of the polynomials that give the elements their shape.
     pub(super) shape_degree: usize,
     fixed: Range<usize>,
     /// With several ranks.
@@ -77,6 +78,15 @@ impl Space {
         mesh: &Mesh,
         degree: usize,
         mut is_fixed: impl FnMut(&Face) -> bool,
+    ) -> Result<Self> {
+        Self::with_fixed_faces(handle, mesh, degree, &mut is_fixed)
+    }
+
+    fn with_fixed_faces(
+        handle: &Handle,
+        mesh: &Mesh,
+        degree: usize,
+        is_fixed: &mut dyn FnMut(&Face) -> bool,
     ) -> Result<Self> {
         handle.check_alike("the degree", degree)?;
         if !(1..=Self::MAX_DEGREE).contains(&degree) {
@@ -192,7 +202,7 @@ impl Space {
         self.part().elements().len()
     }
 
-    /// The own unknowns and the ghosts.
+    /// The number of own unknowns and ghosts together.
     pub(super) fn reach(&self) -> usize {
         self.unknowns() + self.0.ghosts.as_ref().map_or(0, |ghosts| ghosts.all.len())
     }
@@ -219,7 +229,7 @@ impl Space {
         }
     }
 
-    /// In one element.
+    /// The number of nodes in one element.
     pub(super) fn nodes(&self) -> usize {
         (self.degree() + 1).pow(3)
     }
@@ -228,7 +238,7 @@ impl Space {
         Rule::lobatto(self.degree() + 1)
     }
 
-    /// Of the element at this place in the order.
+    /// The unknowns of the element at this place in the mesh's `order`.
     pub(super) fn dofs(&self, place: usize) -> &[u32] {
         &self.0.element_dofs[place * self.nodes()..][..self.nodes()]
     }

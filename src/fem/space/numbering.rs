@@ -1,7 +1,7 @@
 //! Cuts the elements into patches, and numbers the unknowns to suit them.
 //!
 //! Free unknowns that one patch has to itself come first, patch by patch. Then come the free ones
-//! that patches share, those of the most patches first, and last the fixed ones. Other ranks'
+//! that patches share, those of the most patches first, and last the fixed (Dirichlet) ones. Other ranks'
 //! unknowns follow as ghosts, of which each patch has its own copies.
 
 use std::cmp::Reverse;
@@ -23,12 +23,12 @@ pub(super) struct Patch {
 /// An unknown that a patch touches.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
-    /// The node's name, until it is numbered.
+    /// The node's name from `nodes::names`, until `number` replaces it by its degree of freedom.
     pub(super) dof: u32,
-    /// The patch's elements that have it.
+    /// How many of the patch's elements have it.
     pub(super) copies: u8,
-    /// The earlier patches that have it.
-    pub(super) rank: u8,
+    /// The number of earlier patches that have it, which is the layer for this patch's share of its row.
+    pub(super) layer: u8,
 }
 
 pub(super) struct Numbering {
@@ -97,7 +97,7 @@ impl Numbering {
         let before = |group: usize| sizes[..group].iter().sum::<usize>();
         number(&mut patches, &mut tallies, std::array::from_fn(before));
         let (inner, free) = (sizes[Tally::INNER], before(Tally::FIXED));
-        let layers = (0..MOST_AT_A_VERTEX).map(|rank| before(Tally::FIXED + 1 - rank.max(1)) - inner);
+        let layers = (0..MOST_AT_A_VERTEX).map(|layer| before(Tally::FIXED + 1 - layer.max(1)) - inner);
         let layers = layers.take_while(|&len| len > 0).collect();
         let len = before(Tally::GHOSTS);
         let ghosts =
@@ -139,17 +139,17 @@ fn distinct(names: &mut [u32]) -> Vec<Member> {
     sorted.sort_unstable();
     let member = |(index, copies): (u32, &[u64])| {
         copies.iter().for_each(|&copy| names[copy as u32 as usize] = index);
-        Member { dof: (copies[0] >> 32) as u32, copies: copies.len() as u8, rank: 0 }
+        Member { dof: (copies[0] >> 32) as u32, copies: copies.len() as u8, layer: 0 }
     };
     (0..).zip(sorted.chunk_by(|a, b| a >> 32 == b >> 32)).map(member).collect()
 }
 
-/// Ranks the members, and returns the size of each group.
+/// Finds the members' layers, and returns the size of each group.
 fn count(patches: &mut [Patch], tallies: &mut [Tally]) -> [usize; Tally::GROUPS] {
     for (index, patch) in (0..).zip(patches) {
         for member in &mut patch.members {
             let tally = &mut tallies[member.dof as usize];
-            member.rank = tally.patches;
+            member.layer = tally.patches;
             tally.patches += 1;
             tally.elements += member.copies;
             tally.last_patch = index;
@@ -163,7 +163,7 @@ fn count(patches: &mut [Patch], tallies: &mut [Tally]) -> [usize; Tally::GROUPS]
 /// What two patches share gets consecutive numbers, so that both reach it in whole cache lines.
 fn number(patches: &mut [Patch], tallies: &mut [Tally], mut next: [usize; Tally::GROUPS]) {
     let new_names = |patch: &Patch| {
-        let new = patch.members.iter().filter(|member| member.rank == 0);
+        let new = patch.members.iter().filter(|member| member.layer == 0);
         let mut names: Vec<u32> = new.map(|member| member.dof).collect();
         names.sort_by_cached_key(|&name| {
             let tally = tallies[name as usize];

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::fem::hexahedron::face_corners;
 use crate::fem::mesh::Mesh;
 use crate::handle::Handle;
-use crate::ranks::{Plan, Wanted};
+use crate::ranks::{Ghost, HaloPlan};
 
 pub(super) struct Share {
     pub(super) whole: Mesh,
@@ -35,8 +35,8 @@ pub(super) struct Shared {
 
 /// Ghosts are numbered after the own unknowns, the free ones first.
 pub(in crate::fem) struct Ghosts {
-    pub(in crate::fem) free: Plan,
-    pub(in crate::fem) all: Plan,
+    pub(in crate::fem) free: HaloPlan,
+    pub(in crate::fem) all: HaloPlan,
 }
 
 impl Share {
@@ -112,13 +112,13 @@ impl Ghosts {
         let owned: HashMap<u64, usize> = owned.map(|node| (node.name, dofs[node.node] as usize)).collect();
         let plan = |with_fixed: bool| {
             let want = |node: &Shared| {
-                Some(Wanted { rank: node.ghost_of?, key: node.name, place: dofs[node.node] - own as u32 })
+                Some(Ghost { rank: node.ghost_of?, key: node.name, place: dofs[node.node] - own as u32 })
             };
             let mut wanted: Vec<_> =
                 shared.iter().filter(|node| with_fixed || !node.fixed).filter_map(want).collect();
             wanted.par_sort_unstable();
             wanted.dedup();
-            Plan::new(handle, wanted, |name| owned.get(&name).copied())
+            HaloPlan::new(handle, wanted, |name| owned.get(&name).copied())
         };
         Ok(Self { free: plan(false)?, all: plan(true)? })
     }

@@ -1,7 +1,8 @@
 //! The index map in the form that the GPU reads: two bytes for each node of an element.
 //!
-//! A patch has a slot of shared memory for each such node. Its unknowns are in two lists, the inner
-//! ones and its border, and each list has those with the most copies first. The first copies of a
+//! A patch has a slot of shared memory for each such node. Its unknowns are in two lists, the inner ones and its
+//! border, which is all that are shared, fixed or ghosts. Each list has those with the most copies first. The first
+//! copies of a
 //! list fill one layer of slots, the second copies the next, and so on. So a block spreads values
 //! into the layers and sums them again without indices, conflicts or atomics.
 //!
@@ -13,6 +14,7 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::numbering::{Member, Numbering, Patch, split};
+use crate::backend::cuda::device_struct;
 use crate::backend::{Buffer, Context};
 use crate::error::{Error, Result};
 use crate::fem::mesh::MOST_AT_A_VERTEX;
@@ -25,7 +27,7 @@ pub(in crate::fem) struct Tables {
     /// For each patch the head, then the inner and the border layers' lengths, padded with zeros.
     pub(in crate::fem) headers: Buffer<u32>,
     pub(in crate::fem) slots: Buffer<u16>,
-    /// An unknown counted from the first shared one, with the patch's rank in the bits above it.
+    /// An unknown counted from the first shared one, with the patch's layer in the bits above it.
     pub(in crate::fem) borders: Buffer<u32>,
     pub(in crate::fem) layout: Layout,
     pub(in crate::fem) patches: usize,
@@ -33,19 +35,20 @@ pub(in crate::fem) struct Tables {
     pub(in crate::fem) without_ghosts: usize,
 }
 
-/// As in patch.cuh.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub(in crate::fem) struct Layout {
-    /// Words that a header has for one list.
-    depth: u32,
-    /// Bits of a border word below the rank.
-    shift: u32,
-    pub(in crate::fem) inner: u32,
-    free: u32,
-    pub(in crate::fem) len: u32,
-    /// Where each layer starts in device memory; unused ones are empty.
-    pub(in crate::fem) layers: [u32; MOST_AT_A_VERTEX + 2],
+device_struct! {
+    /// As in patch.cuh.
+    #[derive(Clone, Copy)]
+    pub(in crate::fem) struct Layout {
+        /// Words that a header has for one list.
+        depth: u32,
+        /// Bits of a border word below the layer.
+        shift: u32,
+        pub(in crate::fem) inner: u32,
+        free: u32,
+        pub(in crate::fem) len: u32,
+        /// Where each layer starts in device memory; unused ones are empty.
+        pub(in crate::fem) layers: [u32; MOST_AT_A_VERTEX + 2],
+    }
 }
 
 impl Tables {
@@ -102,7 +105,7 @@ impl Layout {
             inner: *inner as u32,
             free: *free as u32,
             len: *len as u32,
-            layers: std::array::from_fn(|rank| layers.iter().take(rank).sum::<usize>() as u32),
+            layers: std::array::from_fn(|layer| layers.iter().take(layer).sum::<usize>() as u32),
         })
     }
 
@@ -130,8 +133,8 @@ impl Layout {
             let first = list(member) * self.depth as usize;
             next[index] = (lens[first], first);
             if list(member) == 1 {
-                let rank = if member.dof < self.free { member.rank.into() } else { 0_u32 };
-                border[lens[first] as usize] = (member.dof - self.inner) | rank << self.shift;
+                let layer = if member.dof < self.free { member.layer.into() } else { 0_u32 };
+                border[lens[first] as usize] = (member.dof - self.inner) | layer << self.shift;
             }
             lens[first..][..member.copies.into()].iter_mut().for_each(|len| *len += 1);
         }
@@ -183,7 +186,7 @@ mod tests {
                 borders.host().iter().map(|word| (word & !(u32::MAX << layout.shift), word >> layout.shift));
             let free = words.filter(|(shared, _)| layout.inner + shared < layout.free);
             let mut spills: Vec<u32> =
-                free.map(|(shared, rank)| layout.layers[rank as usize] + shared).collect();
+                free.map(|(shared, layer)| layout.layers[layer as usize] + shared).collect();
             spills.sort_unstable();
             assert!(spills.into_iter().eq(0..layout.layers[65]));
         }

@@ -1,18 +1,25 @@
 use crate::backend::Buffer;
-use crate::backend::cuda::{BLOCK, ByValue, Call, Kernel, Source};
+use crate::backend::cuda::{BLOCK, Call, Grid, Numbers, Specialised, kernels};
 use crate::error::Result;
 use crate::fem::mesh::Incidence;
 use crate::fem::space::Space;
-use crate::fem::tensor::Matrix;
+use crate::fem::tensor::{LINE_HEADER, Matrix};
 use crate::real::Real;
 
-const KERNELS: Source =
-    Source { name: "degrees.cu", text: concat!(include_str!("../line.cuh"), include_str!("degrees.cu")) };
+kernels! {
+    specialised source!("degrees.cu", LINE_HEADER), [real = T];
+    fn prolong(
+        elements: u32, fine: &Out<T>, owned: &In<u32>, coarse: &In<T>, coarse_dofs: &In<u32>, free: u32,
+        values: &Numbers<T>,
+    );
+    fn restrict_elements(elements: u32, shares: &Out<T>, fine: &In<T>, owned: &In<u32>, values: &Numbers<T>);
+    fn sum_elements(n: usize, coarse: &Out<T>, free: u32, shares: &In<T>, starts: &In<u32>, places: &In<u32>);
+}
 
 pub(super) struct Launch<T: Real> {
     /// `prolong`, `restrict_elements` and `sum_elements`.
-    kernels: [Kernel; 3],
-    values: ByValue<T>,
+    kernels: [Specialised; 3],
+    values: Numbers<T>,
     elements: u32,
     blocks: usize,
     /// As in `Elements`.
@@ -35,11 +42,11 @@ impl<T: Real> Launch<T> {
     pub(super) fn new(call: &Call, coarse: &Space, free: usize, values: &Matrix<T>) -> Result<Self> {
         let (context, dofs) = (coarse.handle().context(), &coarse.0.element_dofs);
         let (group, defines) = shape(values.rows, values.columns);
-        let kernel = |name| call.specialise::<T>(&KERNELS, &defines, name, (BLOCK, 0));
+        let kernel = |name| call.specialise(kernel::instance::<T>(), &defines, name, (BLOCK, 0));
         let uses = Incidence::new(free, dofs);
         Ok(Self {
             kernels: [kernel("prolong")?, kernel("restrict_elements")?, kernel("sum_elements")?],
-            values: ByValue(values.folded()),
+            values: Numbers(values.folded()),
             elements: coarse.elements() as u32,
             blocks: coarse.elements().div_ceil(group),
             free: free as u32,
@@ -61,11 +68,8 @@ impl<T: Real> Launch<T> {
         let (coarse, dofs) = (call.read(coarse), call.read(&self.coarse_dofs));
         // SAFETY: the cycle has checked the vectors' lengths against the spaces that the maps are of.
         unsafe {
-            call.launch_blocks(
-                &self.kernels[0],
-                self.blocks,
-                &[&self.elements, &fine, &owned, &coarse, &dofs, &self.free, &self.values],
-            )
+            let grid = Grid::Specialised(&self.kernels[0], self.blocks);
+            kernel::prolong(call, grid, self.elements, &fine, &owned, &coarse, &dofs, self.free, &self.values)
         }
     }
 
@@ -81,23 +85,16 @@ impl<T: Real> Launch<T> {
         let (coarse, starts, places) = (call.write(coarse), call.read(&self.starts), call.read(&self.places));
         // SAFETY: as for `prolong`.
         unsafe {
-            call.launch_blocks(
-                restrict,
-                self.blocks,
-                &[&self.elements, &shares, &fine, &owned, &self.values],
-            )?;
-            call.launch_blocks(
-                sum,
-                len.div_ceil(BLOCK),
-                &[&len, &coarse, &self.free, &shares, &starts, &places],
-            )
+            let (elements, dofs) =
+                (Grid::Specialised(restrict, self.blocks), Grid::Specialised(sum, len.div_ceil(BLOCK)));
+            kernel::restrict_elements(call, elements, self.elements, &shares, &fine, &owned, &self.values)?;
+            kernel::sum_elements(call, dofs, len, &coarse, self.free, &shares, &starts, &places)
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::backend::cuda::cubin;
     use crate::fem::builder::lower_degree;
 
     #[test]
@@ -105,8 +102,7 @@ mod tests {
     fn every_pair_of_degrees_compiles() {
         for degree in 2..=8 {
             let (_, defines) = super::shape(degree + 1, lower_degree(degree) + 1);
-            let code = cubin(&super::KERNELS, "double", &defines, (7, 5));
-            assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
+            super::kernel::check::<f64>(&defines, (7, 5));
         }
     }
 }

@@ -1,6 +1,7 @@
-// Specialised by cuda.rs. A block takes GROUP elements through shared memory, an axis at a time,
-// with a thread for each line.
+// cuda.rs defines FINE and COARSE, the nodes along an axis. A block takes GROUP elements through shared memory, an
+// axis at a time, with a thread for each line.
 
+#include "line.cuh"
 
 struct Values {
     real entries[FINE * COARSE];
@@ -44,16 +45,16 @@ KERNEL prolong(unsigned elements, real* __restrict__ fine, const unsigned* __res
             const unsigned dof = coarse_dofs[lines.coarse_node + i];
             u[i] = dof < free ? coarse[dof] : 0;
         }
-        sweep<COARSE, FINE, false>(values.entries, u, 1, stages.first + start<FINE, 1>(), 1);
+        contract<COARSE, FINE, false>(values.entries, u, 1, stages.first + start<FINE, 1>(), 1);
     }
     __syncthreads();
     if (lines.along_y) {
-        sweep<COARSE, FINE, false>(values.entries, stages.first + start<COARSE, FINE>(), FINE,
+        contract<COARSE, FINE, false>(values.entries, stages.first + start<COARSE, FINE>(), FINE,
                                    stages.second + start<FINE, FINE>(), FINE);
     }
     __syncthreads();
     if (!lines.along_z) return;
-    sweep<COARSE, FINE, false>(values.entries, stages.second + start<COARSE, FINE * FINE>(), FINE * FINE, u, 1);
+    contract<COARSE, FINE, false>(values.entries, stages.second + start<COARSE, FINE * FINE>(), FINE * FINE, u, 1);
     UNROLL for (int k = 0; k < FINE; ++k) {
         if (lines.dofs[k] != NONE) fine[lines.dofs[k]] = old[k] + u[k];
     }
@@ -66,16 +67,16 @@ KERNEL restrict_elements(unsigned elements, real* __restrict__ shares, const rea
     if (lines.along_z) {
         real r[FINE];
         UNROLL for (int k = 0; k < FINE; ++k) r[k] = lines.dofs[k] != NONE ? fine[lines.dofs[k]] : 0;
-        sweep<FINE, COARSE, true>(values.entries, r, 1, stages.second + start<COARSE, FINE * FINE>(), FINE * FINE);
+        contract<FINE, COARSE, true>(values.entries, r, 1, stages.second + start<COARSE, FINE * FINE>(), FINE * FINE);
     }
     __syncthreads();
     if (lines.along_y) {
-        sweep<FINE, COARSE, true>(values.entries, stages.second + start<FINE, FINE>(), FINE,
+        contract<FINE, COARSE, true>(values.entries, stages.second + start<FINE, FINE>(), FINE,
                                   stages.first + start<COARSE, FINE>(), FINE);
     }
     __syncthreads();
     if (lines.along_x) {
-        sweep<FINE, COARSE, true>(values.entries, stages.first + start<FINE, 1>(), 1, shares + lines.coarse_node, 1);
+        contract<FINE, COARSE, true>(values.entries, stages.first + start<FINE, 1>(), 1, shares + lines.coarse_node, 1);
     }
 }
 

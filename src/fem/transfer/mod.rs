@@ -3,14 +3,13 @@
 //! Each free unknown of the higher degree belongs to the first element that has it, so it is
 //! interpolated once and restricted once. With several ranks, that is an element of its owner.
 
-mod cpu;
 mod cuda;
 
+use super::runs::in_runs;
 use super::space::Space;
-use super::tensor::Matrix;
-use crate::backend::{Buffer, Target};
+use super::tensor::{Matrix, Product, gather};
+use crate::backend::{Buffer, NONE, Target};
 use crate::error::Result;
-use crate::host::graph::NONE;
 use crate::ranks::{Factor, Halo};
 use crate::real::Real;
 use crate::vector::{Vector, Window};
@@ -90,7 +89,7 @@ impl<T: Real> Elements<T> {
             (Target::Cuda(call), Some(launch)) => {
                 launch.prolong(&call, &self.owned, &mut fine.buffer, &coarse.buffer)
             }
-            (_scope, _) => cpu::prolong(self, fine.buffer.host_mut(), coarse.buffer.host()),
+            (_scope, _) => prolong_on_cpu(self, fine.buffer.host_mut(), coarse.buffer.host()),
         }
     }
 
@@ -99,7 +98,38 @@ impl<T: Real> Elements<T> {
             (Target::Cuda(call), Some(launch)) => {
                 launch.restrict(&call, &self.owned, &mut coarse.buffer, &fine.buffer)
             }
-            (_scope, _) => cpu::restrict(self, coarse.buffer.host_mut(), fine.buffer.host()),
+            (_scope, _) => restrict_on_cpu(self, coarse.buffer.host_mut(), fine.buffer.host()),
         }
     }
+}
+
+fn prolong_on_cpu<T: Real>(elements: &Elements<T>, fine: &mut [T], coarse: &[T]) -> Result<()> {
+    let Elements { coarse: space, free, owned, values, .. } = elements;
+    let work = |product: &mut Product<T>, element, out: &mut [T]| {
+        let local = gather(out, &coarse[..*free], space.dofs(element));
+        let interpolated = product.apply([values; 3], local);
+        out.copy_from_slice(interpolated);
+        Ok(())
+    };
+    in_runs((space.elements(), values.rows.pow(3)), &Product::default(), work, |first, run| {
+        let own = owned.host()[first..].iter().zip(run).filter(|&(&dof, _)| dof != NONE);
+        own.for_each(|(&dof, &value)| fine[dof as usize] += value);
+        Ok(())
+    })
+}
+
+fn restrict_on_cpu<T: Real>(elements: &Elements<T>, coarse: &mut [T], fine: &[T]) -> Result<()> {
+    let Elements { coarse: space, free, owned, values, .. } = elements;
+    let (back, nodes) = (values.transposed(), values.rows.pow(3));
+    let work = |(product, local): &mut (Product<T>, Vec<T>), element: usize, out: &mut [T]| {
+        let local = gather(local, fine, &owned.host()[element * nodes..][..nodes]);
+        out.copy_from_slice(product.apply([&back; 3], local));
+        Ok(())
+    };
+    coarse.fill(T::zero());
+    space.scatter(&(Product::default(), vec![T::zero(); nodes]), work, |dof, value| {
+        if dof < *free {
+            coarse[dof] += value;
+        }
+    })
 }

@@ -1,13 +1,19 @@
+use super::SourceTerm;
 use crate::backend::Buffer;
-use crate::backend::cuda::{BLOCK, Call, Source};
+use crate::backend::cuda::{BLOCK, Call, Grid, device_struct, kernels};
 use crate::error::Result;
-use crate::grid::tiling::Tiling;
+use crate::grid::stored::{STORED_HEADER, Size};
+use crate::grid::tiling::{TILING_HEADER, Tiling};
 use crate::real::Real;
 
-const KERNELS: Source = Source {
-    name: "jacobi.cu",
-    text: concat!(include_str!("../stored.cuh"), include_str!("../tiling.cuh"), include_str!("jacobi.cu")),
-};
+kernels! {
+    specialised source!("jacobi.cu", STORED_HEADER, TILING_HEADER), [real = T];
+    fn sweep(size: Size, block: Block, value: T, stored: &In<T>, to: &Out<T>, u: &In<T>);
+    fn sweep_many(tiling: Tiling, block: Block, value: T, to: &Out<T>, u: &In<T>);
+}
+
+device_struct! { struct Block { axes: [Interval; 3] } }
+device_struct! { struct Interval { first: u32, end: u32 } }
 
 /// The sweeps in a pass, the warps of a block, and the rows of 64 points that each warp holds.
 const SHAPE: [usize; 3] = [4, 16, 2];
@@ -30,51 +36,37 @@ fn defines([sweeps, warps, rows]: [usize; 3]) -> String {
 pub(super) fn pass<T: Real>(
     call: &Call,
     size: [usize; 3],
-    source: &super::Source<T>,
+    source: &SourceTerm<T>,
     to: &mut Buffer<T>,
     from: &Buffer<T>,
     many: bool,
 ) -> Result<()> {
     let [sweeps, warps, rows] = shape::<T>(call)?;
     let (defines, points) = (defines([sweeps, warps, rows]), to.len());
-    let block = source.block.each_ref().map(|range| [range.start as u32, range.end as u32]);
-    let (to, from) = (call.write(to), call.read(from));
+    let axes =
+        source.block.each_ref().map(|range| Interval { first: range.start as u32, end: range.end as u32 });
+    let (block, value, to, from) = (Block { axes }, source.value, call.write(to), call.read(from));
+    let specialise = |name, block| call.specialise(kernel::instance::<T>(), &defines, name, block);
     if !many {
-        let (size, stored) =
-            (size.map(|len| len as u32), call.read_if(source.stored.as_ref().map(|all| &all.buffer)));
-        let kernel = call.specialise::<T>(&KERNELS, &defines, "sweep", (BLOCK, 0))?;
+        let (sweep, stored) =
+            (specialise("sweep", (BLOCK, 0))?, source.stored.as_ref().map(|all| &all.buffer));
+        let grid = Grid::Specialised(&sweep, points.div_ceil(BLOCK));
         // SAFETY: each vector has an entry for every point, and only inner points read their neighbours.
-        unsafe {
-            call.launch_blocks(
-                &kernel,
-                points.div_ceil(BLOCK),
-                &[&size, &block, &source.value, &stored, &to, &from],
-            )
-        }?;
-        return Ok(());
+        return unsafe {
+            kernel::sweep(call, grid, Size::of(size), block, value, &call.read_if(stored), &to, &from)
+        };
     }
-    let kernel = call.specialise::<T>(
-        &KERNELS,
-        &defines,
-        "sweep_many",
-        (32 * warps, sweeps * edge_bytes::<T>(warps)),
-    )?;
-    let tiling = Tiling::new(size, [64, warps * rows], 2 * sweeps, call.resident_blocks(&kernel)?);
+    let sweep = specialise("sweep_many", (32 * warps, sweeps * edge_bytes::<T>(warps)))?;
+    let tiling = Tiling::new(size, [64, warps * rows], 2 * sweeps, call.resident_blocks(&sweep)?);
     // SAFETY: both vectors have an entry for every point, and the kernel skips points outside the box.
-    unsafe { call.launch_blocks(&kernel, tiling.blocks(), &[&tiling, &block, &source.value, &to, &from]) }
+    unsafe {
+        kernel::sweep_many(call, Grid::Specialised(&sweep, tiling.blocks()), tiling, block, value, &to, &from)
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::cuda::cubin;
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn both_precisions_compile() {
-        for (real, architecture) in [("double", (9, 0)), ("float", (7, 5))] {
-            let code = cubin(&KERNELS, real, &defines(SHAPE), architecture);
-            assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
-        }
-    }
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_take_what_is_declared() {
+    kernel::check::<f64>(&defines(SHAPE), (9, 0));
+    kernel::check::<f32>(&defines(SHAPE), (7, 5));
 }

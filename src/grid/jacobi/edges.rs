@@ -1,11 +1,11 @@
-//! Mends the planes next to a cut.
+//! Recomputes the planes next to a cut between ranks.
 //!
-//! A pass over a rank's own planes takes the outer ones for walls, and so spoils one plane at each cut for each of
-//! its sweeps. Those are swept again in a thin box, which has as many planes again on either side.
+//! A pass over a rank's own planes treats the outer ones as fixed, so each of its sweeps leaves one more wrong
+//! plane at each cut. Those are swept again in a thin box, which has as many planes again on either side.
 
 use std::ops::Range;
 
-use super::{Source, pass, planes_below};
+use super::{SourceTerm, pass, planes_below};
 use crate::error::Result;
 use crate::grid::split::{Partition, Region, Spread};
 use crate::handle::Handle;
@@ -16,7 +16,7 @@ use crate::vector::{Vector, Window};
 pub(super) struct Edges<T: Real> {
     spread: Spread<T>,
     size: [usize; 3],
-    source: Source<T>,
+    source: SourceTerm<T>,
     before: Vector<T>,
     after: Vector<T>,
     /// From `after` to the own planes.
@@ -28,7 +28,7 @@ impl<T: Real> Edges<T> {
     pub(super) fn new(
         handle: &Handle,
         partition: &Partition,
-        source: &Source<T>,
+        source: &SourceTerm<T>,
         depth: usize,
     ) -> Result<Self> {
         let (own, [nx, ny, nz]) = (partition.own.range(2), partition.whole().size);
@@ -60,7 +60,7 @@ impl<T: Real> Edges<T> {
         Ok(Self {
             spread,
             size: [nx, ny, stacked(nz)],
-            source: Source { stored, block: source.block_on(&runs), value: source.value },
+            source: SourceTerm { stored, block: source.block_on(&runs), value: source.value },
             before: zeros()?,
             after: zeros()?,
             mended: spoilt.iter().map(window).collect(),

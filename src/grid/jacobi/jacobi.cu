@@ -1,4 +1,7 @@
-// Specialised by cuda.rs, after ../stored.cuh and ../tiling.cuh.
+// cuda.rs defines SWEEPS, WARPS and ROWS.
+
+#include "stored.cuh"
+#include "tiling.cuh"
 
 struct Block {
     struct { int first, end; } axes[3];
@@ -33,7 +36,7 @@ KERNEL sweep(Size size, Block block, real value, const real* __restrict__ stored
 
 struct __align__(2 * sizeof(real)) Two { real west, east; };
 
-// SWEEPS sweeps in one pass. A block climbs a tile, and each sweep follows the one before by a plane.
+// SWEEPS sweeps in one pass. A block marches through a tile, and each sweep follows the one before by a plane.
 // A thread keeps two planes of 2 x ROWS points for each sweep in registers. Neighbours in x come by
 // shuffles, and those in y from shared memory, where each warp leaves its first and last row.
 extern "C" __global__ void __launch_bounds__(32 * WARPS)

@@ -1,6 +1,5 @@
 //! Jacobi's iteration for the 7-point Laplacian.
 
-mod cpu;
 mod cuda;
 mod edges;
 
@@ -11,6 +10,8 @@ use self::edges::Edges;
 use super::split::{Domain, Partition};
 use crate::backend::{Buffer, Target};
 use crate::error::{Error, Result};
+use crate::grid::product::cpu::for_lines;
+use crate::grid::weights::position;
 use crate::handle::Handle;
 use crate::real::Real;
 use crate::vector::Vector;
@@ -31,9 +32,9 @@ use crate::vector::Vector;
 /// # Ok::<(), cudirect::Error>(())
 /// ```
 pub struct JacobiSweeps<T: Real = f64> {
-    /// Of this rank's planes, and so is the source.
+    /// The size of this rank's slab, to which the source's coordinates refer too.
     size: [usize; 3],
-    source: Source<T>,
+    source: SourceTerm<T>,
     spare: Vector<T>,
     per_pass: usize,
     /// With several ranks.
@@ -41,13 +42,13 @@ pub struct JacobiSweeps<T: Real = f64> {
 }
 
 /// `value` in the block, unless there is a stored one.
-struct Source<T: Real> {
+struct SourceTerm<T: Real> {
     stored: Option<Vector<T>>,
     block: [Range<usize>; 3],
     value: T,
 }
 
-impl<T: Real> Source<T> {
+impl<T: Real> SourceTerm<T> {
     /// The block on a stack of these planes alone.
     fn block_on(&self, planes: &[Range<usize>]) -> [Range<usize>; 3] {
         let [x, y, z] = self.block.clone();
@@ -69,7 +70,7 @@ impl<T: Real> JacobiSweeps<T> {
         Self::new(
             &handle,
             &partition,
-            Source { stored: Some(source), block: Default::default(), value: T::zero() },
+            SourceTerm { stored: Some(source), block: Default::default(), value: T::zero() },
         )
     }
 
@@ -86,10 +87,11 @@ impl<T: Real> JacobiSweeps<T> {
             return Err(Error::NotFinite { what: "the source", row: None });
         }
         let block = [0, 1, 2].map(|axis| block[axis].start.min(size[axis])..block[axis].end.min(size[axis]));
-        Self::new(handle, &Domain::slabs(size).agreed(handle)?, Source { stored: None, block, value })
+        Self::new(handle, &Domain::slabs(size).agreed(handle)?, SourceTerm { stored: None, block, value })
     }
 
-    fn new(handle: &Handle, partition: &Partition, source: Source<T>) -> Result<Self> {
+    #[inline(never)]
+    fn new(handle: &Handle, partition: &Partition, source: SourceTerm<T>) -> Result<Self> {
         let own = match handle.enter()? {
             Target::Cuda(call) if source.stored.is_none() => cuda::shape::<T>(&call)?[0],
             _ => 1,
@@ -98,7 +100,7 @@ impl<T: Real> JacobiSweeps<T> {
         let per_pass = if handle.all_gather(own)?.iter().all(|&other| other == own) { own } else { 1 };
         let edges =
             (handle.ranks() > 1).then(|| Edges::new(handle, partition, &source, per_pass)).transpose()?;
-        let source = Source { block: source.block_on(&[partition.own.range(2)]), ..source };
+        let source = SourceTerm { block: source.block_on(&[partition.own.range(2)]), ..source };
         Ok(Self {
             size: partition.own.size,
             source,
@@ -114,6 +116,7 @@ impl<T: Real> JacobiSweeps<T> {
     }
 
     /// Enqueues exactly so many sweeps, with no test of convergence.
+    #[inline(never)]
     pub fn run(&mut self, u: &mut Vector<T>, sweeps: usize) -> Result<()> {
         self.spare.handle().check_alike("the number of sweeps", sweeps)?;
         self.spare.check_like("u", u)?;
@@ -143,15 +146,41 @@ impl<T: Real> fmt::Debug for JacobiSweeps<T> {
 fn pass<T: Real>(
     handle: &Handle,
     size: [usize; 3],
-    source: &Source<T>,
+    source: &SourceTerm<T>,
     to: &mut Buffer<T>,
     from: &Buffer<T>,
     sweeps: usize,
 ) -> Result<()> {
     match handle.enter()? {
         _ if size.contains(&0) => {}
-        Target::Cpu(_) => cpu::pass(size, source, to.host_mut(), from.host()),
+        Target::Cpu(_) => sweep_on_cpu(size, source, to.host_mut(), from.host()),
         Target::Cuda(call) => cuda::pass(&call, size, source, to, from, sweeps > 1)?,
     }
     Ok(())
+}
+
+fn sweep_on_cpu<T: Real>(size: [usize; 3], source: &SourceTerm<T>, to: &mut [T], from: &[T]) {
+    let [nx, ny, nz] = size;
+    let heated =
+        Vec::from_iter((0..nx).map(|i| if source.block[0].contains(&i) { source.value } else { T::zero() }));
+    let unheated = vec![T::zero(); nx];
+    for_lines(to, nx, |start, line| {
+        let ([_, j, k], own) = (position(size, start), &from[start..][..nx]);
+        if !((1..ny - 1).contains(&j) && (1..nz - 1).contains(&k)) {
+            return line.copy_from_slice(own);
+        }
+        let heat = match &source.stored {
+            Some(stored) => &stored.buffer.host()[start..],
+            None if source.block[1].contains(&j) && source.block[2].contains(&k) => &heated,
+            None => &unheated,
+        };
+        let [south, north, below, above] =
+            [start - nx, start + nx, start - nx * ny, start + nx * ny].map(|first| &from[first..][..nx]);
+        let (line, heat) = (&mut line[..nx], &heat[..nx]);
+        (line[0], line[nx - 1]) = (own[0], own[nx - 1]);
+        for i in 1..nx - 1 {
+            line[i] =
+                (own[i - 1] + own[i + 1] + south[i] + north[i] + below[i] + above[i] + heat[i]) / T::of(6.0);
+        }
+    });
 }

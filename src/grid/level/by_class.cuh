@@ -1,6 +1,9 @@
 // Weights from the table: the same for all points if UNIFORM, and else those of each point's class.
 // They are MIRRORED if no reflection of an axis changes them.
 
+#pragma once
+#include "column.cuh"
+
 struct Weights {
     const Table& table;
     int last_x, last_row, last_z;
@@ -22,7 +25,7 @@ struct Weights {
     __device__ int kind(int row, int z) const {
         return UNIFORM ? 0 : last_x + 2 * (row == last_row) + 4 * (z == last_z);
     }
-    __device__ void climb() {}
+    __device__ void advance() {}
     __device__ void fetch(int) {}
     template <int LAG> __device__ inner length(int step, int row, int z) const {
         return table.length[step][kind(row, z - LAG)];

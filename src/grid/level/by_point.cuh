@@ -1,5 +1,8 @@
 // Stored weights. A thread loads those of its own points once, and keeps them for both products.
 
+#pragma once
+#include "column.cuh"
+
 struct Weights {
     const Table& table;
     const Column& column;
@@ -13,7 +16,7 @@ struct Weights {
         FOR_ROWS(row) weight[0][0][row] = weight[1][0][row] = 1;
     }
 
-    __device__ void climb() {
+    __device__ void advance() {
         UNROLL for (int m = 0; m < 27 - CENTRE; ++m) {
             FOR_ROWS(row) weight[2][m][row] = weight[1][m][row], weight[1][m][row] = weight[0][m][row];
         }

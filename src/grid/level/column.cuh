@@ -1,8 +1,12 @@
 // A block holds WIDTH x HEIGHT points of a plane, and each thread ROWS of them, above each other in y.
 //
-// Each form of the weights has two types. `Weights` moves up by `climb`, starts its loads for plane z by
+// Each form of the weights has two types. `Weights` moves up by `advance`, starts its loads for plane z by
 // `fetch`, and gives the step `length` LAG planes below z. `Product` multiplies a field whose planes arrive in
 // order: after the plane above z - LAG has gone to `publish`, `finish` gives the product in z - LAG.
+
+#pragma once
+#include "axis.cuh"
+#include "stored.cuh"
 
 constexpr int WIDTH = 32, STRIPS = BLOCK / WIDTH, HEIGHT = STRIPS * ROWS;
 

@@ -1,6 +1,7 @@
-use super::{Smoother, transfer};
-use crate::backend::cpu::map;
+use super::Smoother;
+use crate::backend::cpu::{PIECE, for_pieces, map};
 use crate::error::Result;
+use crate::grid::axis::Axis;
 use crate::grid::coefficients::Coefficients;
 use crate::grid::level::lengths::Lengths;
 use crate::grid::product::cpu::{for_lines, multiply};
@@ -32,7 +33,7 @@ impl<T: Real, S: Real> Steps<T> for Passes<S> {
         });
         relax(a, (lengths, 1), x, work, b);
         multiply(a, work, x, |start, line| subtract_from(&b[start..], line));
-        transfer::restrict(*axes, coarse_b.buffer.host_mut(), work);
+        restrict(*axes, coarse_b.buffer.host_mut(), work);
         Ok(())
     }
 
@@ -40,7 +41,7 @@ impl<T: Real, S: Real> Steps<T> for Passes<S> {
         let Smoother { axes, a, scale, lengths, x } = &mut self.smoother;
         let _target = a.handle.enter()?;
         let (x, work, b) = (x.buffer.host_mut(), self.work.buffer.host_mut(), b.buffer.host());
-        transfer::prolong_add(*axes, x, coarse_x.buffer.host(), scale.recip());
+        prolong_add(*axes, x, coarse_x.buffer.host(), scale.recip());
         relax(a, (lengths, 1), work, x, b);
         relax(a, (lengths, 0), x, work, b);
         map(out.buffer.host_mut(), 1, |i, _| T::of(*scale * x[i].widen()));
@@ -79,4 +80,42 @@ fn correct<T: Real, S: Real>(
 
 fn subtract_from<T: Real, S: Real>(b: &[T], line: &mut [S]) {
     line.iter_mut().zip(b).for_each(|(out, b)| *out = S::of(b.widen()) - *out);
+}
+
+/// The transpose of trilinear interpolation.
+fn restrict<T: Real, S: Real>(axes: [Axis; 3], coarse: &mut [T], fine: &[S]) {
+    coarse.fill(T::zero());
+    let (to, from) = (axes.map(|axis| axis.coarsened().len), axes.map(|axis| axis.len));
+    gather((coarse, to), (fine, from), 1.0, |axis, index| axes[axis].children(index));
+}
+
+fn prolong_add<T: Real, S: Real>(axes: [Axis; 3], fine: &mut [S], coarse: &[T], factor: f64) {
+    let (to, from) = (axes.map(|axis| axis.len), axes.map(|axis| axis.coarsened().len));
+    gather((fine, to), (coarse, from), factor, |axis, index| axes[axis].parents(index));
+}
+
+/// Adds a tensor product's action, times `factor`. `sources(axis, index)` is a row of that axis's factor.
+fn gather<U: Real, T: Real, I: Iterator<Item = (usize, f64)>>(
+    (out, to): (&mut [U], [usize; 3]),
+    (input, from): (&[T], [usize; 3]),
+    factor: f64,
+    sources: impl Fn(usize, usize) -> I + Sync,
+) {
+    for_pieces(out, to[0] * (PIECE / 4).div_ceil(to[0]), |first, part| {
+        let mut blend = vec![T::zero(); from[0]];
+        for (start, line) in (first..).step_by(to[0]).zip(part.chunks_mut(to[0])) {
+            let [_, j, k] = position(to, start);
+            blend.fill(T::zero());
+            for (z, z_weight) in sources(2, k) {
+                for (y, y_weight) in sources(1, j) {
+                    let (weight, source) =
+                        (T::of(factor * z_weight * y_weight), &input[from[0] * (y + from[1] * z)..]);
+                    blend.iter_mut().zip(source).for_each(|(sum, &value)| *sum += weight * value);
+                }
+            }
+            for (i, out) in line.iter_mut().enumerate() {
+                sources(0, i).for_each(|(x, weight)| *out += U::of(weight * blend[x].widen()));
+            }
+        }
+    });
 }

@@ -1,40 +1,44 @@
 use super::Smoother;
 use crate::backend::Buffer;
-use crate::backend::cuda::{ByValue, Call, Kernel, MOST_BLOCKS, Source};
+use crate::backend::cuda::{Call, Grid, MOST_BLOCKS, Source, Specialised, device_struct, kernels, source};
 use crate::error::Result;
+use crate::grid::axis::{AXIS_HEADER, Ends};
 use crate::grid::coefficients::Coefficients;
 use crate::grid::stencil::Reach;
-use crate::grid::tiling::Tiling;
+use crate::grid::stored::STORED_HEADER;
+use crate::grid::tiling::{TILING_HEADER, Tiling};
+use crate::grid::weights::CLASSES;
 use crate::multigrid::Steps;
 use crate::real::Real;
 use crate::vector::Vector;
 
-macro_rules! kernels {
-    ($name:literal, $weights:literal) => {
-        Source {
-            name: $name,
-            text: concat!(
-                include_str!("../stored.cuh"),
-                include_str!("../axis.cuh"),
-                include_str!("../tiling.cuh"),
-                include_str!("column.cuh"),
-                include_str!($weights),
-                include_str!("level.cu")
-            ),
-        }
-    };
+static COLUMN_HEADER: Source = source!("column.cuh", AXIS_HEADER, STORED_HEADER);
+static BY_CLASS_HEADER: Source = source!("by_class.cuh", COLUMN_HEADER);
+static BY_POINT_HEADER: Source = source!("by_point.cuh", COLUMN_HEADER);
+
+kernels! {
+    specialised source!("level.cu", BY_CLASS_HEADER, BY_POINT_HEADER, TILING_HEADER), [real = T, inner = S];
+    fn descend(tiling: Tiling, table: &Table<S>, layers: &In<S>, x: &Out<S>, b: &In<T>, coarse_b: &Out<T>);
+    fn ascend(
+        tiling: Tiling, table: &Table<S>, layers: &In<S>, x: &In<S>, b: &In<T>, result: &Out<T>, coarse_x: &In<T>,
+        scales: Scales<T>, partials: &Out<f64>, dot: &Out<f64>,
+    );
 }
 
-const BY_CLASS: Source = kernels!("level_by_class.cu", "by_class.cuh");
-const BY_POINT: Source = kernels!("level_by_point.cu", "by_point.cuh");
+device_struct! {
+    /// For each class of points its weights, padded with a zero, and the lengths ω of the two Chebyshev steps `x += ω
+    /// (b - A x)`.
+    struct Table<S> { weight: [[S; 28]; CLASSES], length: [[S; CLASSES]; 2], ends: [Ends<S>; 3] }
+}
+
+device_struct! { struct Scales<T> { result: T, coarse: T } }
 
 /// One kernel for the way down and one for the way up.
-pub(super) struct Fused<S: Real> {
+pub(super) struct FusedLevel<S: Real> {
     smoother: Smoother<S>,
-    /// `Table` of column.cuh.
-    table: ByValue<S>,
-    down: (Kernel, Tiling),
-    up: (Kernel, Tiling),
+    table: Table<S>,
+    down: (Specialised, Tiling),
+    up: (Specialised, Tiling),
 }
 
 /// How a level's kernels find their weights.
@@ -48,7 +52,6 @@ enum Form {
 
 /// The kernels for one form and precision.
 struct Shape {
-    source: &'static Source,
     defines: String,
     threads: usize,
     tile: [usize; 2],
@@ -66,38 +69,39 @@ impl Shape {
     }
 
     fn new<S: Real>(form: Form, reach: Reach) -> Self {
-        // Threads, rows for each, blocks on a multiprocessor, and planes in one turn of the loop.
+        // Threads, rows for each, blocks on a multiprocessor, and planes in one unrolled iteration.
         let [threads, rows, resident, unrolled] = match (form, size_of::<S>()) {
             (Form::Stored, 4) => [384, 2, 1, 1],
             (Form::Stored, _) | (Form::Classes, 8) => [256, 2, 1, 1],
             (Form::Mirrored | Form::Uniform, 4) => [256, 4, 2, 2],
             _ => [256, 2, 2, 2],
         };
-        let inner = if size_of::<S>() == 4 { "float" } else { "double" };
+        let by_point = u8::from(form == Form::Stored);
         let (mirrored, uniform) = (form == Form::Mirrored, matches!(form, Form::Mirrored | Form::Uniform));
         let defines = format!(
-            "#undef BLOCK\n#define BLOCK {threads}\ntypedef {inner} inner;\nconstexpr unsigned HELD = {};\n\
+            "#undef BLOCK\n#define BLOCK {threads}\n#define BY_POINT {by_point}\nconstexpr unsigned HELD = {};\n\
              constexpr int ROWS = {rows}, RESIDENT = {resident}, UNROLLED = {unrolled};\n\
              constexpr bool UNIFORM = {uniform}, MIRRORED = {mirrored};\n",
             reach.0
         );
-        let source = if form == Form::Stored { &BY_POINT } else { &BY_CLASS };
-        Self { source, defines, threads, tile: [32, threads / 32 * rows] }
+        Self { defines, threads, tile: [32, threads / 32 * rows] }
     }
 }
 
-impl<S: Real> Fused<S> {
+impl<S: Real> FusedLevel<S> {
     pub(super) fn new<T: Real>(call: &Call, smoother: Smoother<S>) -> Result<Self> {
         let Smoother { a, lengths, axes, .. } = &smoother;
-        let Shape { source, defines, threads, tile } = Shape::of(a);
+        let Shape { defines, threads, tile } = Shape::of(a);
         let kernel = |name, overlap| -> Result<_> {
-            let kernel = call.specialise::<T>(source, &defines, name, (threads, 0))?;
+            let kernel = call.specialise(kernel::instance::<T, S>(), &defines, name, (threads, 0))?;
             let tiling = Tiling::new(a.size(), tile, overlap, call.resident_blocks(&kernel)?);
             Ok((kernel, tiling))
         };
-        let rows = a.table().into_iter().flat_map(|class| class.into_iter().chain([S::zero()]));
-        let ends = axes.iter().flat_map(|axis| axis.end_weights().map(S::of));
-        let table = ByValue(rows.chain(lengths.by_class.into_iter().flatten()).chain(ends).collect());
+        let table = Table {
+            weight: a.table().map(|class| std::array::from_fn(|k| class.get(k).copied().unwrap_or_default())),
+            length: lengths.by_class,
+            ends: axes.map(|axis| axis.ends()),
+        };
         Ok(Self { down: kernel("descend", 6)?, up: kernel("ascend", 4)?, table, smoother })
     }
 
@@ -121,21 +125,23 @@ impl<S: Real> Fused<S> {
         let (kernel, tiling) = if coarse_x.is_some() { &self.up } else { &self.down };
         let layers = call.read_if(a.stored.as_ref().map(|stored| &stored.layers.buffer));
         let (x, b, out) = (call.write(&mut x.buffer), call.read(&b.buffer), call.write(&mut out.buffer));
-        let (coarse_x, scales) = (call.read_if(coarse_x), [*scale, scale.recip()].map(T::of));
-        let (partials, dot) = (call.partials(), call.write_if(dot));
+        let (grid, table) = (Grid::Specialised(kernel, tiling.blocks().min(MOST_BLOCKS)), &self.table);
         // SAFETY: the cycle has checked that the vectors have the sizes of the fine and the coarse
-        // grid, and the kernels skip points outside them. The way down ignores the last four.
+        // grid, and the kernels skip points outside them.
         unsafe {
-            call.launch_blocks(
-                kernel,
-                tiling.blocks().min(MOST_BLOCKS),
-                &[tiling, &self.table, &layers, &x, &b, &out, &coarse_x, &scales, &partials, &dot],
+            let Some(coarse_x) = coarse_x else {
+                return kernel::descend(&call, grid, *tiling, table, &layers, &x, &b, &out);
+            };
+            let (coarse_x, partials, dot) = (call.read(coarse_x), call.partials(), call.write_if(dot));
+            let scales = Scales { result: T::of(*scale), coarse: T::of(scale.recip()) };
+            kernel::ascend(
+                &call, grid, *tiling, table, &layers, &x, &b, &out, &coarse_x, scales, &partials, &dot,
             )
         }
     }
 }
 
-impl<T: Real, S: Real> Steps<T> for Fused<S> {
+impl<T: Real, S: Real> Steps<T> for FusedLevel<S> {
     fn descend(&mut self, _: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()> {
         self.run(coarse_b, b, None, None)
     }
@@ -159,23 +165,13 @@ impl<T: Real, S: Real> Steps<T> for Fused<S> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::cuda::cubin;
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn every_form_compiles() {
-        for (form, reach) in
-            [(Form::Mirrored, Reach::STAR), (Form::Classes, Reach::ALL), (Form::Stored, Reach::ALL)]
-        {
-            for (shape, architecture) in
-                [(Shape::new::<f32>(form, reach), (9, 0)), (Shape::new::<f64>(form, reach), (7, 5))]
-            {
-                let code = cubin(shape.source, "double", &shape.defines, architecture);
-                assert!(code.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
-            }
-        }
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_take_what_is_declared() {
+    for (form, reach) in
+        [(Form::Mirrored, Reach::STAR), (Form::Classes, Reach::ALL), (Form::Stored, Reach::ALL)]
+    {
+        kernel::check::<f64, f32>(&Shape::new::<f32>(form, reach).defines, (9, 0));
+        kernel::check::<f64, f64>(&Shape::new::<f64>(form, reach).defines, (7, 5));
     }
 }

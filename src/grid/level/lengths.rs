@@ -16,10 +16,10 @@ const SAMPLES: isize = 16;
 /// Few, since two smoothing steps still damp what lies well beyond their bound.
 const LANCZOS_STEPS: usize = 12;
 
-/// Of the two steps `x += length * (b - A x)`.
+/// The lengths of the two steps `x += length * (b - A x)`.
 pub(super) struct Lengths<S: Real> {
     pub(super) by_class: [[S; CLASSES]; 2],
-    /// Of a stored diagonal. They multiply the lengths.
+    /// The reciprocals of a stored diagonal, which multiply the lengths.
     pub(super) reciprocals: Option<Vector<S>>,
 }
 
@@ -46,7 +46,7 @@ impl<S: Real> Lengths<S> {
     }
 }
 
-/// The symbol's least value over the waves that the coarse grid cannot hold, and its largest.
+/// The symbol's least value over the high frequencies, which the coarse grid cannot represent, and its largest.
 fn symbol_range(weights: &Weights) -> (f64, f64) {
     let cosines: [f64; SAMPLES as usize] =
         std::array::from_fn(|i| (2.0 * PI * i as f64 / SAMPLES as f64).cos());

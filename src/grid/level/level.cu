@@ -1,12 +1,19 @@
-// Specialised by cuda.rs, after ../stored.cuh, ../axis.cuh, ../tiling.cuh, column.cuh and one form of the weights.
+// A level of the V-cycle in two kernels. `Shape::new` in cuda.rs defines the constants in capitals.
 //
-// A block climbs a tile plane by plane, with two products in flight: the first is one plane behind
+// A block marches through a tile plane by plane, with two products in flight: the first is one plane behind
 // the loads and the second two. Only what they start from and end in passes through memory.
+
+#include "tiling.cuh"
+#if BY_POINT
+#include "by_point.cuh"
+#else
+#include "by_class.cuh"
+#endif
 
 struct Shared {
     Product<1>::Shared first;
     Product<2>::Shared second;
-    Plane shares;
+    Plane weighted;
 
     __device__ void clear() {
         __syncthreads();
@@ -25,7 +32,8 @@ struct Pipeline {
     struct Output { inner smoothed[ROWS], lower[ROWS], lower_b[ROWS], residual[ROWS]; };
 
     // Takes the iterate and b in plane z. Gives the smoothed iterate one plane lower, and the rest two.
-    // `fetch` starts the next loads. Before the barrier, waiting for the last ones would wait for them too.
+    // `fetch` prefetches the next plane. It runs after the barrier, so that the wait for this plane's loads excludes
+    // it.
     template <typename Fetch>
     __device__ Output take(Weights& a, const Column& column, Shared& shared, int z, const inner (&new_start)[ROWS],
                            const inner (&new_b)[ROWS], Fetch fetch) {
@@ -55,18 +63,18 @@ __device__ Size coarsened(const Size& size) {
 }
 
 #define LEVEL_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, RESIDENT)
-// The first plane is even. Masking it tells the compiler which planes of a turn are.
+// `tile.z.origin` is even. `& ~1` proves that to the compiler, which then folds `z % 2` as it unrolls.
 #define UNROLL_PLANES _Pragma("unroll (UNROLLED)")
 #define FOR_TILES(block) \
     for (unsigned block = blockIdx.x; block < tiling.count[0] * tiling.count[1] * tiling.count[2]; block += gridDim.x)
 
-// Sums the 3 x 3 shares of the residual around each coarse point that the tile owns.
-__device__ void restrict_plane(real* __restrict__ coarse_b, const Size& coarse, const Tile& tile, const Plane& shares,
+// Sums the 3 x 3 weighted residuals around each coarse point that the tile owns.
+__device__ void restrict_plane(real* __restrict__ coarse_b, const Size& coarse, const Tile& tile, const Plane& weighted,
                                int z) {
     for (int at = threadIdx.x; at < WIDTH * HEIGHT / 4; at += BLOCK) {
         const int i = at % (WIDTH / 2) * 2, j = at / (WIDTH / 2) * 2, x = tile.x.origin + i, y = tile.y.origin + j;
         inner sum = 0;
-        UNROLL for (int k = 0; k < 9; ++k) sum += shares.values[j + 1 + k / 3][i + 1 + k % 3];
+        UNROLL for (int k = 0; k < 9; ++k) sum += weighted.values[j + 1 + k / 3][i + 1 + k % 3];
         if (tile.x.owns(x) && tile.y.owns(y) && x / 2 < coarse.len[0] && y / 2 < coarse.len[1]) {
             coarse_b[coarse.index(x / 2, y / 2, z)] = sum;
         }
@@ -88,7 +96,7 @@ LEVEL_KERNEL descend(Tiling tiling, const __grid_constant__ Table table, const i
         inner gathered[ROWS] = {};
         column.load(coming, b, tile.z.origin);
         UNROLL_PLANES for (int z = tile.z.origin & ~1; z <= (tile.z.end + 1) / 2 * 2 + 2; ++z) {
-            a.climb();
+            a.advance();
             inner start[ROWS], source[ROWS];
             FOR_ROWS(row) source[row] = coming[row], start[row] = a.length<0>(0, row, z) * source[row];
             const auto out = pipeline.take(a, column, shared, z, start, source, [&] { column.load(coming, b, z + 1); });
@@ -103,8 +111,8 @@ LEVEL_KERNEL descend(Tiling tiling, const __grid_constant__ Table table, const i
             if (z - 4 >= tile.z.first && z / 2 - 2 < coarse.len[2]) {
                 const inner across = share(column.x, size.len[0], table.ends[0]);
                 FOR_ROWS(row) gathered[row] *= across * share(column.y + row, size.len[1], table.ends[1]);
-                shared.shares.publish(gathered);
-                restrict_plane(coarse_b, coarse, tile, shared.shares, z / 2 - 2);
+                shared.weighted.publish(gathered);
+                restrict_plane(coarse_b, coarse, tile, shared.weighted, z / 2 - 2);
             }
             FOR_ROWS(row) gathered[row] = along * out.residual[row];
         }
@@ -132,9 +140,9 @@ struct Parents {
     }
 };
 
-struct Scales { real out, in; };
+struct Scales { real result, coarse; };
 
-// The coarse correction, both smoothing steps in reverse order, and on request the dot product of b and out.
+// The coarse correction, both smoothing steps in reverse order, and on request the dot product of b and the result.
 LEVEL_KERNEL ascend(Tiling tiling, const __grid_constant__ Table table, const inner* layers,
                     const inner* __restrict__ x, const real* __restrict__ b, real* __restrict__ result,
                     const real* __restrict__ coarse_x, Scales scales, double* partials, double* dot) {
@@ -155,16 +163,16 @@ LEVEL_KERNEL ascend(Tiling tiling, const __grid_constant__ Table table, const in
         column.load(coming_b, b, tile.z.origin);
         column.load(coming_x, x, tile.z.origin);
         parents.load(coarse_x, coarse, column, tile.z.origin / 2 - 1);
-        parents.interpolate(parent, shares, scales.in);
+        parents.interpolate(parent, shares, scales.coarse);
         parents.load(coarse_x, coarse, column, tile.z.origin / 2);
 
         UNROLL_PLANES for (int z = tile.z.origin & ~1; z < tile.z.end + 2; ++z) {
             const inner along = share(z, size.len[2], table.ends[2]);
-            a.climb();
+            a.advance();
             inner start[ROWS], source[ROWS];
             FOR_ROWS(row) source[row] = coming_b[row], start[row] = coming_x[row] + along * parent[row];
             if (z % 2 == 0) {
-                parents.interpolate(parent, shares, scales.in);
+                parents.interpolate(parent, shares, scales.coarse);
                 FOR_ROWS(row) start[row] += along * parent[row];
             }
             const auto out = pipeline.take(a, column, shared, z, start, source, [&] {
@@ -174,7 +182,7 @@ LEVEL_KERNEL ascend(Tiling tiling, const __grid_constant__ Table table, const in
             });
             FOR_ROWS(row) {
                 if (tile.x.owns(column.x) && tile.y.owns(column.y + row) && tile.z.owns(z - 2)) {
-                    const real value = scales.out * (out.lower[row] + a.length<2>(0, row, z) * out.residual[row]);
+                    const real value = scales.result * (out.lower[row] + a.length<2>(0, row, z) * out.residual[row]);
                     result[column.index(row, z - 2)] = value;
                     product += (double)value * out.lower_b[row];
                 }

@@ -3,7 +3,6 @@
 mod cpu;
 mod cuda;
 mod lengths;
-mod transfer;
 
 use self::lengths::Lengths;
 use super::axis::Axis;
@@ -47,7 +46,7 @@ pub(super) fn new<T: Real, S: Real>(
     Ok(match handle.enter()? {
         Target::Cpu(_) => Level::from_steps(handle, points, coarse_points, cpu::Passes::new(smoother)?),
         Target::Cuda(call) => {
-            Level::from_steps(handle, points, coarse_points, cuda::Fused::new::<T>(&call, smoother)?)
+            Level::from_steps(handle, points, coarse_points, cuda::FusedLevel::new::<T>(&call, smoother)?)
         }
     })
 }

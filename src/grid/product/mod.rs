@@ -1,14 +1,36 @@
 //! Products and residuals of a grid's operator.
 
 pub(super) mod cpu;
-mod cuda;
 
 use super::coefficients::Coefficients;
-use super::stored::Stored;
+use super::stencil::Reach;
+use super::stored::{STORED_HEADER, Size, Stored};
+use crate::backend::cuda::{BLOCK, Call, Grid, device_struct, kernels};
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::real::Real;
 use crate::vector::Vector;
+
+kernels! {
+    source!("product.cu", STORED_HEADER), [real = T];
+    fn uniform(
+        size: Size, depth: u32, weights: Row<T>, out: &Out<T>, x: &In<T>, b: &In<T>, partials: &Out<f64>,
+        dot: &Out<f64>,
+    );
+    fn stored_star | stored_all(
+        size: Size, layers: &In<T>, out: &Out<T>, x: &In<T>, b: &In<T>, partials: &Out<f64>, dot: &Out<f64>,
+    );
+    fn largest_of_star | largest_of_all(size: Size, layers: &In<T>, sizes: &Out<T>);
+}
+
+device_struct! { struct Row<T> { w: [T; 27] } }
+
+/// The rows of a column, as in product.cu.
+const ROWS: usize = 2;
+/// The most planes in a column. Each column reads two more.
+const DEPTH: usize = 16;
+/// Columns are shorter where there would be too few threads to hide the latency.
+const THREADS: usize = 1 << 16;
 
 struct Operands<'a, T: Real> {
     out: &'a mut Buffer<T>,
@@ -18,6 +40,7 @@ struct Operands<'a, T: Real> {
 }
 
 /// `out = A x`, or `b - A x`, on a finest or a stored level. `dot` receives `x · out` over this rank.
+#[inline(never)]
 pub(super) fn run<T: Real>(
     a: &Coefficients<T>,
     out: &mut Vector<T>,
@@ -42,16 +65,52 @@ pub(super) fn run<T: Real>(
     };
     match a.handle.enter()? {
         Target::Cpu(_) => cpu::run(a, operands),
-        Target::Cuda(call) => cuda::run(&call, a, operands)?,
+        Target::Cuda(call) => run_on_gpu(&call, a, operands)?,
     }
     Ok(())
 }
 
 /// The largest magnitude among each point's weights. `sizes` has an entry for each point.
+#[inline(never)]
 pub(super) fn largest_weights<T: Real>(stored: &Stored<T>, sizes: &mut Vector<T>) -> Result<()> {
     match stored.layers.handle().enter()? {
         Target::Cpu(_) => cpu::largest_weights(stored, sizes.buffer.host_mut()),
-        Target::Cuda(call) => cuda::largest_weights(&call, stored, &mut sizes.buffer)?,
+        Target::Cuda(call) => {
+            let launch = if stored.reach.rounded() == Reach::STAR {
+                kernel::largest_of_star
+            } else {
+                kernel::largest_of_all
+            };
+            let (layers, sizes) = (call.read(&stored.layers.buffer), call.write(&mut sizes.buffer));
+            // SAFETY: the vector and each layer have an entry for every point.
+            unsafe { launch(&call, Grid::Threads(stored.points()), Size::of(stored.size), &layers, &sizes) }?;
+        }
     }
     Ok(())
+}
+
+fn run_on_gpu<T: Real>(
+    call: &Call,
+    a: &Coefficients<T>,
+    Operands { out, x, b, dot }: Operands<T>,
+) -> Result<()> {
+    let ([nx, ny, nz], points) = (a.size(), a.points());
+    let size = Size::of(a.size());
+    let (out, x, b, dot) = (call.write(out), call.read(x), call.read_if(b), call.write_if(dot));
+    let partials = call.partials();
+    if let Some(stored) = &a.stored {
+        let launch =
+            if stored.reach.rounded() == Reach::STAR { kernel::stored_star } else { kernel::stored_all };
+        let layers = call.read(&stored.layers.buffer);
+        // SAFETY: each vector and layer has an entry for every point, whose number fits 31 bits, and
+        // the kernel skips neighbours outside the box.
+        return unsafe { launch(call, Grid::Threads(points), size, &layers, &out, &x, &b, &partials, &dot) };
+    }
+    debug_assert!(a.weights.is_uniform());
+    let (depth, row) = ((points / (ROWS * THREADS)).clamp(1, DEPTH), a.weights.classes[0].map(T::of));
+    let blocks = Grid::Blocks((nx * ny.div_ceil(ROWS)).div_ceil(BLOCK) * nz.div_ceil(depth));
+    // SAFETY: as above.
+    unsafe {
+        kernel::uniform(call, blocks, size, depth as u32, Row { w: row }, &out, &x, &b, &partials, &dot)
+    }
 }

@@ -1,5 +1,6 @@
-// After ../stored.cuh.
 // out = A x, or b - A x if b is not null, and on request the dot product of x and out.
+
+#include "stored.cuh"
 
 struct Row { real w[27]; };
 
@@ -28,7 +29,7 @@ struct Patch {
     }
 };
 
-// A thread climbs `depth` planes, and each plane that it loads adds to three results.
+// A thread marches through `depth` planes, and each plane that it loads adds to three results.
 extern "C" __global__ void __launch_bounds__(BLOCK, 3)
 uniform(Size size, int depth, const __grid_constant__ Row weights, real* __restrict__ out, const real* __restrict__ x,
         const real* __restrict__ b, double* partials, double* dot) {

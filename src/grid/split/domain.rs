@@ -63,6 +63,7 @@ impl Domain {
     }
 
     /// A field on the whole box, x fastest, on the host of rank 0. The others get `None`.
+    #[inline(never)]
     pub fn gather<T: Real>(&self, field: &Vector<T>) -> Result<Option<Vec<T>>> {
         let (handle, partition) = (field.handle(), self.agreed(field.handle())?);
         handle.agree(field.check("the field", handle, partition.own.points()))?;

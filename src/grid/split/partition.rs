@@ -32,7 +32,7 @@ impl Region {
         (0..3).all(|axis| self.range(axis).contains(&point[axis]))
     }
 
-    /// Of one of its points among them.
+    /// The index of one of its points, x fastest.
     pub(in crate::grid) fn index(self, point: [usize; 3]) -> usize {
         (0..3).rev().fold(0, |index, axis| index * self.size[axis] + point[axis] - self.start[axis])
     }

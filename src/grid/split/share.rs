@@ -18,8 +18,8 @@ use crate::precond::chebyshev::positive_reciprocals;
 use crate::real::Real;
 use crate::vector::{Vector, Window};
 
-/// A level's two products and its transfer each spoil a layer of ghosts. Towards the upper end so does the step
-/// length of the last layer, and towards the lower one a margin must start at an even point.
+/// Layers of ghosts. A level's two products and its transfer each invalidate one. The fourth is needed at the upper
+/// end because the last layer has its own step length, and at the lower one because a box must start at an even point.
 const MARGIN: usize = 4;
 /// A level with thin parts is gathered if it has at most so many points.
 const SMALL: usize = 1 << 18;
@@ -27,9 +27,9 @@ const SMALL: usize = 1 << 18;
 pub(in crate::grid) struct Share<T: Real> {
     pub(in crate::grid) handle: Handle,
     pub(in crate::grid) partition: Partition,
-    /// Of the whole level.
+    /// The weights of the whole level.
     pub(in crate::grid) weights: Weights,
-    /// Of the own points, with their weights towards other ranks.
+    /// The stored weights of this rank's points, those towards other ranks included.
     pub(in crate::grid) stored: Option<Arc<Stored<T>>>,
 }
 
@@ -122,7 +122,8 @@ fn by_layer<T: Real>(
     Ok(Arc::new(moved))
 }
 
-/// The iterate stays right far enough into the margin, so each way needs one exchange.
+/// A level on the rank's box with its margin. The iterate stays valid far enough into the margin that the way down and
+/// the way up each need one halo exchange.
 struct Widened<T: Real> {
     inner: Box<dyn Steps<T>>,
     fine: Spread<T>,

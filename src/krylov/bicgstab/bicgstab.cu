@@ -1,9 +1,9 @@
-// After ../scalars/scalars.cuh.
+#include "scalars.cuh"
 
 enum { RHO = OWN, BETA, OMEGA };
 
 // Before the first step, `p` and `v` hold anything.
-KERNEL turn(usize n, real* __restrict__ p, const real* __restrict__ r, const real* __restrict__ v, Scalars state) {
+KERNEL update_direction(usize n, real* __restrict__ p, const real* __restrict__ r, const real* __restrict__ v, Scalars state) {
     const real beta = state[BETA], omega = state[OMEGA];
     FOR_EACH(i, n) p[i] = beta == 0 ? r[i] : r[i] + beta * (p[i] - omega * v[i]);
 }
@@ -15,7 +15,7 @@ KERNEL two_sums(usize n, const real* __restrict__ a, const real* __restrict__ b,
     if (state.total(both, partials)) sums[first] = both[0], sums[first + 1] = both[1];
 }
 
-// As `alpha` in cpu.rs.
+// As `alpha` in step.rs.
 __device__ int breakdown(const Scalars& state, const double* sums, double epsilon) {
     const double least = (state[BETA] == 0 ? epsilon : epsilon * epsilon) * sqrt(sums[1]);
     return !isfinite(least) ? NOT_FINITE : fabs(sums[0]) <= least ? VANISHED : NO_BREAKDOWN;

@@ -1,13 +1,12 @@
 //! BiCGStab (van der Vorst, 1992).
 
-mod cpu;
-mod cuda;
 mod step;
 
 pub(super) use step::Bicgstab;
 
+use super::driver::{Driver, check_options};
 use super::iteration::Method;
-use super::solver::{Krylov, check_options};
+use super::solver::Krylov;
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
@@ -75,10 +74,15 @@ impl SolverBicgstab {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
+        Krylov::new(self.driver(a.shape())?, a, preconditioner, None)
+    }
+
+    #[inline(never)]
+    pub(super) fn driver<T: Real>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
         self.check_options()?;
-        let system = System::new(&self.handle, a, preconditioner, self.side, 4)?;
+        let system = System::new(&self.handle, shape, self.side, 4)?;
         let method = Method::Bicgstab(Bicgstab::new(&self.handle, system.order)?);
-        Krylov::new(self.control, system, method)
+        Ok(Driver::new(self.control, system, method))
     }
 
     fn check_options(&self) -> Result<()> {

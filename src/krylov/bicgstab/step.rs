@@ -1,36 +1,47 @@
 //! One step of BiCGStab on the preconditioned operator `K`.
 
-use super::{cpu, cuda};
+use crate::backend::cpu::{dot, map};
+use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::krylov::scalars::{OWN, Progress};
-use crate::krylov::system::System;
-use crate::operator::{Operator, Preconditioner};
+use crate::krylov::scalars::{Breakdown, DeviceScalars, OWN, Progress, SCALARS_HEADER, Scalars, TARGET};
+use crate::krylov::system::{Problem, System};
 use crate::real::Real;
 use crate::vector::{Map, Vector, span};
 
+kernels! {
+    source!("bicgstab.cu", SCALARS_HEADER), [real = T];
+    fn update_direction(n: usize, p: &Out<T>, r: &In<T>, v: &In<T>, state: DeviceScalars);
+    fn two_sums(n: usize, a: &In<T>, b: &In<T>, sums: &Out<f64>, first: u32, state: DeviceScalars, partials: &Out<f64>);
+    fn halfway(n: usize, r: &Out<T>, v: &In<T>, sums: &In<f64>, epsilon: f64, state: DeviceScalars);
+    fn advance(
+        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, t: &In<T>, shadow: &In<T>, sums: &In<f64>, epsilon: f64,
+        state: DeviceScalars, partials: &Out<f64>,
+    );
+}
+
 // Places in the state; bicgstab.cu has the same list.
-pub(super) const RHO: usize = OWN;
+const RHO: usize = OWN;
 /// 0 before the first step, which has no direction to follow.
-pub(super) const BETA: usize = OWN + 1;
-pub(super) const OMEGA: usize = OWN + 2;
+const BETA: usize = OWN + 1;
+const OMEGA: usize = OWN + 2;
 
 pub(in crate::krylov) struct Bicgstab<T: Real> {
-    /// What the residuals are tested against. Its norm is near 1.
-    pub(super) shadow: Vector<T>,
-    pub(super) p: Vector<T>,
-    pub(super) v: Vector<T>,
-    pub(super) t: Vector<T>,
+    /// The shadow residual. Its norm is near 1.
+    shadow: Vector<T>,
+    p: Vector<T>,
+    v: Vector<T>,
+    t: Vector<T>,
     /// `shadow · v`, `v · v`, `r · t` and `t · t`.
-    pub(super) sums: Buffer<f64>,
+    sums: Buffer<f64>,
 }
 
 /// The vector work between the products.
 #[derive(Clone, Copy)]
-pub(super) enum Phase {
+enum Phase {
     /// `p = r + β (p - ω v)`.
-    Turn,
+    Direction,
     /// Finds `α`; `r -= α v`.
     Halfway,
     /// Finds `ω`; `x += α p + ω r` and `r -= ω t`; counts the step.
@@ -62,26 +73,122 @@ impl<T: Real> Bicgstab<T> {
         Ok(progress)
     }
 
-    pub(in crate::krylov) fn step<A: Operator<T>, P: Preconditioner<T>>(
+    pub(in crate::krylov) fn step(
         &mut self,
-        system: &mut System<T, A, P>,
+        problem: &mut dyn Problem<T>,
+        system: &mut System<T>,
     ) -> Result<()> {
-        self.run(Phase::Turn, 4, system)?;
-        system.parts.apply(&mut self.v, &self.p)?;
+        self.run(Phase::Direction, 4, system)?;
+        system.products.apply(problem, &mut self.v, &self.p)?;
         self.run(Phase::Halfway, 5, system)?;
-        system.parts.apply(&mut self.t, &system.residual)?;
+        system.products.apply(problem, &mut self.t, &system.residual)?;
         self.run(Phase::Advance, 9, system)
     }
 
     /// The phase reads or writes so many `vectors`.
-    fn run<A, P>(&mut self, phase: Phase, vectors: usize, system: &mut System<T, A, P>) -> Result<()> {
+    fn run(&mut self, phase: Phase, vectors: usize, system: &mut System<T>) -> Result<()> {
         let System { correction: x, residual: r, scalars, .. } = system;
         [&*r, &self.v, &self.t].into_iter().try_for_each(|given| x.check_like("y", given))?;
         let _span = span!("vector update", vectors, x);
         match x.handle().clone().enter()? {
-            Target::Cpu(_) => cpu::run(self, phase, x.buffer.host_mut(), r.buffer.host_mut(), scalars)?,
-            Target::Cuda(call) => cuda::run(&call, self, phase, &mut x.buffer, &mut r.buffer, scalars)?,
+            Target::Cpu(_) => run_on_cpu(self, phase, x.buffer.host_mut(), r.buffer.host_mut(), scalars)?,
+            Target::Cuda(call) => run_on_gpu(&call, self, phase, &mut x.buffer, &mut r.buffer, scalars)?,
         }
         Ok(())
+    }
+}
+
+fn run_on_gpu<T: Real>(
+    call: &Call,
+    own: &mut Bicgstab<T>,
+    phase: Phase,
+    x: &mut Buffer<T>,
+    r: &mut Buffer<T>,
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let [shadow, v, t] = [&own.shadow, &own.v, &own.t].map(|vector| call.read(&vector.buffer));
+    let (n, x, r, p) = (x.len(), call.write(x), call.write(r), call.write(&mut own.p.buffer));
+    let (sums, partials, epsilon) = (call.write(&mut own.sums), call.partials(), T::EPSILON);
+    // SAFETY: every vector has `n` entries, and there are four sums.
+    unsafe {
+        let two_sums = |scalars: &mut Scalars, a: &In<T>, b: &In<T>, first: u32| {
+            scalars.summing(call, n, |n, state| {
+                kernel::two_sums(call, Grid::Wave(n), n, a, b, &sums, first, state, &partials)
+            })
+        };
+        match phase {
+            Phase::Direction => {
+                kernel::update_direction(call, Grid::Wave(n), n, &p, &r, &v, scalars.on_device(call))
+            }
+            Phase::Halfway => {
+                two_sums(scalars, &shadow, &v, 0)?;
+                kernel::halfway(call, Grid::Wave(n), n, &r, &v, &sums, epsilon, scalars.on_device(call))
+            }
+            Phase::Advance => {
+                two_sums(scalars, &r, &t, 2)?;
+                scalars.summing(call, n, |n, state| {
+                    let grid = Grid::Wave(n);
+                    kernel::advance(call, grid, n, &x, &r, &p, &t, &shadow, &sums, epsilon, state, &partials)
+                })
+            }
+        }
+    }
+}
+
+fn run_on_cpu<T: Real>(
+    own: &mut Bicgstab<T>,
+    phase: Phase,
+    x: &mut [T],
+    r: &mut [T],
+    scalars: &mut Scalars,
+) -> Result<()> {
+    let [shadow, v, t] = [&own.shadow, &own.v, &own.t].map(|vector| vector.buffer.host());
+    let (p, sums, state) = (own.p.buffer.host_mut(), own.sums.host_mut(), scalars.state.host_mut());
+    match phase {
+        Phase::Direction => {
+            let (beta, omega) = (T::of(state[BETA]), T::of(state[OMEGA]));
+            map(p, 1, |i, old| if beta == T::zero() { r[i] } else { r[i] + beta * (old - omega * v[i]) });
+        }
+        Phase::Halfway => {
+            [sums[0], sums[1]] = scalars.handle.sums([dot(shadow, v), dot(v, v)])?;
+            if let Ok(alpha) = alpha::<T>(state, sums) {
+                map(r, 1, |i, old| old - T::of(alpha) * v[i]);
+            }
+        }
+        Phase::Advance => {
+            let [rt, tt] = scalars.handle.sums([dot(r, t), dot(t, t)])?;
+            let omega = if tt == 0.0 { 0.0 } else { rt / tt };
+            let alpha = match alpha::<T>(state, sums) {
+                Ok(alpha) if omega.is_finite() => alpha,
+                broken => {
+                    scalars.stop(broken.err().or(Some(Breakdown::NotFinite)));
+                    return Ok(());
+                }
+            };
+            map(x, 1, |i, old| old + T::of(alpha) * p[i] + T::of(omega) * r[i]);
+            map(r, 1, |i, old| old - T::of(omega) * t[i]);
+            let [rho, squares] = scalars.handle.sums([dot(shadow, r), dot(r, r)])?;
+            let norm = squares.sqrt();
+            (state[BETA], state[RHO], state[OMEGA]) = (rho / state[RHO] * (alpha / omega), rho, omega);
+            let unfinished = norm > state[TARGET];
+            scalars.count_step(norm);
+            if unfinished && (omega == 0.0 || rho.abs() <= T::EPSILON.powi(2) * norm) {
+                scalars.stop(Some(Breakdown::Vanished));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `ρ / (shadow · v)`. After the first step that divisor is often tiny but harmless, so the test for a breakdown is
+/// laxer.
+fn alpha<T: Real>(state: &[f64], sums: &[f64]) -> Result<f64, Breakdown> {
+    let least = if state[BETA] == 0.0 { T::EPSILON } else { T::EPSILON.powi(2) } * sums[1].sqrt();
+    if !least.is_finite() {
+        Err(Breakdown::NotFinite)
+    } else if sums[0].abs() <= least {
+        Err(Breakdown::Vanished)
+    } else {
+        Ok(state[RHO] / sums[0])
     }
 }

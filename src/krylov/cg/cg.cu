@@ -1,8 +1,9 @@
-// After ../scalars/scalars.cuh and ../weights.cuh.
+#include "scalars.cuh"
+#include "weights.cuh"
 
 enum { PREVIOUS_RZ = OWN, ALPHA, BETA };
 
-KERNEL turn(usize n, real* __restrict__ p, const real* __restrict__ z, const double* rz, Scalars state) {
+KERNEL update_direction(usize n, real* __restrict__ p, const real* __restrict__ z, const double* rz, Scalars state) {
     const bool first = state[PREVIOUS_RZ] == 0;
     const real beta = first ? 0 : *rz / state[PREVIOUS_RZ];
     FOR_EACH(i, n) p[i] = first ? z[i] : z[i] + beta * p[i];
@@ -38,7 +39,7 @@ KERNEL advance(usize n, real* __restrict__ x, real* __restrict__ r, const real* 
     if (counts) state.count_step(sqrt(squares[0]));
 }
 
-KERNEL judge(usize n, const real* __restrict__ r, const real* __restrict__ z, double* rz, bool natural, Scalars state,
+KERNEL preconditioned_norm(usize n, const real* __restrict__ r, const real* __restrict__ z, double* rz, bool natural, Scalars state,
              double* partials) {
     if (state[BREAKDOWN] != NO_BREAKDOWN) return;
     double sums[2] = {};

@@ -5,7 +5,7 @@ use crate::krylov::scalars::{Breakdown, NORM, Scalars, TARGET};
 use crate::krylov::weights::Weights;
 use crate::real::Real;
 
-pub(super) fn turn<T: Real>(p: &mut [T], z: &[T], sums: &Sums, scalars: &Scalars) {
+pub(super) fn update_direction<T: Real>(p: &mut [T], z: &[T], sums: &Sums, scalars: &Scalars) {
     let previous = scalars.state.host()[PREVIOUS_RZ];
     if previous == 0.0 {
         p.copy_from_slice(z);
@@ -38,7 +38,7 @@ pub(super) fn advance<T: Real>(
     Ok(())
 }
 
-pub(super) fn judge<T: Real>(
+pub(super) fn preconditioned_norm<T: Real>(
     [r, z]: [&[T]; 2],
     sums: &mut Sums,
     natural: bool,

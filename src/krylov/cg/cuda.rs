@@ -1,21 +1,27 @@
 use super::step::Sums;
 use crate::backend::Buffer;
-use crate::backend::cuda::{Call, Grid, Source};
+use crate::backend::cuda::{Call, Grid, kernels};
 use crate::error::Result;
-use crate::krylov::scalars::Scalars;
-use crate::krylov::weights::Weights;
+use crate::krylov::scalars::{DeviceScalars, SCALARS_HEADER, Scalars};
+use crate::krylov::weights::{DeviceWeights, WEIGHTS_HEADER, Weights};
 use crate::real::Real;
 
-const KERNELS: Source = Source {
-    name: "cg.cu",
-    text: concat!(
-        include_str!("../scalars/scalars.cuh"),
-        include_str!("../weights.cuh"),
-        include_str!("cg.cu")
-    ),
-};
+kernels! {
+    source!("cg.cu", SCALARS_HEADER, WEIGHTS_HEADER), [real = T];
+    fn update_direction(n: usize, p: &Out<T>, z: &In<T>, rz: &In<f64>, state: DeviceScalars);
+    fn advance(
+        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, q: &In<T>, rz: &In<f64>, pq: &In<f64>, counts: bool,
+        weights: &DeviceWeights<T>, state: DeviceScalars, partials: &Out<f64>,
+    );
+    fn preconditioned_norm(n: usize, r: &In<T>, z: &In<T>, rz: &Out<f64>, natural: bool, state: DeviceScalars, partials: &Out<f64>);
+    fn update(n: usize, x: &Out<T>, r: &Out<T>, p: &Out<T>, q: &In<T>, d: &In<T>, state: DeviceScalars);
+    fn measure(
+        n: usize, r: &In<T>, p: &In<T>, q: &In<T>, d: &In<T>, weights: &DeviceWeights<T>, state: DeviceScalars,
+        partials: &Out<f64>,
+    );
+}
 
-pub(super) fn turn<T: Real>(
+pub(super) fn update_direction<T: Real>(
     call: &Call,
     p: &mut Buffer<T>,
     z: &Buffer<T>,
@@ -24,9 +30,7 @@ pub(super) fn turn<T: Real>(
 ) -> Result<()> {
     let (n, p, z, rz) = (p.len(), call.write(p), call.read(z), call.read(&sums.rz.buffer));
     // SAFETY: both vectors have `n` entries.
-    unsafe {
-        call.launch::<T>(&KERNELS, "turn", Grid::Threads(n), &[&n, &p, &z, &rz, &scalars.argument(call)])
-    }
+    unsafe { kernel::update_direction(call, Grid::Threads(n), n, &p, &z, &rz, scalars.on_device(call)) }
 }
 
 pub(super) fn advance<T: Real>(
@@ -41,30 +45,14 @@ pub(super) fn advance<T: Real>(
     let (n, [x, r], [p, q]) =
         (given[0].len(), out.map(|out| call.write(out)), given.map(|given| call.read(given)));
     let (rz, pq) = (call.read(&sums.rz.buffer), call.read(&sums.pq.buffer));
+    let (weights, partials) = (Weights::on_device(weights, call), call.partials());
     // SAFETY: the vectors and the weights have `n` entries.
     scalars.summing(call, n, |n, state| unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "advance",
-            Grid::Wave(n),
-            &[
-                &n,
-                &x,
-                &r,
-                &p,
-                &q,
-                &rz,
-                &pq,
-                &counts,
-                &Weights::argument(weights, call),
-                &state,
-                &call.partials(),
-            ],
-        )
+        kernel::advance(call, Grid::Wave(n), n, &x, &r, &p, &q, &rz, &pq, counts, &weights, state, &partials)
     })
 }
 
-pub(super) fn judge<T: Real>(
+pub(super) fn preconditioned_norm<T: Real>(
     call: &Call,
     given: [&Buffer<T>; 2],
     sums: &mut Sums,
@@ -75,12 +63,7 @@ pub(super) fn judge<T: Real>(
     let rz = call.write(&mut sums.rz.buffer);
     // SAFETY: both vectors have `n` entries.
     scalars.summing(call, n, |n, state| unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "judge",
-            Grid::Wave(n),
-            &[&n, &r, &z, &rz, &natural, &state, &call.partials()],
-        )
+        kernel::preconditioned_norm(call, Grid::Wave(n), n, &r, &z, &rz, natural, state, &call.partials())
     })
 }
 
@@ -93,14 +76,7 @@ pub(super) fn update<T: Real>(
 ) -> Result<()> {
     let (n, [x, r, p], q, d) = (q.len(), out.map(|out| call.write(out)), call.read(q), call.read_if(d));
     // SAFETY: the vectors have `n` entries.
-    unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "update",
-            Grid::Threads(n),
-            &[&n, &x, &r, &p, &q, &d, &scalars.argument(call)],
-        )
-    }
+    unsafe { kernel::update(call, Grid::Threads(n), n, &x, &r, &p, &q, &d, scalars.on_device(call)) }
 }
 
 pub(super) fn measure<T: Real>(
@@ -111,13 +87,9 @@ pub(super) fn measure<T: Real>(
     scalars: &mut Scalars,
 ) -> Result<()> {
     let (n, [r, p, q], d) = (given[0].len(), given.map(|given| call.read(given)), call.read_if(d));
+    let (weights, partials) = (Weights::on_device(weights, call), call.partials());
     // SAFETY: the vectors have `n` entries; a wave leaves room for seven partial results from each block.
     scalars.summing(call, n, |n, state| unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "measure",
-            Grid::Wave(n),
-            &[&n, &r, &p, &q, &d, &Weights::argument(weights, call), &state, &call.partials()],
-        )
+        kernel::measure(call, Grid::Wave(n), n, &r, &p, &q, &d, &weights, state, &partials)
     })
 }

@@ -6,8 +6,9 @@ mod step;
 
 pub(super) use step::Cg;
 
+use super::driver::{Driver, check_options};
 use super::iteration::Method;
-use super::solver::{Krylov, check_options};
+use super::solver::Krylov;
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
@@ -68,7 +69,7 @@ impl SolverCg {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
-        self.prepare_variant(a, preconditioner, None)
+        Krylov::new(self.driver(a.shape(), false)?, a, preconditioner, None)
     }
 
     /// The same for merged CG, whose steps are one update pass, one product and one pass of sums.
@@ -80,18 +81,14 @@ impl SolverCg {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
-        self.prepare_variant(a, preconditioner, Some(P::scales))
+        Krylov::new(self.driver(a.shape(), true)?, a, preconditioner, Some(P::scales))
     }
 
-    fn prepare_variant<T: Real, A: Operator<T>, P: Preconditioner<T>>(
-        &self,
-        a: A,
-        preconditioner: P,
-        merged: Option<step::Scales<T, P>>,
-    ) -> Result<Krylov<A, P, T>> {
-        check_options(&self.handle, ("CG", merged.is_some()), &self.control)?;
-        let system = System::new(&self.handle, a, preconditioner, Side::Right, 1)?;
+    #[inline(never)]
+    pub(super) fn driver<T: Real>(&self, shape: (usize, usize), merged: bool) -> Result<Driver<T>> {
+        check_options(&self.handle, ("CG", merged), &self.control)?;
+        let system = System::new(&self.handle, shape, Side::Right, 1)?;
         let method = Method::Cg(Cg::new(&self.handle, system.order, merged)?);
-        Krylov::new(self.control, system, method)
+        Ok(Driver::new(self.control, system, method))
     }
 }

@@ -10,27 +10,23 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::krylov::scalars::{OWN, Progress, Scalars};
 use crate::krylov::symmetry;
-use crate::krylov::system::{Parts, System};
+use crate::krylov::system::{Problem, Products, System};
 use crate::krylov::weights::{RowWeights, Weights};
-use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{Vector, span};
 
 // Places in the state; cg.cu has the same list.
 /// 0 before the first step, which has no direction to follow.
 pub(super) const PREVIOUS_RZ: usize = OWN;
-/// Of merged CG: the length of the step that is counted but not yet taken, and the turn after it.
+/// For merged CG: the length of the step that is counted but not yet taken, and the `β` after it.
 pub(super) const ALPHA: usize = OWN + 1;
 pub(super) const BETA: usize = OWN + 2;
 
-/// Gets the diagonal of a preconditioner that CG merges.
-pub(super) type Scales<T, P> = fn(&P) -> Option<&Vector<T>>;
-
 /// The system's work vector holds first the preconditioned residual `z`, then `q = A p`.
-pub(in crate::krylov) struct Cg<T: Real, P> {
+pub(in crate::krylov) struct Cg<T: Real> {
     direction: Vector<T>,
     sums: Sums,
-    merged: Option<Scales<T, P>>,
+    merged: bool,
     norm: Norm,
 }
 
@@ -39,15 +35,15 @@ pub(super) struct Sums {
     pub(super) pq: Vector<f64>,
 }
 
-impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
-    pub(super) fn new(handle: &Handle, order: usize, merged: Option<Scales<T, P>>) -> Result<Self> {
+impl<T: Real> Cg<T> {
+    pub(super) fn new(handle: &Handle, order: usize, merged: bool) -> Result<Self> {
         let sums = Sums { rz: Vector::zeros(handle, 1)?, pq: Vector::zeros(handle, 1)? };
         Ok(Self { direction: Vector::zeros(handle, order)?, sums, merged, norm: Norm::Residual })
     }
 
     /// Merged CG knows the plain norm alone.
     pub(in crate::krylov) fn follow(&mut self, norm: Norm) {
-        self.norm = if self.merged.is_some() { Norm::Residual } else { norm };
+        self.norm = if self.merged { Norm::Residual } else { norm };
     }
 
     /// Whether it counts steps by a norm of `z`, which must then be found at their end.
@@ -55,76 +51,94 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
         self.norm != Norm::Residual
     }
 
-    pub(in crate::krylov) fn begin<A>(&mut self, system: &mut System<T, A, P>) -> Result<()> {
-        if self.is_preconditioned() { self.precondition(&mut system.parts, &system.residual) } else { Ok(()) }
+    pub(in crate::krylov) fn begin(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        system: &mut System<T>,
+    ) -> Result<()> {
+        if self.is_preconditioned() {
+            self.precondition(problem, &mut system.products, &system.residual)
+        } else {
+            Ok(())
+        }
     }
 
-    pub(in crate::krylov) fn step<A: Operator<T>>(&mut self, system: &mut System<T, A, P>) -> Result<()> {
-        let System { parts, correction: x, residual: r, scalars, .. } = system;
-        parts.keep_in_range(r)?;
-        if let Some(factors) = self.merged {
-            let d = factors(&parts.preconditioner);
+    pub(in crate::krylov) fn step(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        system: &mut System<T>,
+    ) -> Result<()> {
+        let System { products, correction: x, residual: r, scalars, .. } = system;
+        products.keep_in_range(r)?;
+        if self.merged {
+            let d = problem.scales();
             d.map_or(Ok(()), |d| r.check_like("the preconditioner", d))?;
-            update([x, r, &mut self.direction], &parts.work, d, scalars)?;
-            parts.operator.apply(&mut parts.work, &self.direction)?;
+            update([x, r, &mut self.direction], &products.work, d, scalars)?;
+            problem.operator().apply(&mut products.work, &self.direction)?;
             return measure(
-                [r, &self.direction, &parts.work],
+                [r, &self.direction, &products.work],
                 d,
-                parts.weights.as_ref().map(RowWeights::floored),
+                products.weights.as_ref().map(RowWeights::floored),
                 scalars,
             );
         }
         if !self.is_preconditioned() {
-            self.precondition(parts, r)?;
+            self.precondition(problem, products, r)?;
         }
-        self.turn(&parts.work, scalars)?;
-        parts.operator.apply_dot(&mut parts.work, &self.direction, &mut self.sums.pq)?;
-        self.advance([x, r], &parts.work, parts.weights.as_ref().map(RowWeights::floored), scalars)?;
+        self.update_direction(&products.work, scalars)?;
+        problem.operator().apply_dot(&mut products.work, &self.direction, &mut self.sums.pq)?;
+        self.advance([x, r], &products.work, products.weights.as_ref().map(RowWeights::floored), scalars)?;
         if self.is_preconditioned() {
-            self.judge(r, parts.precondition(r)?, scalars)?;
+            self.preconditioned_norm(r, products.precondition(problem, r)?, scalars)?;
         }
         Ok(())
     }
 
     /// Between two steps. It leaves the work vector as the next one expects it.
-    pub(in crate::krylov) fn check_symmetry<A: Operator<T>>(
+    pub(in crate::krylov) fn check_symmetry(
         &self,
-        system: &mut System<T, A, P>,
+        problem: &mut dyn Problem<T>,
+        system: &mut System<T>,
     ) -> Result<()> {
-        let System { parts, correction, residual, .. } = system;
-        symmetry::check(&parts.operator, [correction, &self.direction], &mut parts.work)?;
+        let System { products, correction, residual, .. } = system;
+        symmetry::check(problem.operator(), [correction, &self.direction], &mut products.work)?;
         if self.is_preconditioned() {
-            parts.precondition(residual)?;
+            products.precondition(problem, residual)?;
         }
         Ok(())
     }
 
     /// Takes the last step of a pass if merged CG has only measured it.
-    pub(in crate::krylov) fn take_measured_step<A>(
+    pub(in crate::krylov) fn take_measured_step(
         &self,
-        system: &mut System<T, A, P>,
+        system: &mut System<T>,
         progress: &mut Progress,
     ) -> Result<()> {
         let alpha = std::mem::take(&mut progress.0[ALPHA]);
         if alpha != 0.0 {
             system.correction.axpy(T::of(alpha), &self.direction)?;
-            system.residual.axpy(T::of(-alpha), &system.parts.work)?;
+            system.residual.axpy(T::of(-alpha), &system.products.work)?;
         }
         Ok(())
     }
 
-    fn precondition<A>(&mut self, parts: &mut Parts<T, A, P>, r: &Vector<T>) -> Result<()> {
+    fn precondition(
+        &mut self,
+        problem: &mut dyn Problem<T>,
+        products: &mut Products<T>,
+        r: &Vector<T>,
+    ) -> Result<()> {
         let _span = tracing::trace_span!("precondition").entered();
-        parts.preconditioner.apply_dot(&mut parts.work, r, &mut self.sums.rz)
+        problem.preconditioner().apply_dot(&mut products.work, r, &mut self.sums.rz)
     }
 
     /// `p = z + β p`.
-    fn turn(&mut self, z: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
+    fn update_direction(&mut self, z: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
         self.check(z)?;
         let (_span, p) = (span!("vector update", 3, z), &mut self.direction.buffer);
         match z.handle().enter()? {
-            Target::Cpu(_) => cpu::turn(p.host_mut(), z.buffer.host(), &self.sums, scalars),
-            Target::Cuda(call) => cuda::turn(&call, p, &z.buffer, &self.sums, scalars)?,
+            Target::Cpu(_) => cpu::update_direction(p.host_mut(), z.buffer.host(), &self.sums, scalars),
+            Target::Cuda(call) => cuda::update_direction(&call, p, &z.buffer, &self.sums, scalars)?,
         }
         Ok(())
     }
@@ -155,12 +169,14 @@ impl<T: Real, P: Preconditioner<T>> Cg<T, P> {
     }
 
     /// Finds `r · z`, and counts the step by a norm of `z`.
-    fn judge(&mut self, r: &Vector<T>, z: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
+    fn preconditioned_norm(&mut self, r: &Vector<T>, z: &Vector<T>, scalars: &mut Scalars) -> Result<()> {
         let (_span, natural, given) =
             (span!("vector sum", 2, z), self.norm == Norm::Natural, [&r.buffer, &z.buffer]);
         match z.handle().enter()? {
-            Target::Cpu(_) => cpu::judge(given.map(Buffer::host), &mut self.sums, natural, scalars)?,
-            Target::Cuda(call) => cuda::judge(&call, given, &mut self.sums, natural, scalars)?,
+            Target::Cpu(_) => {
+                cpu::preconditioned_norm(given.map(Buffer::host), &mut self.sums, natural, scalars)?
+            }
+            Target::Cuda(call) => cuda::preconditioned_norm(&call, given, &mut self.sums, natural, scalars)?,
         }
         Ok(())
     }

@@ -1,14 +1,20 @@
 use super::step::{Gmres, Pass};
 use crate::backend::Buffer;
-use crate::backend::cuda::{Call, Grid, Record, Source};
+use crate::backend::cuda::{Call, Grid, kernels};
 use crate::error::Result;
-use crate::krylov::scalars::Scalars;
+use crate::krylov::scalars::{DeviceScalars, SCALARS_HEADER, Scalars};
 use crate::real::Real;
 
-const KERNELS: Source = Source {
-    name: "gmres.cu",
-    text: concat!(include_str!("../scalars/scalars.cuh"), include_str!("gmres.cu")),
-};
+kernels! {
+    source!("gmres.cu", SCALARS_HEADER), [real = T];
+    fn extend(n: usize, basis: &Out<T>, latest: &Out<T>, next: &In<T>, state: DeviceScalars);
+    fn project(n: usize, basis: &In<T>, w: &In<T>, first: u32, weights: &Out<f64>, state: DeviceScalars, partials: &Out<f64>);
+    fn subtract(
+        n: usize, basis: &In<T>, w: &Out<T>, weights: &In<f64>, records: &Out<f64>, restart: u32, first: bool,
+        last: bool, epsilon: f64, state: DeviceScalars, partials: &Out<f64>,
+    );
+    fn combine(n: usize, basis: &In<T>, x: &Out<T>, weights: &In<f64>, steps: u32);
+}
 
 /// The dot products of one launch, as in gmres.cu.
 const GROUP: usize = 8;
@@ -22,15 +28,8 @@ pub(super) fn extend<T: Real>(
 ) -> Result<()> {
     let (n, basis, latest, next) =
         (next.len(), call.write(&mut gmres.basis), call.write(latest), call.read(next));
-    // SAFETY: the vectors have `n` entries, and a batch has no more steps than the basis has room for.
-    unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "extend",
-            Grid::Threads(n),
-            &[&n, &basis, &latest, &next, &scalars.argument(call)],
-        )
-    }
+    // SAFETY: the vectors have `n` entries, and a burst has no more steps than the basis has room for.
+    unsafe { kernel::extend(call, Grid::Threads(n), n, &basis, &latest, &next, scalars.on_device(call)) }
 }
 
 pub(super) fn orthogonalise<T: Real>(
@@ -44,42 +43,26 @@ pub(super) fn orthogonalise<T: Real>(
     let (w, partials) = (call.write(w), call.partials());
     // The step is known on the device alone, where the groups beyond it return at once.
     for first in (0..restart).step_by(GROUP) {
-        let (weights, state) = (call.write(&mut gmres.weights), scalars.argument(call));
+        let (weights, state) = (call.write(&mut gmres.weights), scalars.on_device(call));
         // SAFETY: as for `extend`; a wave leaves room for a group of partial results from each block.
-        unsafe {
-            call.launch::<T>(
-                &KERNELS,
-                "project",
-                Grid::Wave(n),
-                &[&n, &basis, &w, &first, &weights, &state, &partials],
-            )
-        }?;
+        unsafe { kernel::project(call, Grid::Wave(n), n, &basis, &w, first, &weights, state, &partials) }?;
     }
     // The weights beyond the step are summed too, and never read.
     scalars.handle.sum_on_device(&mut gmres.weights)?;
     let (weights, records) = (call.read(&gmres.weights), call.write(&mut gmres.records));
     let Pass { first, last } = pass;
     // SAFETY: as for `extend`, and each step has its weight and its record.
-    let subtract = |n: usize, state: Record| unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "subtract",
-            Grid::Wave(n),
-            &[&n, &basis, &w, &weights, &records, &restart, &first, &last, &T::EPSILON, &state, &partials],
+    let subtract = |n: usize, state: DeviceScalars| unsafe {
+        let (grid, epsilon) = (Grid::Wave(n), T::EPSILON);
+        kernel::subtract(
+            call, grid, n, &basis, &w, &weights, &records, restart, first, last, epsilon, state, &partials,
         )
     };
-    if last { scalars.summing(call, n, subtract) } else { subtract(n, scalars.argument(call)) }
+    if last { scalars.summing(call, n, subtract) } else { subtract(n, scalars.on_device(call)) }
 }
 
 pub(super) fn combine<T: Real>(call: &Call, gmres: &Gmres<T>, x: &mut Buffer<T>, steps: usize) -> Result<()> {
     let (n, basis, weights) = (x.len(), call.read(&gmres.basis), call.read(&gmres.weights));
     // SAFETY: as for `extend`.
-    unsafe {
-        call.launch::<T>(
-            &KERNELS,
-            "combine",
-            Grid::Threads(n),
-            &[&n, &basis, &call.write(x), &weights, &(steps as u32)],
-        )
-    }
+    unsafe { kernel::combine(call, Grid::Threads(n), n, &basis, &call.write(x), &weights, steps as u32) }
 }

@@ -1,4 +1,4 @@
-// After ../scalars/scalars.cuh.
+#include "scalars.cuh"
 
 enum { LENGTH = OWN, REST };
 enum { COSINE, SINE, SOURCE, COLUMN };

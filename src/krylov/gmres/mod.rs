@@ -6,9 +6,10 @@ mod step;
 
 pub(super) use step::Gmres;
 
+use super::driver::{Driver, check_options};
 use super::iteration::Method;
-use super::scalars::BATCH;
-use super::solver::{Krylov, check_options};
+use super::scalars::BURST;
+use super::solver::Krylov;
 use super::system::{Side, System};
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, check_square};
@@ -17,7 +18,7 @@ use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
 use crate::vector::{Vector, check_vectors};
 
-/// Restarted GMRES, for any regular operator.
+/// Restarted GMRES, for any nonsingular operator.
 ///
 /// ```
 /// use cudirect::{CsrMatrix, Handle, IncompleteFactors, SolverControl, SolverGmres, Vector};
@@ -95,17 +96,22 @@ impl SolverGmres {
         a: A,
         preconditioner: P,
     ) -> Result<Krylov<A, P, T>> {
+        Krylov::new(self.driver(a.shape())?, a, preconditioner, None)
+    }
+
+    #[inline(never)]
+    pub(super) fn driver<T: Real>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
         self.check_options()?;
-        if !(1..=BATCH).contains(&self.restart) {
+        if !(1..=BURST).contains(&self.restart) {
             return Err(Error::InvalidArgument(format!(
-                "the restart must be 1 to {BATCH}, not {}",
+                "the restart must be 1 to {BURST}, not {}",
                 self.restart
             )));
         }
-        let restart = self.restart.min(self.handle.total(a.shape().0)?.max(1));
-        let system = System::new(&self.handle, a, preconditioner, self.side, restart)?;
+        let restart = self.restart.min(self.handle.total(shape.0)?.max(1));
+        let system = System::new(&self.handle, shape, self.side, restart)?;
         let method = Method::Gmres(Gmres::new(&self.handle, system.order, restart, self.reorthogonalises)?);
-        Krylov::new(self.control, system, method)
+        Ok(Driver::new(self.control, system, method))
     }
 
     fn check_options(&self) -> Result<()> {

@@ -5,8 +5,7 @@ use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::krylov::scalars::{OWN, Progress, Scalars};
-use crate::krylov::system::System;
-use crate::operator::{Operator, Preconditioner};
+use crate::krylov::system::{Problem, System};
 use crate::real::Real;
 use crate::vector::{Vector, span};
 
@@ -62,13 +61,14 @@ impl<T: Real> Gmres<T> {
         progress
     }
 
-    pub(in crate::krylov) fn step<A: Operator<T>, P: Preconditioner<T>>(
+    pub(in crate::krylov) fn step(
         &mut self,
-        system: &mut System<T, A, P>,
+        problem: &mut dyn Problem<T>,
+        system: &mut System<T>,
     ) -> Result<()> {
-        let System { parts, correction: latest, residual: next, scalars, .. } = system;
+        let System { products, correction: latest, residual: next, scalars, .. } = system;
         self.extend(latest, next, scalars)?;
-        parts.apply(next, latest)?;
+        products.apply(problem, next, latest)?;
         self.taken += 1;
         let _span = span!("orthogonalise", self.passes * (2 * self.taken + 3), next);
         for index in 0..self.passes {

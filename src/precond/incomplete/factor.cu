@@ -1,4 +1,4 @@
-// After turns.cuh.
+#include "tickets.cuh"
 
 KERNEL compare_mirrored(usize n, const unsigned* offsets, const unsigned* columns, const real* values,
                         unsigned* differs) {
@@ -20,7 +20,7 @@ KERNEL find_diagonal(usize n, const unsigned* offsets, const unsigned* columns, 
 // Levels count from 1, since 0 marks one that is not known yet.
 KERNEL find_levels(usize n, const unsigned* offsets, const unsigned* columns, const unsigned* diagonal, bool upper,
                    unsigned* levels, unsigned* ticket) {
-    FOR_TURNS(first, ticket, BLOCK, n) {
+    FOR_TICKETS(first, ticket, BLOCK, n) {
         bool waiting = first + threadIdx.x < n;
         const usize row = !waiting ? 0 : upper ? n - 1 - first - threadIdx.x : first + threadIdx.x;
         // From the far end of the row, whose levels are the first to be known.
@@ -29,10 +29,10 @@ KERNEL find_levels(usize n, const unsigned* offsets, const unsigned* columns, co
         // A lane may wait for another of its warp, so none leaves the loop alone.
         while (__any_sync(~0u, waiting)) {
             if (!waiting) continue;
-            for (unsigned found; entry != middle && (found = peek(levels + columns[entry])); entry += upper ? -1 : 1) {
+            for (unsigned found; entry != middle && (found = load_volatile(levels + columns[entry])); entry += upper ? -1 : 1) {
                 level = max(level, found);
             }
-            if (entry == middle) post(levels + row, level + 1), waiting = false;
+            if (entry == middle) store_volatile(levels + row, level + 1), waiting = false;
         }
     }
 }
@@ -42,34 +42,34 @@ KERNEL eliminate(usize n, const unsigned* __restrict__ offsets, const unsigned* 
                  const unsigned* __restrict__ diagonal, const unsigned* rows, real* values, double least,
                  bool positive, unsigned* done, unsigned* counters) {
     const unsigned lane = threadIdx.x % 32;
-    FOR_TURNS(first, counters, BLOCK / 32, n) {
+    FOR_TICKETS(first, counters, BLOCK / 32, n) {
         if (first + threadIdx.x / 32 >= n) continue;
         const unsigned row = rows[first + threadIdx.x / 32], middle = diagonal[row], end = offsets[row + 1];
-        const double given = peek(values + middle);
+        const double given = load_volatile(values + middle);
         for (unsigned entry = offsets[row] + lane; entry < middle; entry += 32) {
-            while (!peek(done + columns[entry])) __nanosleep(100);
+            while (!load_volatile(done + columns[entry])) __nanosleep(100);
         }
         __threadfence();
         __syncwarp();
         for (unsigned entry = offsets[row]; entry < middle; ++entry) {
             const unsigned above = columns[entry], pivot = diagonal[above];
-            const real factor = peek(values + entry) / peek(values + pivot);
+            const real factor = load_volatile(values + entry) / load_volatile(values + pivot);
             // The lanes walk the shorter of the two rows and search the other.
             const unsigned stop = offsets[above + 1], own = end - entry - 1, others = stop - pivot - 1;
             for (unsigned k = 1 + lane; k <= min(own, others); k += 32) {
                 const unsigned target = own < others ? entry + k : find(columns, entry + 1, end, columns[pivot + k]);
                 const unsigned other = own < others ? find(columns, pivot + 1, stop, columns[target]) : pivot + k;
                 if (target == NONE || other == NONE) continue;
-                post(values + target, peek(values + target) - factor * peek(values + other));
+                store_volatile(values + target, load_volatile(values + target) - factor * load_volatile(values + other));
             }
             __syncwarp();
-            if (lane == 0) post(values + entry, factor);
+            if (lane == 0) store_volatile(values + entry, factor);
         }
         __threadfence();
         __syncwarp();
         if (lane == 0) {
-            post(done + row, 1u);
-            const double pivot = peek(values + middle);
+            store_volatile(done + row, 1u);
+            const double pivot = load_volatile(values + middle);
             const bool fit = isfinite(pivot) && (positive ? pivot : fabs(pivot)) > least * fabs(given);
             if (!fit) atomicMin(counters + 1, row);
         }

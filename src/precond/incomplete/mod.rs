@@ -1,16 +1,17 @@
 //! Incomplete factorisations without fill.
 
 mod cpu;
-mod cuda;
+mod factor;
 mod schedule;
+mod solve;
 
 use std::fmt;
 
 use crate::backend::Target;
 use crate::csr::CsrMatrix;
+use crate::csr::host::{self, symmetry, validate};
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
-use crate::host::{self, symmetry, validate};
 use crate::operator::Preconditioner;
 use crate::precond::MatrixPreconditioner;
 use crate::real::Real;
@@ -47,7 +48,7 @@ pub struct IncompleteFactors<T: Real = f64> {
 
 enum Engine<T: Real> {
     Cpu(cpu::Factors<T>),
-    Cuda(Box<cuda::Factors<T>>),
+    Cuda(Box<solve::Factors<T>>),
 }
 
 /// What a pivot must be.
@@ -72,6 +73,7 @@ impl Pivots {
 
 impl<T: Real> IncompleteFactors<T> {
     /// ILU(0). There is no pivoting. An absent diagonal entry counts as a stored zero.
+    #[inline(never)]
     pub fn lu(a: &CsrMatrix<T>) -> Result<Self> {
         let anchored = a.anchored()?;
         let a = anchored.as_ref().unwrap_or(a);
@@ -91,6 +93,7 @@ impl<T: Real> IncompleteFactors<T> {
     ///
     /// A pivot that is not positive is an error. Unless the matrix is diagonally dominant or an
     /// M-matrix, that can happen although it is positive definite.
+    #[inline(never)]
     pub fn cholesky(a: &CsrMatrix<T>) -> Result<Self> {
         check_square(a.shape())?;
         let anchored = a.anchored()?;
@@ -114,13 +117,14 @@ impl<T: Real> IncompleteFactors<T> {
         check_finite(a)?;
         let engine = match handle.enter()? {
             Target::Cpu(_) => Engine::Cpu(cpu::Factors::new(a, pivots)?),
-            Target::Cuda(call) => Engine::Cuda(Box::new(cuda::Factors::new(&call, a, pivots)?)),
+            Target::Cuda(call) => Engine::Cuda(Box::new(solve::Factors::new(&call, a, pivots)?)),
         };
         Ok(Self { handle, order, entries, pivots, engine })
     }
 }
 
 impl<T: Real> Preconditioner<T> for IncompleteFactors<T> {
+    #[inline(never)]
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
         z.check("z", &self.handle, self.order)?;
         r.check("r", &self.handle, self.order)?;
@@ -153,11 +157,11 @@ impl<T: Real> fmt::Debug for IncompleteFactors<T> {
     }
 }
 
-/// Where that can be seen without a copy on the host.
+/// Whether the matrix is exactly symmetric, if a GPU can tell without a copy to the host.
 fn is_known_symmetric<T: Real>(a: &CsrMatrix<T>) -> Result<bool> {
     match a.handle().enter()? {
         Target::Cpu(_) => Ok(false),
-        Target::Cuda(call) => cuda::is_own_transpose(&call, a),
+        Target::Cuda(call) => factor::is_own_transpose(&call, a),
     }
 }
 
@@ -166,7 +170,7 @@ fn check_finite<T: Real>(a: &CsrMatrix<T>) -> Result<()> {
     if a.values().norm_inf()?.is_finite() { Ok(()) } else { validate::check_finite(&a.to_host()?) }
 }
 
-/// Not every entry has a part in a pivot.
+/// An entry can overflow without reaching any pivot.
 fn check_factors<T: Real>(values: &Vector<T>) -> Result<()> {
     if values.norm_inf()?.is_finite() { Ok(()) } else { Err(OVERFLOW) }
 }

@@ -1,7 +1,8 @@
-// After turns.cuh.
 // An entry of the solution is its own flag: until it is known, it holds a NaN with all bits set.
 
-constexpr int HELD = 4;
+#include "tickets.cuh"
+
+constexpr int IN_FLIGHT = 4;
 
 __device__ bool is_known(float value) { return __float_as_int(value) != -1; }
 __device__ bool is_known(double value) { return __double_as_longlong(value) != -1; }
@@ -10,7 +11,7 @@ __device__ real not_a_number(int cleared) {
     return sizeof(real) == 4 ? (real)__int_as_float(~cleared) : (real)__longlong_as_double(~(long long)cleared);
 }
 
-KERNEL forget(usize n, real* lower, real* upper, unsigned* tickets) {
+KERNEL mark_unknown(usize n, real* lower, real* upper, unsigned* tickets) {
     FOR_EACH(i, n) lower[i] = upper[i] = not_a_number(0);
     if (blockIdx.x == 0 && threadIdx.x < 2) tickets[threadIdx.x] = 0;
 }
@@ -27,10 +28,10 @@ struct Triangle {
         const unsigned lane = threadIdx.x % 32, group = (~0u >> (32 - lanes)) << (lane & -lanes);
         unsigned entry = active ? offsets[place] + lane % lanes : 0;
         const unsigned end = active ? offsets[place + 1] : 0;
-        unsigned column[HELD];
-        real value[HELD], known[HELD], sum = 0, result = 0;
+        unsigned column[IN_FLIGHT];
+        real value[IN_FLIGHT], known[IN_FLIGHT], sum = 0, result = 0;
         auto load = [&] {
-            UNROLL for (int k = 0; k < HELD; ++k) {
+            UNROLL for (int k = 0; k < IN_FLIGHT; ++k) {
                 const bool there = entry + k * lanes < end;
                 column[k] = there ? __ldcs(columns + entry + k * lanes) : 0;
                 value[k] = there ? __ldcs(values + entry + k * lanes) : 0;
@@ -41,11 +42,11 @@ struct Triangle {
         for (unsigned waiting = ~0u; waiting;) {
             if (entry < end) {
                 bool all = true;
-                UNROLL for (int k = 0; k < HELD; ++k) if (!is_known(known[k])) known[k] = peek(solution + column[k]);
-                UNROLL for (int k = 0; k < HELD; ++k) all &= is_known(known[k]);
+                UNROLL for (int k = 0; k < IN_FLIGHT; ++k) if (!is_known(known[k])) known[k] = load_volatile(solution + column[k]);
+                UNROLL for (int k = 0; k < IN_FLIGHT; ++k) all &= is_known(known[k]);
                 if (all) {
-                    UNROLL for (int k = 0; k < HELD; ++k) sum += value[k] * known[k];
-                    if ((entry += HELD * lanes) < end) load();
+                    UNROLL for (int k = 0; k < IN_FLIGHT; ++k) sum += value[k] * known[k];
+                    if ((entry += IN_FLIGHT * lanes) < end) load();
                 }
             }
             waiting = __ballot_sync(~0u, entry < end);
@@ -55,27 +56,25 @@ struct Triangle {
             for (unsigned step = lanes / 2; step > 0; step /= 2) total += __shfl_xor_sync(~0u, total, step);
             if (ready) {
                 result = (source - total) / pivot, active = false;
-                if (lane % lanes == 0) post(solution + place, is_known(result) ? result : not_a_number(1));
+                if (lane % lanes == 0) store_volatile(solution + place, is_known(result) ? result : not_a_number(1));
             }
         }
         return result;
     }
 };
 
-KERNEL forward(usize n, unsigned lanes, const unsigned* rows, const unsigned* offsets, const unsigned* columns,
-               const real* values, real* solution, const real* r, unsigned* tickets) {
-    const Triangle triangle{lanes, offsets, columns, values, solution};
-    FOR_TURNS(first, tickets, BLOCK / lanes, n) {
+KERNEL forward(usize n, Triangle triangle, const unsigned* rows, const real* r, unsigned* tickets) {
+    const unsigned lanes = triangle.lanes;
+    FOR_TICKETS(first, tickets, BLOCK / lanes, n) {
         const usize place = first + threadIdx.x / lanes;
         triangle.solve(place < n, place, place < n ? r[rows[place]] : 0, 1);
     }
 }
 
-KERNEL backward(usize n, unsigned lanes, const unsigned* rows, const unsigned* offsets, const unsigned* columns,
-                const real* values, real* solution, const real* lower, unsigned* tickets, const unsigned* sources,
-                const real* pivots, real* z) {
-    const Triangle triangle{lanes, offsets, columns, values, solution};
-    FOR_TURNS(first, tickets + 1, BLOCK / lanes, n) {
+KERNEL backward(usize n, Triangle triangle, const unsigned* rows, const real* lower, unsigned* tickets,
+                const unsigned* sources, const real* pivots, real* z) {
+    const unsigned lanes = triangle.lanes;
+    FOR_TICKETS(first, tickets + 1, BLOCK / lanes, n) {
         const usize place = first + threadIdx.x / lanes, safe = min(place, n - 1);
         const unsigned row = rows[safe];
         const real result = triangle.solve(place < n, place, lower[sources[safe]], pivots[safe]);

@@ -1,16 +1,23 @@
-//! Brings ghosts from their owners, and adds what they have collected back.
+//! The halo exchange: copies entries from their owners to other ranks' ghosts, and sums ghosts back into their owners.
 
-mod cpu;
-mod cuda;
 mod plan;
 
-pub(crate) use plan::{Plan, Wanted};
+pub(crate) use plan::{Ghost, HaloPlan};
 
-use crate::backend::ranks::Part;
+use crate::backend::cuda::{Grid, kernels};
+use crate::backend::transport::Part;
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::real::Real;
+
+kernels! {
+    source!("halo.cu"), [real = T];
+    fn halo(
+        n: usize, targets: &In<u32>, starts: &In<u32>, sources: &In<u32>, y: &Out<T>, x: &In<T>, adds: bool, scale: T,
+        rows: &In<T>,
+    );
+}
 
 pub(crate) struct Halo<T: Real> {
     handle: Handle,
@@ -47,7 +54,7 @@ impl<T: Real> Factor<'_, T> {
 
 impl<T: Real> Halo<T> {
     /// For `fetch` alone. The ghosts' places count from `first`.
-    pub(crate) fn new(handle: &Handle, plan: &Plan, first: usize) -> Result<Self> {
+    pub(crate) fn new(handle: &Handle, plan: &HaloPlan, first: usize) -> Result<Self> {
         let side = |parts: &[Part]| -> Result<_> {
             Ok((Buffer::zeros(handle.context(), parts.iter().map(|part| part.len).sum())?, parts.to_vec()))
         };
@@ -63,7 +70,7 @@ impl<T: Real> Halo<T> {
         })
     }
 
-    pub(crate) fn both_ways(handle: &Handle, plan: &Plan, first: usize) -> Result<Self> {
+    pub(crate) fn both_ways(handle: &Handle, plan: &HaloPlan, first: usize) -> Result<Self> {
         let pack = plan.ghosts.iter().map(|&[index, place]| [index, first as u32 + place]);
         let mut unpack: Vec<_> = plan.sent.iter().zip(0..).map(|(&own, index)| [own, index]).collect();
         unpack.sort_unstable();
@@ -105,7 +112,9 @@ fn exchange<T: Real>(
     meanwhile: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     match &handle.ranks {
-        Some(ranks) => ranks.exchange(handle.context(), (outbox, sends), (inbox, receives), meanwhile),
+        Some(ranks) => {
+            ranks.exchange(handle.context(), (outbox, sends), (inbox, receives), Box::new(meanwhile))
+        }
         None => meanwhile(),
     }
 }
@@ -139,9 +148,33 @@ impl Lists {
         assert!(y.len().min(rows) >= self.reach[0] && x.len() >= self.reach[1]);
         match handle.enter()? {
             _ if self.targets.len() == 0 => {}
-            Target::Cpu(_) => cpu::apply(self, y.host_mut(), x.host(), factor),
-            Target::Cuda(call) => cuda::apply(&call, self, y, x, factor)?,
+            Target::Cpu(_) => self.apply_on_cpu(y.host_mut(), x.host(), factor),
+            Target::Cuda(call) => {
+                let (n, adds) = (self.targets.len(), factor.is_some());
+                let Factor { scale, rows } = factor.unwrap_or(Factor::of(T::one()));
+                let (targets, sources) = (call.read(&self.targets), call.read(&self.sources));
+                let (starts, rows) = (call.read_if(self.starts.as_ref()), call.read_if(rows));
+                let (grid, y, x) = (Grid::Threads(n), call.write(y), call.read(x));
+                // SAFETY: the targets differ, and the vectors were checked against the reach of the lists.
+                unsafe {
+                    kernel::halo(&call, grid, n, &targets, &starts, &sources, &y, &x, adds, scale, &rows)
+                }?;
+            }
         }
         Ok(())
+    }
+
+    fn apply_on_cpu<T: Real>(&self, y: &mut [T], x: &[T], factor: Option<Factor<T>>) {
+        let (starts, sources) = (self.starts.as_ref().map(Buffer::host), self.sources.host());
+        for (i, target) in self.targets.host().iter().map(|&target| target as usize).enumerate() {
+            let own = &sources[starts.map_or(i..i + 1, |starts| starts[i] as usize..starts[i + 1] as usize)];
+            let sum = own[1..].iter().fold(x[own[0] as usize], |sum, &source| sum + x[source as usize]);
+            y[target] = match factor {
+                None => sum,
+                Some(Factor { scale, rows }) => {
+                    y[target] + scale * rows.map_or(T::one(), |rows| rows.host()[target]) * sum
+                }
+            };
+        }
     }
 }

@@ -4,21 +4,21 @@ use rayon::prelude::*;
 
 use super::{Factor, Halo};
 use crate::backend::Buffer;
-use crate::backend::ranks::Part;
+use crate::backend::transport::Part;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
 
 /// A ghost: a copy of another rank's entry. Several may share one entry, which then travels once.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Wanted {
+pub(crate) struct Ghost {
     pub(crate) rank: u32,
-    /// What the owner knows the entry by.
+    /// The number by which the owner finds the entry.
     pub(crate) key: u64,
     /// Where the copy goes. No two have the same.
     pub(crate) place: u32,
 }
 
-pub(crate) struct Plan {
+pub(crate) struct HaloPlan {
     pub(super) sends: Vec<Part>,
     pub(super) receives: Vec<Part>,
     /// The own entry behind each that is sent.
@@ -27,16 +27,16 @@ pub(crate) struct Plan {
     pub(super) ghosts: Vec<[u32; 2]>,
 }
 
-impl Plan {
+impl HaloPlan {
     /// `find` gives the own entry with a key that another rank asks for.
     pub(crate) fn new(
         handle: &Handle,
-        mut wanted: Vec<Wanted>,
+        mut needed: Vec<Ghost>,
         find: impl Fn(u64) -> Option<usize>,
     ) -> Result<Self> {
-        wanted.par_sort_unstable();
-        let (mut keys, mut ghosts) = (vec![Vec::new(); handle.ranks()], Vec::with_capacity(wanted.len()));
-        for (copies, index) in wanted.chunk_by(|a, b| (a.rank, a.key) == (b.rank, b.key)).zip(0..) {
+        needed.par_sort_unstable();
+        let (mut keys, mut ghosts) = (vec![Vec::new(); handle.ranks()], Vec::with_capacity(needed.len()));
+        for (copies, index) in needed.chunk_by(|a, b| (a.rank, a.key) == (b.rank, b.key)).zip(0..) {
             keys[copies[0].rank as usize].push(copies[0].key);
             ghosts.extend(copies.iter().map(|copy| [index, copy.place]));
         }

@@ -14,13 +14,8 @@ const LOWER: raw::cublasFillMode_t = raw::cublasFillMode_t::CUBLAS_FILL_MODE_LOW
 static CALLS: Group = Group::new(
     crate::Name::Cublas,
     &[
-        "cublasCreate_v2",
-        "cublasDestroy_v2",
-        "cublasSetStream_v2",
-        "cublasStrsm_v2",
-        "cublasDtrsm_v2",
-        "cublasSsyrk_v2",
-        "cublasDsyrk_v2",
+        "cublasCreate_v2", "cublasDestroy_v2", "cublasSetStream_v2", "cublasStrsm_v2", "cublasDtrsm_v2",
+        "cublasSsyrk_v2", "cublasDsyrk_v2",
     ],
 );
 

@@ -21,7 +21,7 @@ pub mod sparse;
 use std::sync::OnceLock;
 
 pub use cudarc::cusolver::sys as raw;
-use cusparse_sys::loader::{self, Library, LoadError, Name};
+use cudirect_loader::{self as loader, Library, LoadError, Name};
 
 /// A missing library or a failed call.
 #[derive(Debug, Clone, thiserror::Error)]

@@ -5,7 +5,6 @@
 //! [`Error`]. Device memory is passed as plain addresses.
 
 mod descriptors;
-pub mod loader;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -13,10 +12,10 @@ use std::sync::OnceLock;
 
 pub use cudarc::cusparse::sys as raw;
 use cudarc::driver::sys::CUstream;
+use cudirect_loader::{self as loader, Library, LoadError};
 
 pub use descriptors::{Csr, GeneralMatrix};
 use descriptors::{DenseMatrix, DenseVector, SparseMatrix};
-use loader::{Library, LoadError};
 
 const SYMBOLS: &[&str] = &[
     "cusparseCreate",
@@ -71,11 +70,6 @@ pub enum Precision {
 }
 
 impl Precision {
-    /// The precision of `f32` or `f64`, told apart by size.
-    pub const fn of<T>() -> Self {
-        if size_of::<T>() == 4 { Self::Single } else { Self::Double }
-    }
-
     fn data_type(self) -> raw::cudaDataType {
         match self {
             Self::Single => raw::cudaDataType::CUDA_R_32F,

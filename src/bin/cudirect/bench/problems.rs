@@ -83,7 +83,7 @@ pub fn elastic(handle: &Handle, edge: usize, clamped: bool) -> Result<(CsrMatrix
         }
     };
     let modes: Vec<f64> = (0..6 * order).map(mode).collect();
-    Ok((from_rows(handle, order, row)?, MultiVector::from_slice(handle, (order, 6), order, &modes)?))
+    Ok((from_rows(handle, order, &row)?, MultiVector::from_slice(handle, (order, 6), order, &modes)?))
 }
 
 /// The same matrix with its rows and columns in one fixed, random order.
@@ -93,7 +93,7 @@ pub fn renumbered(a: &CsrMatrix) -> Result<CsrMatrix> {
     let (mut old, mut new): (Vec<usize>, _) = ((0..order).collect(), vec![0; order]);
     old.par_sort_unstable_by_key(|&row| (0..3).fold(row as u64, mix));
     (0..).zip(&old).for_each(|(place, &row)| new[row] = place);
-    from_rows(a.handle(), order, |row| {
+    from_rows(a.handle(), order, &|row| {
         let mut entries: Vec<_> =
             (offsets[old[row]]..offsets[old[row] + 1]).map(|k| (new[columns[k]], values[k])).collect();
         entries.sort_unstable_by_key(|entry| entry.0);
@@ -104,7 +104,7 @@ pub fn renumbered(a: &CsrMatrix) -> Result<CsrMatrix> {
 fn from_rows(
     handle: &Handle,
     order: usize,
-    row: impl Fn(usize) -> Vec<(u32, f64)> + Sync + Send,
+    row: &(dyn Fn(usize) -> Vec<(u32, f64)> + Sync),
 ) -> Result<CsrMatrix> {
     let (mut offsets, mut entries) = (vec![0], (Vec::new(), Vec::new()));
     for row in (0..order).into_par_iter().map(row).collect::<Vec<_>>() {

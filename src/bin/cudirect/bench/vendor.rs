@@ -31,7 +31,7 @@ pub fn getrs(a: &CsrMatrix, b: &Vector) -> Result<Timing> {
         order: order as i32,
         leading: order as i32,
         values: vector_address(&factors),
-        precision: Precision::of::<f64>(),
+        precision: Precision::Double,
     };
 
     // SAFETY: the stream outlives the library's handle, and its context is current on this thread.
@@ -113,7 +113,7 @@ fn describe(a: &CsrMatrix) -> Csr {
         offsets: address(&offsets, stream),
         indices: address(&indices, stream),
         values: vector_address(a.values()),
-        precision: Precision::of::<f64>(),
+        precision: Precision::Double,
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Outcome {
     /// The whole field on the first rank, if it was asked for.
     pub u: Vec<f64>,
     pub sweeps: usize,
-    /// Of the solve for the steady state.
+    /// The report of the solve for the steady state.
     pub report: Option<Report>,
     /// Allocation, upload, download and release on a GPU.
     pub transfer: f64,

@@ -41,7 +41,7 @@ impl Options {
         self.cycle_precision != Some(Precision::F64)
     }
 
-    /// Of one number in the cycle.
+    /// The bytes of one number in the cycle.
     fn cycle_bytes(&self) -> usize {
         if self.is_single() { 4 } else { 8 }
     }

@@ -16,7 +16,7 @@ const MOST_EMPTY_ROWS: usize = 1 << 22;
 
 pub struct System<T: Real> {
     pub a: CsrMatrix<T>,
-    /// Of the right-hand sides, which `b` holds one after another.
+    /// The shape of the right-hand sides, which `b` holds one after another.
     pub shape: (usize, usize),
     pub b: Vec<T>,
     pub amg: AlgebraicMultigrid,

@@ -46,7 +46,7 @@ pub struct Arguments {
     /// For amg: columns such as the rigid-body modes, in a file like that of --rhs [default: constants]
     #[arg(long, value_name = "FILE")]
     pub near_null_space: Option<PathBuf>,
-    /// The precision that amg smooths in [default: f32 under cg, and else that of the numbers]
+    /// The precision that amg smooths in [default: f32 under cg and auto, and else that of the numbers]
     #[arg(long, value_enum, ignore_case = true, value_name = "TYPE")]
     pub cycle_precision: Option<Precision>,
     /// Declare a null space: constant, for one vector on each floating component, or the columns of a file

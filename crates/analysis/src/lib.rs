@@ -1,0 +1,38 @@
+//! What a sparse factorisation knows from the pattern alone: a fill-reducing ordering, the elimination tree, the
+//! assembly tree of fronts, and an order in which to factor those.
+//!
+//! None of it depends on what is done to a front, so it serves any factorisation without pivoting between fronts.
+//! Results depend on the input alone, not on the number of threads.
+
+mod components;
+mod elimination;
+mod graph;
+mod matching;
+mod ordering;
+mod stages;
+mod supernodes;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use components::Groups;
+pub use elimination::Elimination;
+pub use graph::{Graph, NONE, inverse, is_dense};
+pub use matching::has_full_structural_rank;
+pub use ordering::{SMALL, best_elimination, minimum_degree, nested_dissection};
+pub use stages::Stages;
+pub use tree::{Front, Tree};
+
+/// Why an analysis could not be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// An ordering could not allocate its scratch.
+    OutOfMemory,
+    /// The fronts have at least so many rows in all, which is more than [`MOST_ROWS`].
+    TooManyRows(usize),
+}
+
+/// The most rows in all fronts, so that kernels can number them by 32-bit integers.
+pub const MOST_ROWS: usize = i32::MAX as usize - 1;
+
+type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,108 @@
+//! The order in which fronts are factored, and where their updates lie meanwhile.
+
+use std::collections::BTreeMap;
+
+use crate::tree::{Front, Tree};
+
+/// Sets of independent fronts, each of which a GPU factors together.
+pub struct Stages {
+    /// The fronts of a stage need only earlier stages.
+    pub stages: Vec<Vec<u32>>,
+    /// Where each front's update starts in the workspace. It lives until its parent's stage ends.
+    pub updates: Vec<u64>,
+    /// The numbers that the workspace must hold.
+    pub workspace_len: u64,
+}
+
+impl Stages {
+    /// Whole levels need the fewest launches but the most memory. So the postorder is cut into
+    /// more and more runs, each taken level by level, until the workspace is within `allowance`.
+    pub fn new(tree: &Tree, update_len: impl Fn(&Front) -> u64, allowance: u64) -> Self {
+        let lens: Vec<u64> = tree.fronts.iter().map(update_len).collect();
+        // Under any order, a front's update and those of its children are alive together.
+        let family =
+            |front: usize| lens[front] + tree.children_of(front).map(|child| lens[child]).sum::<u64>();
+        let least = (0..lens.len()).map(family).max().unwrap_or(0);
+        let mut best = Self::in_runs(tree, &lens, 1);
+        for runs in (1..=10).map(|power| 1 << power) {
+            if best.workspace_len <= allowance.max(least + least / 2) {
+                break;
+            }
+            let next = Self::in_runs(tree, &lens, runs);
+            if next.workspace_len < best.workspace_len - best.workspace_len / 10 {
+                best = next;
+            }
+        }
+        best
+    }
+
+    fn in_runs(tree: &Tree, lens: &[u64], runs: u64) -> Self {
+        let (run_len, mut sum) = (lens.iter().sum::<u64>() / runs + 1, 0);
+        let key = |(front, len): (&Front, &u64)| {
+            sum += len;
+            (sum / run_len, front.level)
+        };
+        let keys: Vec<(u64, u32)> = tree.fronts.iter().zip(lens).map(key).collect();
+        let mut order: Vec<u32> = (0..keys.len() as u32).collect();
+        order.sort_by_key(|&front| keys[front as usize]);
+        let stages: Vec<Vec<u32>> =
+            order.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]).map(<[u32]>::to_vec).collect();
+
+        let (mut arena, mut updates) = (Arena::default(), vec![0; lens.len()]);
+        for stage in &stages {
+            stage.iter().for_each(|&front| updates[front as usize] = arena.allocate(lens[front as usize]));
+            for child in stage.iter().flat_map(|&front| tree.children_of(front as usize)) {
+                arena.release(updates[child], lens[child]);
+            }
+        }
+        Self { stages, updates, workspace_len: arena.len }
+    }
+}
+
+/// A best-fit allocator of offsets, which grows where no gap fits.
+#[derive(Default)]
+struct Arena {
+    len: u64,
+    /// The length of the gap at each start.
+    gaps: BTreeMap<u64, u64>,
+    by_len: std::collections::BTreeSet<(u64, u64)>,
+}
+
+impl Arena {
+    fn allocate(&mut self, len: u64) -> u64 {
+        if len == 0 {
+            return 0;
+        }
+        if let Some(&(room, start)) = self.by_len.range((len, 0)..).next() {
+            self.close(start);
+            self.release(start + len, room - len);
+            return start;
+        }
+        let start = self.close_before(self.len);
+        self.len = start + len;
+        start
+    }
+
+    fn release(&mut self, start: u64, len: u64) {
+        if len > 0 {
+            let (start, end) = (self.close_before(start), start + len + self.close(start + len));
+            self.gaps.insert(start, end - start);
+            self.by_len.insert((end - start, start));
+        }
+    }
+
+    /// Removes the gap that starts here, if any, and returns its length.
+    fn close(&mut self, start: u64) -> u64 {
+        let len = self.gaps.remove(&start).unwrap_or(0);
+        self.by_len.remove(&(len, start));
+        len
+    }
+
+    /// Removes the gap that ends here, if any, and returns its start.
+    fn close_before(&mut self, end: u64) -> u64 {
+        match self.gaps.range(..end).next_back() {
+            Some((&start, &len)) if start + len == end => end - self.close(start),
+            _ => end,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Sparse QR in f64. faer has no transposed solve with it, so the transpose is factored too.
+
+use faer::sparse::linalg::SupernodalThreshold;
+use faer::sparse::linalg::qr::{QrRef, QrSymbolicParams, SymbolicQr, factorize_symbolic_qr};
+use faer::{Conj, Par};
+
+use crate::{
+    Compressed, Error, Factorization, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism, zeros,
+};
+
+/// The symbolic factorisations of a matrix and of its transpose.
+pub struct QrAnalysis([SymbolicQr<u32>; 2]);
+
+impl QrAnalysis {
+    /// The pattern must have full structural rank, or solves panic.
+    pub fn new(a: Pattern) -> Result<Self, Error> {
+        // Without supernodes, faer takes quadratic time on a chain of rows.
+        let parameters = QrSymbolicParams {
+            supernodal_flop_ratio_threshold: SupernodalThreshold::FORCE_SUPERNODAL,
+            ..Default::default()
+        };
+        let analyse = |pattern| factorize_symbolic_qr(pattern, parameters).map_err(Error::of);
+        let by_columns = a.by_columns();
+        Ok(Self([analyse(by_columns.pattern())?, analyse(a.as_transpose())?]))
+    }
+
+    /// What [`allocate`](Self::allocate) takes.
+    pub fn bytes(&self) -> u128 {
+        self.0.iter().map(|symbolic| 8 * symbolic.len_val() as u128 + 4 * symbolic.len_idx() as u128).sum()
+    }
+
+    /// Room for the factors.
+    #[inline(never)]
+    pub fn allocate(self) -> Result<Box<dyn Factorization<f64>>, Error> {
+        let [plain, transposed] = self.0.map(|symbolic| {
+            Ok(Factors { indices: zeros(symbolic.len_idx())?, values: zeros(symbolic.len_val())?, symbolic })
+        });
+        Ok(Box::new(Qr { both: [plain?, transposed?], is_factored: false }))
+    }
+}
+
+struct Qr {
+    /// The factors of the matrix, and of its transpose.
+    both: [Factors; 2],
+    is_factored: bool,
+}
+
+struct Factors {
+    symbolic: SymbolicQr<u32>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Factorization<f64> for Qr {
+    fn factor_scratch(&self) -> ScratchSize {
+        let [plain, transposed] = self.both.each_ref().map(|Factors { symbolic, .. }| {
+            symbolic.factorize_numeric_qr_scratch::<f64>(parallelism(symbolic.nrows()), Default::default())
+        });
+        ScratchSize(plain.or(transposed))
+    }
+
+    fn factor(&mut self, a: Compressed<f64>, scratch: &mut Scratch) -> Result<Pivots, Error> {
+        let (by_columns, threads) = (a.by_columns(), parallelism(a.pattern.order()));
+        for (factors, a) in self.both.iter_mut().zip([by_columns.matrix(), a.as_transpose()]) {
+            let Factors { symbolic, indices, values } = factors;
+            symbolic.factorize_numeric_qr(indices, values, a, threads, scratch.stack(), Default::default());
+        }
+        self.is_factored = true;
+        Ok(Pivots::Good)
+    }
+
+    fn solve_scratch(&self, columns: usize) -> ScratchSize {
+        let [plain, transposed] = self
+            .both
+            .each_ref()
+            .map(|factors| factors.symbolic.solve_in_place_scratch::<f64>(columns, Par::Seq));
+        ScratchSize(plain.or(transposed))
+    }
+
+    fn solve(&self, x: &mut [f64], transposed: bool, scratch: &mut Scratch) {
+        assert!(self.is_factored, "a solve comes after a factorisation");
+        let Factors { symbolic, indices, values } = &self.both[usize::from(transposed)];
+        // SAFETY: `factor` has filled both arrays for this analysis.
+        let factors = unsafe { QrRef::new_unchecked(symbolic, indices, values) };
+        factors.solve_in_place_with_conj(
+            Conj::No,
+            columns_of(x, symbolic.nrows()),
+            Par::Seq,
+            scratch.stack(),
+        );
+    }
+}

@@ -1,0 +1,23 @@
+// A view of a matrix; see entries.rs.
+
+#pragma once
+#include "teams.cuh"
+
+enum { DROPPED, KEPT };
+
+struct Entries : Teams {
+    const real* values;
+    const unsigned* sources;
+    const double *row_factors, *column_factors;
+    const unsigned char* marks;
+    const double* diagonal;
+
+    __device__ bool keeps(unsigned entry) const { return !marks || __ldg(marks + entry) != DROPPED; }
+    __device__ unsigned column(unsigned entry) const { return __ldg(indices + entry); }
+
+    __device__ double value(unsigned entry, usize row, unsigned column) const {
+        const double value = __ldg(values + (sources ? __ldg(sources + entry) : entry));
+        const double scaled = row_factors ? __ldg(row_factors + row) * value * __ldg(column_factors + column) : value;
+        return diagonal && column == row ? __ldg(diagonal + row) : scaled;
+    }
+};

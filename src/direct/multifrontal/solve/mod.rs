@@ -1,0 +1,217 @@
+//! Enqueues solves: one launch for one right-hand side, and three for up to 16.
+
+mod tasks;
+#[cfg(test)]
+mod tests;
+
+use cudirect_analysis::Tree;
+pub(super) use tasks::Task;
+use tasks::{BUNDLE, COUNTERS, Shape};
+
+use super::assembly::WARP_HEADER;
+use super::indices::Indices;
+use super::layout::Layout;
+use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, Source, device_struct, kernels, source};
+use crate::backend::{Buffer, Context};
+use crate::direct::engine::RHS_BLOCK;
+use crate::direct::scaling::Scaling;
+use crate::error::{Error, Result};
+use crate::handle::Handle;
+use crate::real::Real;
+use crate::vector::Vector;
+
+// What the kernels are written for.
+const _: () = assert!(RHS_BLOCK == 16 && BLOCK == 32 * BUNDLE);
+
+static TASKS_HEADER: Source = source!("tasks.cuh", WARP_HEADER);
+
+device_struct! {
+    struct Numbering<'a, T> {
+        permutation: In<'a, u32>,
+        inverse_permutation: In<'a, u32>,
+        scales: In<'a, T>,
+    }
+}
+
+device_struct! {
+    /// The arrays of a solve, as tasks.cuh describes them.
+    struct Solve<'a, T, F> {
+        tasks: In<'a, Task>,
+        state: Out<'a, u64>,
+        forward: In<'a, F>,
+        backward: In<'a, F>,
+        rows: In<'a, u32>,
+        source_offsets: In<'a, u32>,
+        sources: In<'a, u32>,
+        equations: Numbering<'a, T>,
+        unknowns: Numbering<'a, T>,
+        b: In<'a, T>,
+        x: Out<'a, T>,
+        work: Out<'a, T>,
+        bundles: u32,
+        order: u32,
+        rhs_count: u32,
+    }
+}
+
+mod one {
+    use super::*;
+
+    pub(super) const SHAPE: Shape = Shape { columns: 16, widest_fused: 256 };
+
+    kernels! {
+        source!("one.cu", TASKS_HEADER), [real = T, stored = F];
+        fn solve_one(solve: &Solve<T, F>);
+    }
+
+    /// # Safety
+    /// The arrays belong to one plan, and the tasks have this shape.
+    pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
+        // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
+        unsafe { kernel::solve_one(call, Grid::Resident { blocks: solve.bundles as usize, each: 3 }, solve) }
+    }
+}
+
+mod many {
+    use super::*;
+
+    pub(super) const SHAPE: Shape = Shape { columns: 32, widest_fused: 256 };
+
+    kernels! {
+        source!("many.cu", TASKS_HEADER), [real = T, stored = F];
+        fn load_rhs | solve_many | store_solutions(solve: &Solve<T, F>);
+    }
+
+    /// # Safety
+    /// The arrays belong to one plan, the tasks have this shape, and the work array has room for 16 right-hand sides.
+    pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
+        let pairs = Grid::Threads(8 * solve.order as usize);
+        // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
+        unsafe {
+            kernel::load_rhs(call, pairs, solve)?;
+            kernel::solve_many(call, Grid::Resident { blocks: solve.bundles as usize, each: 2 }, solve)?;
+            kernel::store_solutions(call, pairs, solve)
+        }
+    }
+}
+
+pub(super) fn tasks_for_one(tree: &Tree, layout: &Layout) -> Vec<Task> {
+    tasks::tasks(tree, layout, one::SHAPE)
+}
+
+/// The numbers that a solve keeps for each right-hand side.
+pub(super) fn work_len(tree: &Tree) -> usize {
+    2 * tree.permutation.len() + tree.rows.len()
+}
+
+/// The 64-bit count of tickets, and the counters.
+pub(super) fn state_bytes(tree: &Tree) -> usize {
+    8 + 4 * COUNTERS as usize * tree.fronts.len()
+}
+
+/// A factor, and what to solve with it.
+pub(super) struct Operands<'a, T: Real, F: Real> {
+    pub(super) tree: &'a Tree,
+    pub(super) layout: &'a Layout,
+    pub(super) indices: &'a Indices,
+    pub(super) factor: &'a Buffer<F>,
+    pub(super) transposed: bool,
+    /// The right-hand sides of the matrix as it was before scaling. Without them, the solve is in place.
+    pub(super) unscaled: Option<(&'a Vector<T>, &'a Scaling<T>)>,
+}
+
+/// What the solves of one factorisation write beside their work array.
+pub(super) struct Solver {
+    state: Buffer<u8>,
+    many: Many,
+}
+
+/// What several right-hand sides need. It is made on first use, as its work array can rival the factor in size.
+enum Many {
+    Untried { spare_bytes: usize },
+    Ready { tasks: Buffer<Task>, state: Buffer<u8>, work: Buffer<u8> },
+    NoRoom,
+}
+
+impl Many {
+    /// `real` is the size of a number in the vectors.
+    fn new(context: &Context, tree: &Tree, layout: &Layout, real: usize, spare_bytes: usize) -> Result<Self> {
+        let (tasks, work_bytes) =
+            (tasks::tasks(tree, layout, many::SHAPE), RHS_BLOCK * real * work_len(tree));
+        if work_bytes + size_of_val(&*tasks) + state_bytes(tree) > spare_bytes {
+            return Ok(Self::NoRoom);
+        }
+        let ready = || {
+            Ok(Self::Ready {
+                work: Buffer::zeros(context, work_bytes)?,
+                tasks: Buffer::from_slice(context, &tasks)?,
+                state: Buffer::zeros(context, state_bytes(tree))?,
+            })
+        };
+        match ready() {
+            Err(Error::OutOfMemory { .. }) => Ok(Self::NoRoom),
+            other => other,
+        }
+    }
+}
+
+impl Solver {
+    pub(super) fn new(context: &Context, tree: &Tree, spare_bytes: usize) -> Result<Self> {
+        Ok(Self { state: Buffer::zeros(context, state_bytes(tree))?, many: Many::Untried { spare_bytes } })
+    }
+
+    /// Solves for each column of `x`. `workspace` has room for the work of one.
+    pub(super) fn run<T: Real, F: Real>(
+        &mut self,
+        handle: &Handle,
+        Operands { tree, layout, indices, factor, transposed, unscaled }: Operands<T, F>,
+        workspace: &mut Buffer<u8>,
+        x: &mut Vector<T>,
+    ) -> Result<()> {
+        let order = tree.permutation.len();
+        let columns = x.len() / order;
+        if let (&Many::Untried { spare_bytes }, 2..) = (&self.many, columns) {
+            self.many = Many::new(handle.context(), tree, layout, size_of::<T>(), spare_bytes)?;
+        }
+        let (tasks, state, work, at_once) = match &mut self.many {
+            Many::Ready { tasks, state, work } if columns > 1 => (&*tasks, state, work, RHS_BLOCK),
+            _ => (&indices.tasks, &mut self.state, workspace, 1),
+        };
+        let call = handle.enter()?.expect_cuda();
+        let (factor, x) = (call.read(factor), call.write(&mut x.buffer));
+        let b = unscaled.map(|(b, _)| call.read(&b.buffer));
+        let numbering = |scales| Numbering {
+            permutation: call.read(&indices.permutation),
+            inverse_permutation: call.read(&indices.inverse_permutation),
+            scales: call.read_if(scales),
+        };
+        let mut solve = Solve {
+            tasks: call.read(tasks),
+            state: call.write(state).cast(),
+            forward: factor.skip(0),
+            backward: factor.skip(layout.backward_offset as usize),
+            rows: call.read(&indices.rows),
+            source_offsets: call.read(&indices.source_offsets),
+            sources: call.read(&indices.sources),
+            equations: numbering(unscaled.map(|(_, scaling)| &scaling.rows.buffer)),
+            unknowns: numbering(unscaled.map(|(_, scaling)| &scaling.columns.buffer)),
+            b: In::skip(&x, 0),
+            x: x.skip(0),
+            work: call.write(work).cast(),
+            bundles: (tasks.len() / BUNDLE) as u32,
+            order: order as u32,
+            rhs_count: 0,
+        };
+        if transposed {
+            std::mem::swap(&mut solve.forward, &mut solve.backward);
+            std::mem::swap(&mut solve.equations, &mut solve.unknowns);
+        }
+        for first in (0..columns).step_by(at_once) {
+            (solve.b, solve.x) = (b.as_ref().unwrap_or(&x).skip(first * order), x.skip(first * order));
+            solve.rhs_count = at_once.min(columns - first) as u32;
+            // SAFETY: the arrays were made for one plan and this many right-hand sides, and `x` and `b` hold `columns`.
+            unsafe { if at_once == 1 { one::enqueue(&call, &solve) } else { many::enqueue(&call, &solve) } }?;
+        }
+        Ok(())
+    }
+}

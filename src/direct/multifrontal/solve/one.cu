@@ -1,0 +1,110 @@
+// One right-hand side. In both sweeps a lane reads along one row of the panel.
+#include "tasks.cuh"
+
+// A row of a front's right-hand side: b plus the children's updates. `start` loads b and the first indices, which
+// need not wait for the children.
+struct Gathered {
+    static constexpr int EARLY = 3;
+    real value = 0;
+    unsigned next = 0, end = 0, places[EARLY] = {NONE, NONE, NONE};
+
+    __device__ void start(const Solve& in, const Task& task, unsigned row) {
+        next = __ldg(in.source_range(task, row));
+        end = __ldg(in.source_range(task, row) + 1);
+        const unsigned original = row < task.width ? __ldg(in.equations.permutation + task.first + row) : NONE;
+        UNROLL for (int i = 0; i < EARLY; ++i) places[i] = next + i < end ? __ldg(in.sources + next + i) : NONE;
+        if (original != NONE) value = in.equations.scale(original) * in.b[original];
+    }
+
+    __device__ real finish(const Solve& in) const {
+        const real* updates = in.work + 2 * usize(in.order);
+        real sum = value;
+        UNROLL for (int i = 0; i < EARLY; ++i) sum += places[i] != NONE ? __ldcg(updates + places[i]) : 0;
+        for (unsigned i = next + EARLY; i < end; ++i) sum += __ldcg(updates + __ldg(in.sources + i));
+        return sum;
+    }
+};
+
+struct One {
+    typedef real Sums[32];
+    // What this lane's output starts from, and its first input.
+    Gathered base, input;
+
+    __device__ One(const Solve& in, const Task& task) {
+        const unsigned row = task.output + LANE, i = task.begin + LANE;
+        const bool writes = task.team() && LANE < task.outputs;
+        if (task.step() == BACKWARD) {
+            // Nothing is gathered in this sweep. To save registers, `base` holds the place in x and its scale, and
+            // `input.next` the place of the first input.
+            if (writes) base.next = __ldg(in.unknowns.permutation + task.first + row);
+            if (i < task.end) input.next = in.input(task, i);
+            if (writes) base.value = in.unknowns.scale(base.next);
+            return;
+        }
+        if (writes && (task.step() == GATHER || row >= task.width)) base.start(in, task, row);
+        if (task.step() == GATHER_FORWARD && i < task.end) input.start(in, task, i);
+    }
+
+    __device__ void multiply(const Solve& in, const Task& task, Sums& sums) {
+        sums[LANE] = task.step() == BACKWARD ? backward(in, task) : forward(in, task);
+    }
+
+    __device__ real forward(const Solve& in, const Task& task) {
+        const unsigned row = task.output + LANE;
+        const unsigned reach = LANE < task.outputs ? min(task.end, row + 1) : 0;
+        real sum = base.finish(in);
+        for (unsigned begin = task.begin; begin < task.end; begin += 32) {
+            const stored* entries = in.forward + task.panel + usize(begin) * task.leading + row;
+            const unsigned i = begin + LANE;
+            real value = 0;
+            UNROLL for (int half = 0; half < 32; half += 16) {
+                if (begin + half >= task.end) break;
+                stored a[16];
+                UNROLL for (int j = 0; j < 16; ++j) {
+                    a[j] = begin + half + j < reach ? __ldg(entries + usize(half + j) * task.leading) : 0;
+                }
+                if (half == 0 && i < task.end) {
+                    value = task.step() == FORWARD ? __ldcg(in.work + in.input(task, i)) : input.finish(in);
+                }
+                UNROLL for (int j = 0; j < 16; ++j) sum += a[j] * __shfl_sync(FULL_WARP, value, half + j);
+            }
+            if (task.step() == GATHER_FORWARD && i + 32 < task.end) input.start(in, task, i + 32);
+        }
+        return sum;
+    }
+
+    __device__ real backward(const Solve& in, const Task& task) {
+        real sums[16] = {};
+        unsigned place = input.next;
+        for (unsigned row = task.begin + LANE; row - LANE < task.end; row += 32) {
+            const stored* entries = in.backward + task.panel + usize(task.output) * task.leading + row;
+            const unsigned columns = row < task.end ? min((unsigned)task.outputs, row + 1 - task.output) : 0;
+            const real value = columns ? __ldcg(in.work + place) : 0;
+            if (row + 32 < task.end) place = in.input(task, row + 32);
+            stored a[16];
+            UNROLL for (int j = 0; j < 16; ++j) a[j] = j < columns ? __ldg(entries + usize(j) * task.leading) : 0;
+            UNROLL for (int j = 0; j < 16; ++j) sums[j] += a[j] * value;
+        }
+        // Each exchange halves the columns that a lane holds, until lanes 2 j and 2 j + 1 have column j.
+        UNROLL for (int level = 3; level >= 0; --level) {
+            const int half = 1 << level;
+            const bool upper = LANE & 2 * half;
+            UNROLL for (int j = 0; j < 8; ++j) {
+                if (j >= half) continue;
+                const real low = sums[j], high = sums[j + half];
+                sums[j] = (upper ? high : low) + __shfl_xor_sync(FULL_WARP, upper ? low : high, 2 * half);
+            }
+        }
+        return __shfl_sync(FULL_WARP, sums[0] + __shfl_xor_sync(FULL_WARP, sums[0], 1), 2 * LANE);
+    }
+
+    __device__ void write(const Solve& in, const Task& task, const Sums* sums) const {
+        if (LANE >= task.outputs) return;
+        real sum = sums[0][LANE];
+        for (unsigned warp = 1; warp < task.team(); ++warp) sum += sums[warp][LANE];
+        in.work[in.output(task, task.output + LANE)] = sum;
+        if (task.step() == BACKWARD) in.x[base.next] = base.value * sum;
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 3) solve_one(Solve in) { run_tasks<One>(in); }

@@ -1,0 +1,102 @@
+// Runs both sweeps of a solve in one launch. tasks.rs makes the tasks, and describes their fields.
+#pragma once
+#include "warp.cuh"
+
+enum Step { IDLE, GATHER, GATHER_FORWARD, FORWARD, BACKWARD };
+
+struct alignas(16) Task {
+    usize panel;
+    unsigned leading, first, rows, output, begin, end, wait, arrivals, signal;
+    unsigned short width;
+    unsigned char outputs, role;
+
+    __device__ Step step() const { return Step(role % 16); }
+    // In the first warp of a team that shares outputs, the size of the team. 0 in the others.
+    __device__ unsigned team() const { return role / 16; }
+};
+
+// How the rows, or the columns, of the caller's matrix are permuted and scaled in the factor.
+struct Numbering {
+    // The caller's index at each pivot, and the pivot of each index.
+    const unsigned *permutation, *inverse_permutation;
+    // By the caller's index. Null for none.
+    const real* scales;
+
+    __device__ real scale(unsigned index) const { return scales ? __ldg(scales + index) : 1; }
+};
+
+struct Solve {
+    const Task* tasks;
+    // The number of tickets drawn in all solves, followed by the 32-bit counters.
+    usize* state;
+    // The panels of each sweep, which are the same for a symmetric factor.
+    const stored *forward, *backward;
+    // As in the assembly tree.
+    const unsigned *rows, *source_offsets, *sources;
+    // For `b`, and for `x`.
+    Numbering equations, unknowns;
+    // These two may be one array.
+    const real* b;
+    real* x;
+    // Three parts: the result of the forward sweep, by pivots; the gathered right-hand side and later the solution,
+    // by pivots; and the updates, by their places in `rows`.
+    real* work;
+    unsigned bundles, order, rhs_count;
+
+    // Where the entries of `sources` for a row of the task's front start and end.
+    __device__ const unsigned* source_range(const Task& task, unsigned row) const {
+        return source_offsets + task.first + task.rows + row;
+    }
+
+    // Where in `work` an input is that has been gathered already.
+    __device__ unsigned input(const Task& task, unsigned i) const {
+        if (task.step() != BACKWARD) return order + task.first + i;
+        return i < task.width ? task.first + i : order + __ldg(rows + task.rows + i - task.width);
+    }
+
+    __device__ unsigned output(const Task& task, unsigned i) const {
+        if (task.step() == GATHER || task.step() == BACKWARD) return order + task.first + i;
+        return i < task.width ? task.first + i : 2 * order + task.rows + i - task.width;
+    }
+};
+
+// Blocks take bundles (one task for each warp) in order, by drawing tickets from an atomic counter. A task waits only
+// for earlier
+// bundles, which running blocks have taken, so there is no deadlock however few blocks fit on the device. The counters
+// only ever rise, and need no reset between solves.
+//
+// A `Worker`'s constructor loads what does not depend on other tasks. After the wait comes its `multiply`, and then
+// `write` in the first warp of each team.
+template <typename Worker> __device__ void run_tasks(const Solve& in) {
+    __shared__ unsigned ticket, solves;
+    __shared__ typename Worker::Sums sums[WARPS];
+    unsigned* counters = (unsigned*)(in.state + 1);
+    // Each block stops at its first ticket past the last bundle. So every solve draws the same number of tickets,
+    // and a block can tell from its first one how many solves came before.
+    const usize tickets = in.bundles + gridDim.x;
+    if (threadIdx.x == BLOCK - 1) {
+        const usize drawn = atomicAdd(in.state, 1);
+        solves = drawn / tickets;
+        ticket = drawn % tickets;
+    }
+    for (__syncthreads(); ticket < in.bundles; __syncthreads()) {
+        const Task task = in.tasks[usize(ticket) * WARPS + WARP];
+        Worker worker(in, task);
+        if (task.team() && task.arrivals && LANE == 0) {
+            const unsigned expected = (solves + 1) * task.arrivals;
+            unsigned seen;
+            do {
+                asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(counters + task.wait) : "memory");
+            } while (seen != expected);
+        }
+        __syncthreads();
+        worker.multiply(in, task, sums[WARP]);
+        __syncthreads();
+        if (threadIdx.x == BLOCK - 1) ticket = atomicAdd(in.state, 1) - solves * tickets;
+        if (task.team()) {
+            worker.write(in, task, sums + WARP);
+            __syncwarp();
+            if (LANE == 0) asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
+        }
+    }
+}

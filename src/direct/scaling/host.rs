@@ -1,0 +1,79 @@
+//! Scales rows and columns by powers of two, so that units do not pass for ill-conditioning.
+
+use super::curtis_reid;
+use crate::csr::host::{HostMatrix, entries, row};
+use crate::error::{Error, Result};
+use crate::real::{Real, reciprocal_power_of_two};
+
+/// The scaled matrix is `diag(rows) A diag(columns)`.
+pub(crate) struct Scales<T> {
+    pub(crate) rows: Vec<T>,
+    pub(crate) columns: Vec<T>,
+}
+
+impl<T: Real> Scales<T> {
+    /// The scaled matrix in the precision `U`, with one more factor on its diagonal.
+    pub(crate) fn apply<U: Real>(&self, a: HostMatrix<T>, diagonal: f64) -> HostMatrix<U> {
+        let scaled = |(i, j, value)| U::of(self.entry(i, j, value) * if i == j { diagonal } else { 1.0 });
+        let (shape, values) = (a.shape(), entries(&a).map(scaled).collect());
+        let (offsets, indices, _) = a.into_raw_storage();
+        HostMatrix::new(shape, offsets, indices, values)
+    }
+
+    /// The 1-norm of the scaled matrix.
+    pub(crate) fn norm(&self, a: &HostMatrix<T>) -> f64 {
+        let mut sums = vec![0.0; a.cols()];
+        entries(a).for_each(|(i, j, value)| sums[j] += self.entry(i, j, value).abs());
+        sums.into_iter().fold(0.0, f64::max)
+    }
+
+    fn entry(&self, i: usize, j: usize, value: T) -> f64 {
+        self.rows[i].widen() * value.widen() * self.columns[j].widen()
+    }
+}
+
+/// Brings the largest entry of each row, then of each column, near 1.
+pub(crate) fn general<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
+    let rows = (0..a.rows()).map(|i| row_size(a, i).map(reciprocal::<T>)).collect::<Result<Vec<T>>>()?;
+    fit_columns(a, rows)
+}
+
+/// Like [`general`], but after Curtis and Reid's column scaling, so that the units of the unknowns do not matter and
+/// one large column cannot decide the scales of its rows. It is the second choice, as it weighs tiny entries like large
+/// ones.
+pub(crate) fn unit_free<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
+    let columns = curtis_reid::column_exponents(a);
+    let size =
+        |i| row(a, i).map(|(j, value)| value.widen().abs().log2() + columns[j]).fold(f64::MIN, f64::max);
+    fit_columns(a, (0..a.rows()).map(|i| reciprocal(size(i).exp2())).collect())
+}
+
+fn fit_columns<T: Real>(a: &HostMatrix<T>, rows: Vec<T>) -> Result<Scales<T>> {
+    let mut sizes = vec![0.0_f64; a.cols()];
+    for (i, j, value) in entries(a) {
+        sizes[j] = sizes[j].max((rows[i].widen() * value.widen()).abs());
+    }
+    if sizes.contains(&0.0) {
+        return Err(Error::Singular { row: None });
+    }
+    Ok(Scales { rows, columns: sizes.into_iter().map(reciprocal).collect() })
+}
+
+/// Brings the diagonal near 1 and keeps symmetry.
+pub(crate) fn symmetric<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
+    let factor = |i: usize| match a.get(i, i) {
+        Some(diagonal) if *diagonal > T::zero() => Ok(reciprocal(diagonal.widen().sqrt())),
+        _ => row_size(a, i).and(Err(Error::NotPositiveDefinite { what: "the matrix", row: Some(i) })),
+    };
+    let factors = (0..a.rows()).map(factor).collect::<Result<Vec<T>>>()?;
+    Ok(Scales { rows: factors.clone(), columns: factors })
+}
+
+fn row_size<T: Real>(a: &HostMatrix<T>, i: usize) -> Result<f64> {
+    let size = row(a, i).map(|(_, value)| value.widen().abs()).fold(0.0, f64::max);
+    if size > 0.0 { Ok(size) } else { Err(Error::Singular { row: Some(i) }) }
+}
+
+fn reciprocal<T: Real>(size: f64) -> T {
+    T::of(reciprocal_power_of_two::<T>(size))
+}

@@ -1,0 +1,153 @@
+//! The direct solver, as users set it up.
+
+use super::analysis::Analysis;
+use super::factors::Factors;
+use super::options::{Options, Ordering};
+use crate::amg::AlgebraicMultigrid;
+use crate::control::{Report, SolverControl};
+use crate::csr::{CsrMatrix, Triangle};
+use crate::error::{Result, check_square};
+use crate::handle::Handle;
+use crate::method::DirectMethod;
+use crate::real::Real;
+use crate::vector::{Vector, check_vectors};
+
+/// Solves `A x = b` by factoring `A`.
+///
+/// ```
+/// use cudirect::{CsrMatrix, Handle, SolverControl, SolverDirect, Vector};
+///
+/// let handle = Handle::auto()?;
+/// let a = CsrMatrix::from_triplets(&handle, (2, 2), &[(0, 0, 4.0), (0, 1, 2.0), (1, 0, 2.0), (1, 1, 4.0)])?;
+/// let b = Vector::from_slice(&handle, &[6.0, 6.0])?;
+/// let mut x = Vector::zeros(&handle, 2)?;
+///
+/// let mut factors = SolverDirect::new(&handle, SolverControl::default(), "Cholesky").factor(&a)?;
+/// let report = factors.solve(&mut x, &b)?;
+/// assert!(report.relative_residual() < 1e-15);
+/// # Ok::<(), cudirect::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SolverDirect {
+    options: Options,
+    multigrid: AlgebraicMultigrid,
+}
+
+impl SolverDirect {
+    /// The largest order at which `Cholesky` needs no search for separators and, on a GPU, solves
+    /// by one product of a few microseconds. Multigrid coarsens this far unless told otherwise.
+    pub(crate) const CHEAP_ORDER: usize = cudirect_analysis::SMALL;
+
+    /// A solver for a [`DirectMethod`] or its name. An unknown name is an error on first use.
+    pub fn new(handle: impl AsRef<Handle>, control: SolverControl, method: impl AsRef<str>) -> Self {
+        let options = Options::new(handle.as_ref(), control, method.as_ref());
+        Self { options, multigrid: AlgebraicMultigrid::new() }
+    }
+
+    /// Refuses a matrix whose factors would take more than `bytes`. For `Cholesky`, all of
+    /// [`Analysis::device_bytes`] counts.
+    #[must_use]
+    pub fn with_memory_budget(mut self, bytes: usize) -> Self {
+        self.options.memory_budget = Some(bytes);
+        self
+    }
+
+    /// Whether memory may go into a dense inverse that shortens `apply`: `A⁻¹` for `LU_dense` and,
+    /// on a GPU, for a small `Cholesky`; the last pivots' block for a large one. By default it may,
+    /// where the budget allows.
+    #[must_use]
+    pub fn with_explicit_inverse(mut self, allowed: bool) -> Self {
+        self.options.explicit_inverse = allowed;
+        self
+    }
+
+    /// Declares the matrices symmetric and given as this triangle. An entry in the other is an error.
+    #[must_use]
+    pub fn with_triangle(mut self, triangle: Triangle) -> Self {
+        self.options.triangle = Some(triangle);
+        self
+    }
+
+    /// The order of elimination, for `Cholesky` only, also where `auto` takes it.
+    #[must_use]
+    pub fn with_ordering(mut self, ordering: Ordering) -> Self {
+        self.options.ordering = ordering;
+        self
+    }
+
+    /// Whether the factor is kept in f32 under f64 vectors, for `Cholesky` only. That halves its
+    /// memory. `apply` is then as accurate as f32 allows, and `solve` refines to f64.
+    #[must_use]
+    pub fn with_single_precision(mut self, single: bool) -> Self {
+        self.options.single_precision_factor = single;
+        self
+    }
+
+    /// The multigrid that `auto` turns to where Cholesky's factor does not fit. Give it the block size and the
+    /// rigid-body modes of an elasticity problem.
+    #[must_use]
+    pub fn with_multigrid(mut self, multigrid: AlgebraicMultigrid) -> Self {
+        self.multigrid = multigrid;
+        self
+    }
+
+    /// The tolerance for a solve that cannot reach rounding level. Its step limit is used only where `auto` iterates.
+    pub fn control(&self) -> &SolverControl {
+        &self.options.control
+    }
+
+    /// The method, or an error that lists the known names.
+    pub fn method(&self) -> Result<DirectMethod> {
+        self.options.method()
+    }
+
+    /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky` only.
+    #[inline(never)]
+    pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
+        Analysis::new(&self.options, a, false)
+    }
+
+    /// The same for a matrix that is known to be symmetric, or `None` if the method has no analysis.
+    pub(crate) fn analyse_symmetric<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Option<Analysis<T>>> {
+        self.method()?.has_analysis().then(|| Analysis::new(&self.options, a, true)).transpose()
+    }
+
+    /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
+    #[inline(never)]
+    pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
+        Factors::new(&self.options, &self.multigrid, a)
+    }
+
+    /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
+    #[inline(never)]
+    pub fn solve<T: Real>(&self, a: &CsrMatrix<T>, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
+        // Factoring may take minutes, so the cheap refusals come first.
+        check_vectors(&self.options.handle, check_square(a.shape())?, x, b)?;
+        b.check_finite("b")?;
+        self.clone().with_explicit_inverse(false).factor(a)?.solve(x, b)
+    }
+
+    /// The method, if it goes with the options and can take `a`.
+    pub(crate) fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+        self.options.check(a)
+    }
+
+    /// The same on this rank alone, for a gathered matrix.
+    pub(crate) fn local(&self) -> Self {
+        let mut local = self.clone();
+        local.options.handle = self.options.handle.local();
+        local
+    }
+
+    /// Fails unless all of the handle's ranks have these options for their coarse solves.
+    pub(crate) fn check_alike(&self, handle: &Handle) -> Result<()> {
+        let options = (
+            self.method().ok(),
+            &self.options.ordering,
+            self.options.triangle,
+            self.options.single_precision_factor,
+            self.options.explicit_inverse,
+        );
+        handle.check_alike("the coarse solver with its options", options)
+    }
+}

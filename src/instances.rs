@@ -1,0 +1,32 @@
+//! Compiles the library's generic code here, for both precisions, so that a user's crate only links to it.
+//!
+//! A generic function is normally compiled in each crate that names its types. rustc makes an exception for one that is
+//! `#[inline(never)]` and that a dependency has already compiled with the same types. So the public functions that do
+//! real work have that attribute, and each module's `instances` takes their addresses.
+
+use crate::real::Real;
+use crate::{amg, csr, direct, fem, grid, io, krylov, multigrid, null_space, precond, vector};
+
+fn instances<T: Real>() -> [Vec<*const ()>; 11] {
+    [
+        vector::instances::<T>(),
+        null_space::instances::<T>(),
+        csr::instances::<T>(),
+        krylov::instances::<T>(),
+        precond::instances::<T>(),
+        io::instances::<T>(),
+        direct::instances::<T>(),
+        multigrid::instances::<T>(),
+        amg::instances::<T>(),
+        grid::instances::<T>(),
+        fem::instances::<T>(),
+    ]
+}
+
+/// Never called. Being public makes the compiler keep all that it names, and the linker drops what a program does not
+/// use.
+#[doc(hidden)]
+#[inline(never)]
+pub fn instantiate() -> impl Sized {
+    (instances::<f32>(), instances::<f64>())
+}
