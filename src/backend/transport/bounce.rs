@@ -1,4 +1,4 @@
-//! Memory through which halos pass on their route between a GPU and MPI.
+//! Memory through which halos pass on their way between a GPU and MPI.
 //!
 //! A GPU-aware MPI gets some too, on the device: it registers what it is given, and cannot do so for the
 //! stream's pool.

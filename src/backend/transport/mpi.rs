@@ -87,7 +87,7 @@ pub(crate) fn place_on_node(communicator: &impl Communicator) -> (usize, usize) 
     (node.rank() as usize, node.size() as usize)
 }
 
-/// Messages under route. Their memory must outlive them, so even a panic waits.
+/// Messages under way. Their memory must outlive them, so even a panic waits.
 struct Pending(Vec<ffi::MPI_Request>);
 
 impl Drop for Pending {
