@@ -73,7 +73,7 @@ pub enum Error {
         at_row(row)
     )]
     Singular { row: Option<usize> },
-    /// LU's entries grew until its factors were useless, though the matrix is not known to be singular.
+    /// The entries of LU or LDLᵀ grew until the factors were useless, though the matrix is not known to be singular.
     #[error(
         "LU is unstable on this matrix, since the entries of its factors grow too much; use the method auto or QR_host"
     )]

@@ -55,7 +55,7 @@ pub use backend::transport::{Traffic, Transport};
 pub use control::{Norm, Report, SolverControl};
 pub use csr::{CsrMatrix, PartitionedMatrix, Triangle};
 pub use cudarc;
-pub use direct::{Analysis, Factors, Ordering, SolverDirect};
+pub use direct::{Analysis, Factors, Inertia, LogDeterminant, Ordering, SolverDirect};
 pub use error::{Error, ErrorKind, Result, Stop};
 pub use handle::Handle;
 #[doc(hidden)]

@@ -11,6 +11,10 @@ use crate::error::{Error, Result};
 pub enum DirectMethod {
     /// `"Cholesky"`: for symmetric positive definite matrices, on the handle's device.
     Cholesky,
+    /// `"LDLT"`: for symmetric matrices, definite or not, on the handle's device.
+    Ldlt,
+    /// `"LU"`: for any square matrix, on the handle's device.
+    Lu,
     /// `"LU_dense"`: LU with row pivoting of a dense copy, on the handle's device. It is the default, as in deal.II.
     #[default]
     LuDense,
@@ -26,12 +30,15 @@ pub enum DirectMethod {
 
 impl DirectMethod {
     /// Every method that `Auto` chooses from.
-    pub const ALL: &'static [Self] = &[Self::Cholesky, Self::LuDense, Self::LuHost, Self::QrHost];
+    pub const ALL: &'static [Self] =
+        &[Self::Cholesky, Self::Ldlt, Self::Lu, Self::LuDense, Self::LuHost, Self::QrHost];
 
     /// The name that [`FromStr`] reads, in any case and with or without the underscore.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cholesky => "Cholesky",
+            Self::Ldlt => "LDLT",
+            Self::Lu => "LU",
             Self::LuDense => "LU_dense",
             Self::LuHost => "LU_host",
             Self::QrHost => "QR_host",
@@ -48,6 +55,8 @@ impl DirectMethod {
         let general = Properties { symmetric: false, definite: false, growth: false, multifrontal: false };
         match self {
             Self::Cholesky => Properties { symmetric: true, definite: true, multifrontal: true, ..general },
+            Self::Ldlt => Properties { symmetric: true, growth: true, multifrontal: true, ..general },
+            Self::Lu => Properties { growth: true, multifrontal: true, ..general },
             Self::LuDense | Self::LuHost => Properties { growth: true, ..general },
             Self::QrHost => general,
             // It takes every matrix, and hands the multifrontal options to the method that it tries first.
@@ -67,6 +76,13 @@ pub(crate) struct Properties {
     pub(crate) growth: bool,
     /// It takes an `Ordering`, and can keep its factor in f32.
     pub(crate) multifrontal: bool,
+}
+
+impl Properties {
+    /// It plans its pivots before it factors, and so has to judge and perhaps mend its factors.
+    pub(crate) fn pivots_statically(self) -> bool {
+        self.multifrontal && self.growth
+    }
 }
 
 impl FromStr for DirectMethod {

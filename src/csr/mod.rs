@@ -255,7 +255,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     #[inline(never)]
-    fn transpose(&self) -> Result<&Self> {
+    pub(crate) fn transpose(&self) -> Result<&Self> {
         if let Some(transpose) = self.transpose.get() {
             return Ok(transpose);
         }

@@ -61,7 +61,7 @@ impl Pattern {
     }
 
     /// [`transpose`](Self::transpose), kept for the next call.
-    pub(super) fn stored_transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
+    pub(crate) fn stored_transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
         if let Some(transpose) = self.transpose.get() {
             return Ok(transpose);
         }

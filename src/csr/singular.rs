@@ -51,7 +51,9 @@ impl<T: Real> CsrMatrix<T> {
 
     /// Makes the matrix nonsingular, by a larger diagonal in one row for each vector of its null space.
     /// For a compatible right-hand side, the solution then solves the singular system too.
-    pub(crate) fn anchor(&mut self, space: &NullSpace) -> Result<()> {
+    ///
+    /// Returns how many of the additions are negative: each turns a zero eigenvalue into one of its own sign.
+    pub(crate) fn anchor(&mut self, space: &NullSpace) -> Result<usize> {
         let a = self.to_host()?;
         let diagonal: Vec<f64> = (0..a.rows()).map(|i| a.get(i, i).map_or(0.0, |d| d.widen())).collect();
         let (mut places, mut additions) = (Vec::new(), Vec::new());
@@ -66,7 +68,8 @@ impl<T: Real> CsrMatrix<T> {
             let own = if diagonal[row].abs() < 1e-6 * schur.abs() { schur } else { diagonal[row] };
             additions.push(T::of(if alone || own == 0.0 { 1.0 + 2.0 * own.abs() } else { own }));
         }
-        self.values_mut().add_at(&places, &additions)
+        self.values_mut().add_at(&places, &additions)?;
+        Ok(additions.iter().filter(|&&addition| addition < T::zero()).count())
     }
 
     /// An anchored copy, if a null space is declared.

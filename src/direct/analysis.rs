@@ -1,20 +1,24 @@
-//! What is known about a factorisation from the pattern alone.
+//! What is known about a factorisation before it is made.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::factorization::Factorization;
+use super::factorization::analyse;
 use super::factors::Factors;
 use super::options::Options;
+use super::ordering::Orderer;
 use super::symbolic::{FACTOR_MEMORY, Symbolic};
+use super::system::check_both_triangles;
+use crate::amg::AlgebraicMultigrid;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, Result};
 use crate::real::Real;
 
 /// The ordering and the schedule for one pattern, from [`SolverDirect::analyse`](crate::SolverDirect::analyse).
 ///
-/// It allocates nothing on the device, and serves any number of factorisations. Clones share it.
+/// It holds nothing on the device, and serves any number of factorisations. Clones share it. `LDLT` and `LU` choose
+/// their pivots by the analysed values, and a factorisation whose own values do not suit those plans anew for itself.
 /// On a GPU, factors of one analysis that are alive together share their indices.
 ///
 /// ```
@@ -38,10 +42,15 @@ pub struct Analysis<T: Real = f64> {
 impl<T: Real> Analysis<T> {
     /// Unless the values are known to be `symmetric`, the pattern is checked for an undeclared triangle.
     pub(super) fn new(options: &Options, a: &CsrMatrix<T>, symmetric: bool) -> Result<Self> {
-        if !options.check(a)?.has_analysis() {
-            return Err(Error::InvalidArgument("only Cholesky has an analysis of its own".to_owned()));
+        let method = options.check(a)?;
+        if !method.has_analysis() {
+            return Err(Error::InvalidArgument(
+                "only Cholesky, LDLT and LU have an analysis of their own".to_owned(),
+            ));
+        } else if method.properties().symmetric && !symmetric && options.triangle.is_none() {
+            check_both_triangles(a)?;
         }
-        let symbolic = Symbolic::new(options, a, symmetric, Factorization::<T>::vector_bytes(a))?;
+        let symbolic = analyse(options, &Orderer::default(), a)?;
         Ok(Self { options: options.clone(), symbolic, pattern: a.pattern.clone(), precision: PhantomData })
     }
 
@@ -53,7 +62,7 @@ impl<T: Real> Analysis<T> {
             return Err(Error::PatternMismatch);
         }
         self.options.budget().require(FACTOR_MEMORY, self.symbolic.device_bytes())?;
-        Factorization::new(&self.options, a, Some(&self.symbolic)).map(Factors::of)
+        Factors::new(&self.options, &AlgebraicMultigrid::new(), a, Some(&self.symbolic))
     }
 
     /// The number of rows.
@@ -61,9 +70,9 @@ impl<T: Real> Analysis<T> {
         self.pattern.shape.0
     }
 
-    /// nnz(L): the entries that elimination can make non-zero, the diagonal included.
+    /// The entries that elimination can make non-zero: those of L with its diagonal and, for `LU`, those of U above it.
     pub fn factor_nnz(&self) -> u64 {
-        self.symbolic.factor_nnz
+        self.symbolic.size.entries
     }
 
     /// The additions and multiplications that those entries take to compute.
@@ -73,7 +82,7 @@ impl<T: Real> Analysis<T> {
 
     /// The bytes of the stored factor, whose dense blocks hold zeros too.
     pub fn factor_bytes(&self) -> usize {
-        self.symbolic.factor_bytes as usize
+        self.symbolic.size.bytes as usize
     }
 
     /// The bytes that [`Factors`] take on the device: the factor, its indices and workspace, a copy
@@ -82,7 +91,7 @@ impl<T: Real> Analysis<T> {
         self.symbolic.device_bytes() as usize
     }
 
-    /// The rows in the order of their elimination, fit for [`Ordering::Given`](crate::Ordering::Given).
+    /// The unknowns in the order of their elimination, fit for [`Ordering::Given`](crate::Ordering::Given).
     pub fn permutation(&self) -> Vec<usize> {
         self.symbolic.permutation().iter().map(|&row| row as usize).collect()
     }
@@ -92,7 +101,7 @@ impl<T: Real> fmt::Debug for Analysis<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Analysis")
             .field("unknowns", &self.unknowns())
-            .field("factor_nnz", &self.symbolic.factor_nnz)
+            .field("factor_nnz", &self.factor_nnz())
             .field("device_bytes", &self.device_bytes())
             .finish_non_exhaustive()
     }

@@ -1,10 +1,15 @@
-//! The method `auto`: Cholesky, then multigrid if that does not fit, then LU, then QR if LU is unstable.
+//! The choice among methods: that of `auto`, and the turn to the host that `LDLT` and `LU` take as their last remedy.
 
 use std::sync::Arc;
+
+use cudirect_analysis::DOMINANCE;
 
 use super::factorization::Factorization;
 use super::iterative::Iterative;
 use super::options::Options;
+use super::ordering::Orderer;
+use super::scaled::SECOND_OPINION;
+use super::symbolic::Symbolic;
 use crate::amg::AlgebraicMultigrid;
 use crate::control::Report;
 use crate::csr::{CsrMatrix, Pattern};
@@ -18,7 +23,7 @@ use crate::vector::{MultiVector, Vector};
 const DENSE_ON_A_GPU: usize = 4096;
 const DENSE_ON_THE_CPU: usize = 512;
 
-/// What solves the system.
+/// What solves the system. An iteration has a symmetric matrix, and so ignores `transposed`.
 pub(super) enum Chosen<T: Real> {
     Direct(Box<Factorization<T>>),
     Iterative(Box<Iterative<T>>),
@@ -40,45 +45,65 @@ impl<T: Real> Chosen<T> {
         }
     }
 
-    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
+    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<Report> {
         match self {
-            Self::Direct(factors) => factors.solve(x, b),
+            Self::Direct(factors) => factors.solve(x, b, transposed),
             Self::Iterative(iterative) => iterative.solve(x, b),
         }
     }
 
-    pub(super) fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
+    pub(super) fn solve_many(
+        &mut self,
+        x: &mut MultiVector<T>,
+        b: &MultiVector<T>,
+        transposed: bool,
+    ) -> Result<Vec<Report>> {
         match self {
-            Self::Direct(factors) => factors.solve_many(x, b),
+            Self::Direct(factors) => factors.solve_many(x, b, transposed),
             Self::Iterative(iterative) => iterative.solve_columns(&mut x.values, &b.values),
         }
     }
 
-    pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
+    pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<()> {
         match self {
-            Self::Direct(factors) => factors.apply(x, b),
+            Self::Direct(factors) => factors.apply(x, b, transposed),
             Self::Iterative(iterative) => iterative.solve_columns(x, b).map(drop),
         }
     }
 }
 
-/// All that `auto` needs to choose again, after a failed `refactor` or `solve`.
+/// All that is needed to choose again, after a failed `refactor` or `solve`.
 pub(super) struct Choice {
     options: Options,
+    /// `Auto`, or a method with static pivoting.
+    asked: DirectMethod,
     multigrid: AlgebraicMultigrid,
     /// As the caller gives it.
     pattern: Arc<Pattern>,
+    orderer: Orderer,
+    /// The user's analysis, for the method that was asked for.
+    known: Option<Symbolic>,
     pub(super) fallback: Option<String>,
 }
 
 impl Choice {
-    pub(super) fn new<T: Real>(options: &Options, multigrid: &AlgebraicMultigrid, a: &CsrMatrix<T>) -> Self {
-        Self {
+    /// `None` for a method that has nothing to turn to.
+    pub(super) fn new<T: Real>(
+        options: &Options,
+        multigrid: &AlgebraicMultigrid,
+        a: &CsrMatrix<T>,
+        known: Option<&Symbolic>,
+    ) -> Result<Option<Self>> {
+        let asked = options.check(a)?;
+        Ok((asked == DirectMethod::Auto || asked.properties().pivots_statically()).then(|| Self {
             options: options.clone(),
+            asked,
             multigrid: multigrid.clone(),
             pattern: a.pattern.clone(),
+            orderer: Orderer::default(),
+            known: known.cloned(),
             fallback: None,
-        }
+        }))
     }
 
     pub(super) fn fits<T: Real>(&self, a: &CsrMatrix<T>) -> Result<bool> {
@@ -86,73 +111,132 @@ impl Choice {
     }
 
     pub(super) fn factor<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
-        let cholesky = self.options.with_method(DirectMethod::Cholesky);
-        let refusal = match direct(&cholesky, a) {
-            Err(Error::NeedsDoublePrecision | Error::NotPositiveDefinite { .. })
-                if cholesky.single_precision_factor =>
-            {
-                direct(&Options { single_precision_factor: false, ..cholesky }, a)
-            }
-            other => other,
-        };
-        let mut refusal = match refusal {
-            Ok(chosen) => return Ok(self.take(chosen, None)),
-            Err(error) => recoverable(error)?,
-        };
-        if lacks_room(&refusal) {
-            match Iterative::new(&self.options, &self.multigrid, a) {
-                Ok(iterative) => {
-                    let why = format!(
-                        "Cholesky does not fit: {refusal}; for elasticity and other systems of \
-                         equations, multigrid needs the block size and the rigid-body modes"
-                    );
-                    return Ok(self.take(Chosen::Iterative(Box::new(iterative)), Some(why)));
+        let (mut method, mut refusal) = (self.asked, None);
+        if method == DirectMethod::Auto {
+            let mut error = match self.multifrontal(DirectMethod::Cholesky, a) {
+                Ok(chosen) => return Ok(self.take(chosen, None)),
+                Err(error) => recoverable(error)?,
+            };
+            if lacks_room(&error) {
+                match Iterative::new(&self.options, &self.multigrid, a) {
+                    Ok(iterative) => {
+                        let why = format!(
+                            "Cholesky does not fit: {error}; for elasticity and other systems of \
+                             equations, multigrid needs the block size and the rigid-body modes"
+                        );
+                        return Ok(self.take(Chosen::Iterative(Box::new(iterative)), Some(why)));
+                    }
+                    Err(other) => error = recoverable(other)?,
                 }
-                Err(error) => refusal = recoverable(error)?,
             }
+            method = if matches!(error, Error::NotSymmetric { .. }) {
+                DirectMethod::Lu
+            } else {
+                DirectMethod::Ldlt
+            };
+            refusal = Some(error).filter(|error| matches!(error.root_cause(), Error::Singular { .. }));
         }
-        let [first, second] = lu_methods(a).map(|method| self.options.with_method(method));
-        let lu = direct(&first, a).or_else(|error| match lacks_room(&error) {
-            true => direct(&second, a).map_err(|other| if lacks_room(&other) { error } else { other }),
-            false => Err(error),
-        });
-        match lu {
+        match self.multifrontal(method, a) {
             Ok(chosen) => Ok(self.take(chosen, None)),
-            Err(Error::Unstable) => {
-                // The other LU takes the columns in another order, and may be spared the growth.
-                let qr = direct(&self.options.with_method(DirectMethod::QrHost), a);
-                let chosen = qr.or_else(|error| {
-                    if lacks_room(&error) { direct(&second, a).or(Err(error)) } else { Err(error) }
-                })?;
-                Ok(self.take(chosen, Some(format!("{} is unstable on this matrix", first.method_name))))
-            }
-            // Cholesky has found the matrix singular, so more memory for LU would not help.
-            Err(error) if lacks_room(&error) && matches!(refusal.root_cause(), Error::Singular { .. }) => {
-                Err(refusal)
-            }
-            Err(error) => Err(error),
+            // Cholesky has found the matrix singular, so more memory would not help.
+            Err(error) if lacks_room(&error) && refusal.is_some() => Err(refusal.unwrap_or(error)),
+            Err(error) => self.after(method, error, a),
         }
     }
 
     /// For a matrix with the first one's pattern.
     pub(super) fn refactor<T: Real>(&mut self, chosen: &mut Chosen<T>, a: &CsrMatrix<T>) -> Result<()> {
+        let method = chosen.factorization().map_or(DirectMethod::Auto, Factorization::method);
         // A failed solve refactors the whole symmetric matrix, whose pattern is not that of a declared triangle.
-        if chosen.fits(a)? {
+        if (self.asked == DirectMethod::Auto || self.asked == method) && chosen.fits(a)? {
             let Err(error) = chosen.refactor(a) else { return Ok(()) };
+            let has_climbed = method.properties().pivots_statically()
+                && matches!(error, Error::Singular { .. } | Error::Unstable);
+            if has_climbed || self.asked == method {
+                *chosen = self.after(method, error, a)?;
+                return Ok(());
+            }
             recoverable(error)?;
         }
         *chosen = self.factor(a)?;
         Ok(())
     }
 
+    /// `auto` takes a factor in f64 where one in f32 fails.
+    fn multifrontal<T: Real>(&self, method: DirectMethod, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+        let options = Options { dominance: DOMINANCE, ..self.options.with_method(method) };
+        match self.direct(&options, a) {
+            Err(Error::NeedsDoublePrecision | Error::NotPositiveDefinite { .. })
+                if options.single_precision_factor && self.asked == DirectMethod::Auto =>
+            {
+                self.direct(&Options { single_precision_factor: false, ..options }, a)
+            }
+            other => other,
+        }
+    }
+
+    /// Turns to the methods with dynamic pivoting, once `failed` has given this error.
+    fn after<T: Real>(&mut self, failed: DirectMethod, error: Error, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+        let (is_auto, mut options) = (self.asked == DirectMethod::Auto, self.options.clone());
+        let why = match error {
+            Error::Unstable => format!("{failed} is unstable on this matrix"),
+            // Another scaling may see the matrix as regular. That is seldom, and not worth a long wait.
+            Error::Singular { row: None } => {
+                options.memory_budget = Some(SECOND_OPINION.min(options.memory_budget.unwrap_or(usize::MAX)));
+                format!("the matrix is singular to working precision as {failed} scales it")
+            }
+            _ if is_auto && lacks_room(&error) => format!("{failed} does not fit: {error}"),
+            _ => return Err(error),
+        };
+        let [first, second] = if is_auto { lu_methods(a) } else { [DirectMethod::LuHost; 2] };
+        let by = |method| self.direct(&options.with_method(method), a);
+        let outcome = match by(first) {
+            Err(other) if is_auto && lacks_room(&other) => by(second),
+            outcome => outcome,
+        };
+        let outcome = match outcome {
+            // The other LU takes the columns in another order, and may be spared the growth.
+            Err(Error::Unstable) if is_auto => by(DirectMethod::QrHost)
+                .or_else(|other| if lacks_room(&other) { by(second).or(Err(other)) } else { Err(other) }),
+            outcome => outcome,
+        };
+        match outcome {
+            Ok(chosen) => Ok(self.take(chosen, Some(why))),
+            Err(other) if lacks_room(&other) && !matches!(error, Error::Unstable) => Err(error),
+            Err(other) => Err(other),
+        }
+    }
+
+    /// The methods to try when `tried`, or an iteration, has had its answer refused.
+    fn later<T: Real>(&self, tried: Option<DirectMethod>, a: &CsrMatrix<T>) -> Vec<DirectMethod> {
+        use DirectMethod::{Auto, Cholesky, Ldlt, Lu, LuDense, LuHost, QrHost};
+        match tried {
+            Some(Ldlt | Lu) if self.asked != Auto => vec![LuHost],
+            _ if self.asked != Auto => Vec::new(),
+            // The matrix misses its declared null vectors by more than the tolerance, and no other method changes that.
+            Some(Cholesky) if a.null_space().is_some() => Vec::new(),
+            Some(QrHost) => Vec::new(),
+            Some(LuDense) => vec![QrHost, LuHost],
+            // A dense copy of a large matrix would take far longer than the rest together.
+            Some(LuHost) => vec![QrHost],
+            Some(Ldlt | Lu) => vec![lu_methods(a)[0], QrHost],
+            _ => vec![Lu, lu_methods(a)[0], QrHost],
+        }
+    }
+
+    fn direct<T: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+        let known = self.known.as_ref().filter(|_| options.method().is_ok_and(|method| method == self.asked));
+        Ok(Chosen::Direct(Box::new(Factorization::new(options, &self.orderer, a, known)?)))
+    }
+
     fn take<T: Real>(&mut self, chosen: Chosen<T>, fallback: Option<String>) -> Chosen<T> {
-        fallback.iter().for_each(|why| tracing::warn!(why, "auto turns to another method"));
+        fallback.iter().for_each(|why| tracing::warn!(why, "turning to another method"));
         self.fallback = fallback;
         chosen
     }
 }
 
-/// Runs a checked solve. If `auto` has chosen and the answer is refused, the slower methods try too, and the first
+/// Runs a checked solve. If there is a choice and the answer is refused, the slower methods try too, and the first
 /// that succeeds stays. Otherwise the first refusal stands.
 pub(super) fn solve<T: Real, R>(
     choice: Option<&mut Choice>,
@@ -168,18 +252,9 @@ pub(super) fn solve<T: Real, R>(
         Chosen::Direct(factors) => (factors.matrix()?, Some(factors.method())),
         Chosen::Iterative(iterative) => (iterative.matrix().try_clone()?, None),
     };
-    let later = match tried {
-        // The matrix misses its declared null vectors by more than the tolerance, and no other method changes that.
-        Some(DirectMethod::Cholesky) if a.null_space().is_some() => Vec::new(),
-        Some(DirectMethod::QrHost) => Vec::new(),
-        Some(DirectMethod::LuDense) => vec![DirectMethod::QrHost, DirectMethod::LuHost],
-        // A dense copy of a large matrix would take far longer than the rest together.
-        Some(DirectMethod::LuHost) => vec![DirectMethod::QrHost],
-        _ => vec![lu_methods(&a)[0], DirectMethod::QrHost],
-    };
-    for method in later {
+    for method in choice.later(tried, &a) {
         let options = Options { triangle: None, ..choice.options.with_method(method) };
-        match direct(&options, &a).and_then(|mut other| Ok((solve(&mut other)?, other))) {
+        match choice.direct(&options, &a).and_then(|mut other| Ok((solve(&mut other)?, other))) {
             Ok((solved, other)) => {
                 let first = tried.map_or("cg", DirectMethod::name);
                 *chosen = choice.take(other, Some(format!("{first} fails: {refusal}")));
@@ -189,10 +264,6 @@ pub(super) fn solve<T: Real, R>(
         }
     }
     Err(refusal)
-}
-
-fn direct<T: Real>(options: &Options, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
-    Ok(Chosen::Direct(Box::new(Factorization::new(options, a, None)?)))
 }
 
 /// The faster one first.

@@ -31,19 +31,36 @@ pub(super) enum Rejection {
     Inexact,
 }
 
-/// Lower bounds on the 1-norm and the ∞-norm of the inverse of `s`, which `engine` has factored.
+impl Rejection {
+    /// For a vector `v` that factors of this precision cannot recover, given `‖S v‖ / (‖S‖ ‖v‖)`.
+    pub(super) fn of_vector(image: f64, epsilon: f64) -> Self {
+        if image <= epsilon.powf(0.7) { Self::NullVector } else { Self::Inexact }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Estimate {
+    /// Lower bounds on the 1-norm and the ∞-norm of the inverse.
+    pub(super) inverse_norms: [f64; 2],
+    /// The relative error of a solve whose answer is the direction that the inverse stretches most.
+    pub(super) lost: f64,
+    pub(super) rejection: Option<Rejection>,
+}
+
+/// For the matrix `s`, which `engine` has factored.
 pub(super) fn estimate<T: Real>(
     engine: &mut dyn Engine<T>,
     s: Scaled<T>,
     symmetric: bool,
     [column, recovered]: [&mut Vector<T>; 2],
-) -> Result<Result<[f64; 2], Rejection>> {
+) -> Result<Estimate> {
     if column.is_empty() {
-        return Ok(Ok([1.0; 2]));
+        return Ok(Estimate { inverse_norms: [1.0; 2], lost: 0.0, rejection: None });
     }
     let by_columns = inverse_norm(engine, false, column, recovered)?;
+    let rejected = |why| Estimate { inverse_norms: [by_columns; 2], lost: 1.0, rejection: Some(why) };
     if !by_columns.is_finite() {
-        return Ok(Err(Rejection::Overflow));
+        return Ok(rejected(Rejection::Overflow));
     }
 
     // Rounding can give a singular matrix factors whose condition number is just below 1/ε. Hager's vector is then a
@@ -54,11 +71,14 @@ pub(super) fn estimate<T: Real>(
     let (lost, size) = (recovered.norm1()?, column.norm1()?);
     if !(s.scaling.norm * by_columns * engine.epsilon() < 1.0 && lost < 0.5 * size) {
         multiply(recovered, s, column)?;
-        let is_null = recovered.norm1()? <= engine.epsilon().powf(0.7) * s.scaling.norm * size;
-        return Ok(Err(if is_null { Rejection::NullVector } else { Rejection::Inexact }));
+        return Ok(rejected(Rejection::of_vector(
+            recovered.norm1()? / (s.scaling.norm * size),
+            engine.epsilon(),
+        )));
     }
     let by_rows = if symmetric { by_columns } else { inverse_norm(engine, true, column, recovered)? };
-    Ok(if by_rows.is_finite() { Ok([by_columns, by_rows]) } else { Err(Rejection::Overflow) })
+    let rejection = (!by_rows.is_finite()).then_some(Rejection::Overflow);
+    Ok(Estimate { inverse_norms: [by_columns, by_rows], lost: lost / size, rejection })
 }
 
 /// Hager's search for the column of the inverse, or of its transpose, with the largest sum, which it leaves in
@@ -107,7 +127,7 @@ fn keep_signs<T: Real>(x: &mut Vector<T>, least: f64) -> Result<()> {
 }
 
 /// `y = S x`, summed in twice the precision of f64.
-fn multiply<T: Real>(y: &mut Vector<T>, s: Scaled<T>, x: &Vector<T>) -> Result<()> {
+pub(super) fn multiply<T: Real>(y: &mut Vector<T>, s: Scaled<T>, x: &Vector<T>) -> Result<()> {
     let (n, inputs) = (y.len(), [&s.scaling.rows.buffer, &s.scaling.columns.buffer, &x.buffer]);
     match x.handle().enter()? {
         Target::Cpu(_) => {

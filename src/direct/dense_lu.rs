@@ -1,9 +1,10 @@
 //! LU of a dense copy: by cuSOLVER on a GPU, and by faer on the CPU.
 
+use cudirect_faer::LogDeterminant;
 use cusolver_sys::dense::{LARGEST_ORDER, Square};
 
 use super::budget::Budget;
-use super::engine::{Engine, Pivots};
+use super::engine::{Engine, Pivots, Size};
 use super::host_engine;
 use super::scaling::Scaled;
 use crate::backend::cuda::{Call, In};
@@ -12,18 +13,19 @@ use crate::csr::{CsrMatrix, describe};
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Vector, Window};
 
-pub(super) fn engine<T: Real>(budget: Budget, order: usize) -> Result<Box<dyn Engine<T>>> {
+pub(super) fn engine<T: Real>(budget: Budget, order: usize) -> Result<(Size, Box<dyn Engine<T>>)> {
     budget.require("the dense factors", bytes::<T>(order))?;
     // On the CPU too, so that a program that runs there runs on a GPU.
     if order > LARGEST_ORDER {
         let what = "the order of a matrix for LU_dense";
         return Err(Error::TooLarge { what, size: order as u128, limit: LARGEST_ORDER });
     }
+    let size = Size { entries: (order as u64).pow(2), bytes: bytes::<T>(order) };
     Ok(match budget.handle.enter()? {
-        Target::Cpu(_) => Box::new(host_engine::dense_lu::<T>(budget.handle, order)?),
-        Target::Cuda(_) => Box::new(Lu::new(budget.handle, order)?),
+        Target::Cpu(_) => (size, Box::new(host_engine::dense_lu::<T>(budget.handle, order)?)),
+        Target::Cuda(_) => (size, Box::new(Lu::new(budget.handle, order)?)),
     })
 }
 
@@ -34,7 +36,7 @@ pub(super) fn bytes<T>(order: usize) -> u128 {
 struct Lu<T: Real> {
     handle: Handle,
     order: usize,
-    factors: Buffer<T>,
+    factors: Vector<T>,
     /// The row that each step of LU swapped with, counted from 1.
     swaps: Buffer<i32>,
     info: Buffer<i32>,
@@ -44,7 +46,7 @@ impl<T: Real> Lu<T> {
     fn new(handle: &Handle, order: usize) -> Result<Self> {
         let context = handle.context();
         let (factors, swaps, info) = (
-            Buffer::zeros(context, order * order)?,
+            Vector::zeros(handle, order * order)?,
             Buffer::zeros(context, order)?,
             Buffer::zeros(context, 1)?,
         );
@@ -54,7 +56,7 @@ impl<T: Real> Lu<T> {
 
     fn expand(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<()> {
         let (library, (csr, _in_use), dense) =
-            (call.cusparse()?, describe(call, a), call.write(&mut self.factors));
+            (call.cusparse()?, describe(call, a), call.write(&mut self.factors.buffer));
         // SAFETY: the matrix is valid, and `factors` holds a dense matrix of its order.
         let bytes = unsafe { library.to_dense_workspace(csr, dense.address) }?;
         let mut workspace = Buffer::<u8>::zeros(self.handle.context(), bytes)?;
@@ -65,7 +67,7 @@ impl<T: Real> Lu<T> {
     fn factor_in_place(&mut self, call: &Call) -> Result<()> {
         let library = call.cusolver_dense()?;
         let (factors, swaps, info) =
-            (call.write(&mut self.factors), call.write(&mut self.swaps), call.write(&mut self.info));
+            (call.write(&mut self.factors.buffer), call.write(&mut self.swaps), call.write(&mut self.info));
         let a = square::<T>(self.order, &factors);
         // SAFETY: `factors` holds a dense matrix of this order.
         let len = unsafe { library.getrf_workspace(a) }?;
@@ -97,7 +99,7 @@ impl<T: Real> Engine<T> for Lu<T> {
         let call = self.handle.enter()?.expect_cuda();
         let library = call.cusolver_dense()?;
         let (factors, swaps, info, x) = (
-            call.read(&self.factors),
+            call.read(&self.factors.buffer),
             call.read(&self.swaps),
             call.write(&mut self.info),
             call.write(&mut x.buffer),
@@ -105,6 +107,17 @@ impl<T: Real> Engine<T> for Lu<T> {
         let a = square::<T>(self.order, &factors);
         // SAFETY: the factors and swaps come from a factorisation without a bad pivot, and `x` holds `columns` columns.
         Ok(unsafe { library.getrs(a, swaps.address, transposed, x.address, columns, info.address) }?)
+    }
+
+    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+        let places = Vec::from_iter((0..self.order).map(|k| (k * (self.order + 1)) as u32));
+        let (places, mut pivots) = (
+            Buffer::from_slice(self.handle.context(), &places)?,
+            Vector::<f64>::zeros(&self.handle, self.order)?,
+        );
+        pivots.copy_window(&self.factors, Window { order: Some(&places), ..Window::whole(self.order) })?;
+        let exchanges = (1..).zip(self.swaps.to_vec()?).filter(|(row, other)| row != other).count();
+        Ok(Some(LogDeterminant::of(pivots.to_vec()?.into_iter(), exchanges % 2 == 1)))
     }
 
     fn capturable(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What every factorisation offers.
 
+use cudirect_analysis::FailedPivot;
+use cudirect_faer::LogDeterminant;
 pub(super) use cudirect_faer::Pivots;
 
 use super::scaling::{Scaled, Scaling};
@@ -10,6 +12,21 @@ use crate::vector::Vector;
 /// Right-hand sides that are solved at once, which fixes the size of the scratch.
 pub(super) const RHS_BLOCK: usize = 16;
 
+/// The entries that elimination can make other than zero, and the bytes that they are stored in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub(super) entries: u64,
+    pub(super) bytes: u128,
+}
+
+/// Of the pivots of LDLᵀ or LU.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    pub(super) negative: usize,
+    /// Those that were too small, and were replaced.
+    pub(super) perturbed: usize,
+}
+
 /// A factorisation, set up for one pattern. It sees scaled values and checks nothing.
 pub(super) trait Engine<T: Real>: Send {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots>;
@@ -18,10 +35,29 @@ pub(super) trait Engine<T: Real>: Send {
     fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()>;
 
     /// Enqueues the solve with the matrix as it was before scaling.
-    fn solve_unscaled(&mut self, x: &mut Vector<T>, b: &Vector<T>, scaling: &Scaling<T>) -> Result<()> {
-        x.add_scaled_rows(T::one(), &scaling.rows, b, T::zero())?;
-        self.solve(x, false)?;
-        x.scale_rows(&scaling.columns)
+    fn solve_unscaled(
+        &mut self,
+        x: &mut Vector<T>,
+        b: &Vector<T>,
+        scaling: &Scaling<T>,
+        transposed: bool,
+    ) -> Result<()> {
+        let [equations, unknowns] = scaling.sides(transposed);
+        x.add_scaled_rows(T::one(), equations, b, T::zero())?;
+        self.solve(x, transposed)?;
+        x.scale_rows(unknowns)
+    }
+
+    /// `None` where a library hides the pivots.
+    fn determinant(&self) -> Result<Option<LogDeterminant>>;
+
+    fn counts(&self) -> Result<Counts> {
+        Ok(Counts::default())
+    }
+
+    /// The pivots of LDLᵀ or LU that were small for their columns.
+    fn failures(&self) -> Result<Vec<FailedPivot>> {
+        Ok(Vec::new())
     }
 
     fn capturable(&self) -> bool;
@@ -58,6 +94,10 @@ impl<T: Real> Engine<T> for Empty {
 
     fn solve(&mut self, _: &mut Vector<T>, _: bool) -> Result<()> {
         Ok(())
+    }
+
+    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+        Ok(Some(LogDeterminant { log_abs: 0.0, sign: 1.0 }))
     }
 
     fn capturable(&self) -> bool {

@@ -1,23 +1,40 @@
 //! A matrix factored by one method, with the checked solve around it.
 
+use cudirect_faer::LogDeterminant;
+
 use super::anchored::Anchored;
 use super::dense_lu;
-use super::engine::RHS_BLOCK;
+use super::engine::{RHS_BLOCK, Size};
+use super::inertia::Inertia;
 use super::inverse::Inverse;
 use super::options::Options;
+use super::ordering::Orderer;
 use super::refine::{Refiner, Unchecked};
 use super::refinement::Refinement;
 use super::residual::SIZES;
-use super::scaled::ScaledFactors;
-use super::symbolic::Symbolic;
+use super::scaled::{SECOND_OPINION, ScaledFactors, Source};
+use super::symbolic::{Matched, Symbolic};
 use super::system::System;
 use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
+use crate::handle::Handle;
 use crate::method::DirectMethod;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{MultiVector, Vector};
+
+/// What makes the corrections of a refinement.
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    /// The explicit inverse, where there is one.
+    Inverse,
+    Factors,
+    Gmres,
+}
+
+/// Refines some columns.
+type Refine<'a, T> = &'a mut dyn FnMut(&mut Refiner<T>, Unchecked<T>) -> Result<Vec<Refinement>>;
 
 /// Its callers check the sizes of the vectors, and that the last `refactor` has succeeded.
 pub(super) struct Factorization<T: Real> {
@@ -33,15 +50,28 @@ pub(super) struct Factorization<T: Real> {
 }
 
 impl<T: Real> Factorization<T> {
-    pub(super) fn new(options: &Options, a: &CsrMatrix<T>, symbolic: Option<&Symbolic>) -> Result<Self> {
+    /// `known` is an analysis of the pattern. Without one, a multifrontal method orders by `orderer`.
+    pub(super) fn new(
+        options: &Options,
+        orderer: &Orderer,
+        a: &CsrMatrix<T>,
+        known: Option<&Symbolic>,
+    ) -> Result<Self> {
         let _span = tracing::info_span!("factor").entered();
-        options.check(a)?;
+        let properties = options.check(a)?.properties();
         let mut refiner = Refiner::new(System::new(a, options.triangle)?)?;
         let anchored = Anchored::new(a, &mut refiner.system.a)?;
-        let analyse =
-            || symbolic.cloned().map_or_else(|| Symbolic::new(options, a, true, Self::vector_bytes(a)), Ok);
+        let held = refiner.system.held_bytes(!properties.symmetric);
         let (whole, scratch) = refiner.lend();
-        let scaled = ScaledFactors::new(options, whole, &analyse, scratch)?;
+        // A null space that was declared after the analysis may have added to the diagonal.
+        let known =
+            known.filter(|known| known.matched.as_ref().is_none_or(|matched| matched.entries == whole.nnz()));
+        let analyse = || match properties.definite {
+            true => analyse(options, orderer, a),
+            false => analyse_copy(options, orderer, a, whole, held),
+        };
+        let scaled =
+            ScaledFactors::new(options, whole, Source { orderer, known, analyse: &analyse }, scratch)?;
         let (options, inverse) = (options.clone(), room_for_inverse(options, &scaled)?);
         let mut factors = Self {
             options,
@@ -54,12 +84,6 @@ impl<T: Real> Factorization<T> {
         };
         factors.complete(a)?;
         Ok(factors)
-    }
-
-    /// The refiner's three vectors and its sizes, the two of the scaling, and three for a null space.
-    pub(super) fn vector_bytes(a: &CsrMatrix<T>) -> u128 {
-        let vectors = if a.null_space().is_some() { 8 } else { 5 };
-        vectors * a.shape().0 as u128 * size_of::<T>() as u128 + 8 * SIZES as u128
     }
 
     pub(super) fn fits(&self, a: &CsrMatrix<T>) -> Result<bool> {
@@ -76,44 +100,72 @@ impl<T: Real> Factorization<T> {
         self.complete(a)
     }
 
-    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
-        let incompatible_part = self.split(b)?;
-        let mut refined = self.refine(b, true)?;
-        if self.needs_the_factors(&refined) {
-            refined = self.refine(b, false)?;
-        }
-        let report = refined.verdict::<T>(&self.options.control, incompatible_part)?;
+    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<Report> {
+        let (part, compatible) = (self.split(b, transposed)?, self.compatible.take());
+        let b = compatible.as_ref().unwrap_or(b);
+        let reports = self
+            .escalate(transposed, part.as_slice(), &mut |refiner, solver| Ok(vec![refiner.run(solver, b)?]));
+        self.compatible = compatible;
+        let report = reports?.remove(0);
         x.copy_from(&self.refiner.best)?;
         Ok(report)
     }
 
-    pub(super) fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
+    pub(super) fn solve_many(
+        &mut self,
+        x: &mut MultiVector<T>,
+        b: &MultiVector<T>,
+        transposed: bool,
+    ) -> Result<Vec<Report>> {
         let (mut answers, mut reports) = (MultiVector::zeros(&self.options.handle, b.shape())?, Vec::new());
-        let (compatible, parts) = self.split_many(b)?;
+        let (compatible, parts) = self.split_many(b, transposed)?;
         let (b, columns) = (compatible.as_ref().unwrap_or(b), b.shape().1);
         for first in (0..columns).step_by(RHS_BLOCK) {
-            let block = first..columns.min(first + RHS_BLOCK);
-            let (refiner, solver) = self.parts(true);
-            let mut found = refiner.run_many(solver, &mut answers, b, block.clone())?;
-            if found.iter().any(|refined| self.needs_the_factors(refined)) {
-                let (refiner, solver) = self.parts(false);
-                found = refiner.run_many(solver, &mut answers, b, block)?;
-            }
-            for refined in found {
-                reports.push(refined.verdict::<T>(&self.options.control, parts.get(reports.len()).copied())?);
-            }
+            let (block, parts) =
+                (first..columns.min(first + RHS_BLOCK), parts.get(first..).unwrap_or_default());
+            reports.extend(self.escalate(transposed, parts, &mut |refiner, solver| {
+                refiner.run_many(solver, &mut answers, b, block.clone())
+            })?);
         }
         x.values.copy_from(&answers.values)?;
         Ok(reports)
     }
 
     /// The unchecked solve, for each column.
-    pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        self.parts(true).1.apply(x, b)
+    pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<()> {
+        self.parts(Effort::Inverse, transposed).1.apply(x, b)
     }
 
-    pub(super) fn options(&self) -> &Options {
-        &self.options
+    pub(super) fn size(&self) -> Size {
+        self.scaled.size
+    }
+
+    pub(super) fn inertia(&self) -> Option<Inertia> {
+        let (zero, anchors) =
+            self.anchored.as_ref().map_or((0, 0), |anchored| (anchored.space.dimension(), anchored.negative));
+        let negative = self.scaled.negative?.checked_sub(anchors)?;
+        Some(Inertia { positive: self.unknowns().checked_sub(negative + zero)?, negative, zero })
+    }
+
+    pub(super) fn log_determinant(&self) -> Result<LogDeterminant> {
+        if self.anchored.as_ref().is_some_and(|anchored| anchored.space.dimension() > 0) {
+            return Ok(LogDeterminant { log_abs: f64::NEG_INFINITY, sign: 0.0 });
+        } else if let Some(determinant) = self.scaled.determinant()? {
+            return Ok(determinant);
+        }
+        // faer hides the pivots of its sparse LU and QR, so the host factors once more by a method that shows them.
+        let options = Options {
+            handle: Handle::cpu(),
+            explicit_inverse: false,
+            triangle: None,
+            ..self.options.clone()
+        };
+        let a = CsrMatrix::from_host(&options.handle, &self.refiner.system.a.to_host()?)?;
+        let by = |options: &Options| Self::new(options, &Orderer::default(), &a, None)?.log_determinant();
+        by(&options.with_method(DirectMethod::Lu)).or_else(|error| {
+            by(&Options { memory_budget: Some(SECOND_OPINION), ..options.with_method(DirectMethod::LuDense) })
+                .or(Err(error))
+        })
     }
 
     pub(super) fn unknowns(&self) -> usize {
@@ -135,7 +187,7 @@ impl<T: Real> Factorization<T> {
     /// A copy of what was factored, with both triangles and its null space.
     pub(super) fn matrix(&self) -> Result<CsrMatrix<T>> {
         let mut a = self.refiner.system.a.try_clone()?;
-        a.set_null_space(self.anchored.as_ref().map(|anchored| anchored.projector.space().clone()))?;
+        a.set_null_space(self.anchored.as_ref().map(|anchored| anchored.space.clone()))?;
         Ok(a)
     }
 
@@ -154,25 +206,46 @@ impl<T: Real> Factorization<T> {
     }
 
     /// With a null space: keeps the compatible part of `b`, and returns the share of the rest.
-    fn split(&mut self, b: &Vector<T>) -> Result<Option<f64>> {
+    fn split(&mut self, b: &Vector<T>, transposed: bool) -> Result<Option<f64>> {
         let anchored = self.anchored.as_mut().zip(self.compatible.as_mut());
         let tolerance = self.options.control.tolerance();
-        let row_sizes = |sizes: &mut Vector<T>| self.refiner.system.a.row_sizes(sizes);
+        let row_sizes = |sizes: &mut Vector<T>| self.refiner.system.matrix(transposed)?.row_sizes(sizes);
         anchored
-            .map(|(anchored, compatible)| anchored.projector.split(compatible, b, tolerance, &row_sizes))
+            .map(|(anchored, compatible)| {
+                anchored.projector(transposed).split(compatible, b, tolerance, &row_sizes)
+            })
             .transpose()
     }
 
-    /// For `b`, or for what `split` has kept of it.
-    fn refine(&mut self, b: &Vector<T>, with_inverse: bool) -> Result<Refinement> {
-        let compatible = self.compatible.take();
-        let (refiner, solver) = self.parts(with_inverse);
-        let refined = refiner.run(solver, compatible.as_ref().unwrap_or(b));
-        self.compatible = compatible;
-        refined
+    /// Refines with more and more effort until every column passes. `parts` are those that `split` has given.
+    fn escalate(&mut self, transposed: bool, parts: &[f64], refine: Refine<T>) -> Result<Vec<Report>> {
+        let mut run = |own: &mut Self, effort| {
+            let (refiner, solver) = own.parts(effort, transposed);
+            refine(refiner, solver)
+        };
+        let control = self.options.control;
+        let verdicts = |found: &[Refinement]| -> Result<Vec<Report>> {
+            found
+                .iter()
+                .enumerate()
+                .map(|(k, refined)| refined.verdict::<T>(&control, parts.get(k).copied()))
+                .collect()
+        };
+        let mut found = run(self, Effort::Inverse)?;
+        if !transposed && found.iter().any(|refined| self.needs_the_factors(refined)) {
+            found = run(self, Effort::Factors)?;
+        }
+        verdicts(&found).or_else(|refusal| match self.method().properties().pivots_statically() {
+            true => run(self, Effort::Gmres).and_then(|found| verdicts(&found)).or(Err(refusal)),
+            false => Err(refusal),
+        })
     }
 
-    fn split_many(&mut self, b: &MultiVector<T>) -> Result<(Option<MultiVector<T>>, Vec<f64>)> {
+    fn split_many(
+        &mut self,
+        b: &MultiVector<T>,
+        transposed: bool,
+    ) -> Result<(Option<MultiVector<T>>, Vec<f64>)> {
         if self.anchored.is_none() {
             return Ok((None, Vec::new()));
         }
@@ -181,24 +254,55 @@ impl<T: Real> Factorization<T> {
             (MultiVector::zeros(handle, b.shape())?, Vector::zeros(handle, self.unknowns())?);
         for index in 0..b.shape().1 {
             b.get_column(index, &mut column)?;
-            parts.extend(self.split(&column)?);
+            parts.extend(self.split(&column, transposed)?);
             all.set_column(index, self.compatible.as_ref().unwrap_or(&column))?;
         }
         Ok((Some(all), parts))
     }
 
-    fn parts(&mut self, with_inverse: bool) -> (&mut Refiner<T>, Unchecked<'_, T>) {
-        let inverse = self.inverse.as_ref().filter(|_| with_inverse && self.inverse_is_accurate);
-        (
-            &mut self.refiner,
-            Unchecked { factors: &mut self.scaled, inverse, anchored: self.anchored.as_mut() },
-        )
+    fn parts(&mut self, effort: Effort, transposed: bool) -> (&mut Refiner<T>, Unchecked<'_, T>) {
+        let inverse = self
+            .inverse
+            .as_ref()
+            .filter(|_| effort == Effort::Inverse && self.inverse_is_accurate && !transposed);
+        let (factors, anchored, by_gmres) =
+            (&mut self.scaled, self.anchored.as_mut(), effort == Effort::Gmres);
+        (&mut self.refiner, Unchecked { factors, inverse, anchored, transposed, by_gmres })
     }
 
     /// Whether this answer came from the inverse, and triangular solves may do better.
     fn needs_the_factors(&self, refined: &Refinement) -> bool {
         self.inverse_is_accurate && !(refined.is_at_rounding_level::<T>() && refined.is_accurate::<T>())
     }
+}
+
+/// The analysis of a multifrontal method, for the matrix as the user gives it.
+pub(super) fn analyse<T: Real>(options: &Options, orderer: &Orderer, a: &CsrMatrix<T>) -> Result<Symbolic> {
+    let properties = options.method()?.properties();
+    if properties.definite {
+        return Symbolic::definite(options, orderer, a, vector_bytes(a, 0));
+    }
+    let mut system = System::new(a, options.triangle)?;
+    a.null_space().map(|space| system.a.anchor(space)).transpose()?;
+    analyse_copy(options, orderer, a, &system.a, system.held_bytes(!properties.symmetric))
+}
+
+/// The same for a method that pivots, given the solver's `copy` of `a` and the bytes that it holds.
+fn analyse_copy<T: Real>(
+    options: &Options,
+    orderer: &Orderer,
+    a: &CsrMatrix<T>,
+    copy: &CsrMatrix<T>,
+    held: u128,
+) -> Result<Symbolic> {
+    // The ladder keeps the two scales of the matching.
+    Symbolic::pivoted(options, orderer, copy, Matched::new(options, copy, false)?, held + vector_bytes(a, 2))
+}
+
+/// The refiner's three vectors and its sizes, the two of the scaling, three for a null space, and so many `more`.
+fn vector_bytes<T: Real>(a: &CsrMatrix<T>, more: u128) -> u128 {
+    let vectors = more + if a.null_space().is_some() { 8 } else { 5 };
+    vectors * a.shape().0 as u128 * size_of::<T>() as u128 + 8 * SIZES as u128
 }
 
 fn room_for_inverse<T: Real>(options: &Options, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {

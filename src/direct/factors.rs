@@ -2,9 +2,14 @@
 
 use std::fmt;
 
+use cudirect_faer::LogDeterminant;
+
 use super::auto::{self, Choice, Chosen};
 use super::factorization::Factorization;
+use super::inertia::Inertia;
 use super::options::Options;
+use super::ordering::Orderer;
+use super::symbolic::Symbolic;
 use crate::amg::{AlgebraicMultigrid, Hierarchy};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
@@ -38,31 +43,31 @@ pub struct Factors<T: Real = f64> {
     handle: Handle,
     unknowns: usize,
     chosen: Chosen<T>,
-    /// Under `auto`, which may choose again.
+    /// Under a method that may turn to another.
     choice: Option<Choice>,
     /// False after a failed `refactor`.
     valid: bool,
 }
 
 impl<T: Real> Factors<T> {
-    pub(super) fn new(options: &Options, multigrid: &AlgebraicMultigrid, a: &CsrMatrix<T>) -> Result<Self> {
-        if options.check(a)? != DirectMethod::Auto {
-            return Factorization::new(options, a, None).map(Self::of);
-        }
-        let mut choice = Choice::new(options, multigrid, a);
-        let chosen = choice.factor(a)?;
-        Ok(Self {
-            handle: options.handle.clone(),
-            unknowns: a.shape().0,
-            chosen,
-            choice: Some(choice),
-            valid: true,
-        })
+    /// `known` is an analysis of the pattern by the method of the options.
+    pub(super) fn new(
+        options: &Options,
+        multigrid: &AlgebraicMultigrid,
+        a: &CsrMatrix<T>,
+        known: Option<&Symbolic>,
+    ) -> Result<Self> {
+        let mut choice = Choice::new(options, multigrid, a, known)?;
+        let chosen = match &mut choice {
+            Some(choice) => choice.factor(a)?,
+            None => Chosen::Direct(Box::new(Factorization::new(options, &Orderer::default(), a, known)?)),
+        };
+        Ok(Self { handle: options.handle.clone(), unknowns: a.shape().0, chosen, choice, valid: true })
     }
 
     /// Factors new values on the same pattern, without a new analysis.
-    /// On a GPU, `Cholesky` reads them there and allocates nothing, unless `a` has a null space.
-    /// `auto` keeps its method for as long as that succeeds.
+    /// On a GPU, `Cholesky`, `LDLT` and `LU` read them there and allocate nothing, unless `a` has a null space or the
+    /// planned pivots no longer suit the values. `auto` keeps its method for as long as that succeeds.
     ///
     /// Another pattern is refused and changes nothing. After any other error, solves are refused
     /// until a `refactor` succeeds.
@@ -90,38 +95,83 @@ impl<T: Real> Factors<T> {
     ///
     /// It refines until the componentwise backward error reaches rounding level and, on an ill-conditioned matrix,
     /// until `x` stops changing. The report bounds the error, and an answer with no correct digit is refused.
-    #[inline(never)]
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
-        self.check_columns(x, b, 1)?;
-        let _span = tracing::info_span!("direct solve").entered();
-        auto::solve(self.choice.as_mut(), &mut self.chosen, &mut |chosen| chosen.solve(x, b))
+        self.solve_one(x, b, false)
+    }
+
+    /// The same for `Aᵀ x = b`. The first call after new values stores the transpose.
+    pub fn solve_transpose(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
+        self.solve_one(x, b, true)
     }
 
     /// Enqueues `x = A⁻¹ b` with no check of the answer and no allocation.
     /// Only the methods on the host wait for the device, and `auto` where it iterates.
-    #[inline(never)]
     pub fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        self.check_columns(x, b, 1)?;
-        self.chosen.apply(x, b)
+        self.apply_one(x, b, false)
+    }
+
+    /// The same for `x = A⁻ᵀ b`.
+    pub fn apply_transpose(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
+        self.apply_one(x, b, true)
     }
 
     /// [`solve`](Self::solve) for each column, with the solves shared as in
     /// [`apply_many`](Self::apply_many). An error leaves all of `x` as it was.
-    #[inline(never)]
     pub fn solve_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<Vec<Report>> {
-        let columns = self.check_shapes(x, b)?;
-        let _span = tracing::info_span!("direct solve", columns).entered();
-        auto::solve(self.choice.as_mut(), &mut self.chosen, &mut |chosen| chosen.solve_many(x, b))
+        self.solve_columns(x, b, false)
+    }
+
+    /// The same for `Aᵀ X = B`.
+    pub fn solve_many_transpose(
+        &mut self,
+        x: &mut MultiVector<T>,
+        b: &MultiVector<T>,
+    ) -> Result<Vec<Report>> {
+        self.solve_columns(x, b, true)
     }
 
     /// [`apply`](Self::apply) for all columns at once.
     ///
-    /// On a GPU, `Cholesky` reads its factor once for every 16 columns, and allocates a workspace for
-    /// them in the first call. If the device or the budget has no room, it takes them one by one.
-    #[inline(never)]
+    /// On a GPU, `Cholesky`, `LDLT` and `LU` read their factor once for every 16 columns, and allocate a workspace for
+    /// them in the first call. If the device or the budget has no room, they take them one by one.
     pub fn apply_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<()> {
-        self.check_shapes(x, b)?;
-        self.chosen.apply(&mut x.values, &b.values)
+        self.apply_columns(x, b, false)
+    }
+
+    /// The same for `X = A⁻ᵀ B`.
+    pub fn apply_many_transpose(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<()> {
+        self.apply_columns(x, b, true)
+    }
+
+    /// The signs of the eigenvalues, after `Cholesky` or `LDLT`, and only where they are certain: rounding and perturbed
+    /// pivots must be too small to have carried an eigenvalue across zero.
+    pub fn inertia(&self) -> Option<Inertia> {
+        self.chosen.factorization().filter(|_| self.valid)?.inertia()
+    }
+
+    /// The determinant, to the accuracy of the factors. With a declared null space it is zero.
+    ///
+    /// `LU_host` and `QR_host` find it by one more factorisation on the host. Where `auto` iterates, there is none.
+    #[inline(never)]
+    pub fn log_determinant(&self) -> Result<LogDeterminant> {
+        match self.chosen.factorization() {
+            _ if !self.valid => Err(Error::NotFactored),
+            Some(factors) => factors.log_determinant(),
+            None => Err(Error::InvalidArgument(
+                "the factor does not fit, so auto iterates and has no determinant".to_owned(),
+            )),
+        }
+    }
+
+    /// The entries of the factors, as [`Analysis::factor_nnz`](crate::Analysis::factor_nnz) counts them. For `LU_host`
+    /// it is a bound, for `QR_host` it includes the reflections, and where `auto` iterates it is 0.
+    pub fn factor_nnz(&self) -> u64 {
+        self.chosen.factorization().map_or(0, |factors| factors.size().entries)
+    }
+
+    /// The bytes that those are stored in.
+    pub fn factor_bytes(&self) -> usize {
+        self.chosen.factorization().map_or(0, |factors| factors.size().bytes as usize)
     }
 
     /// The number of rows.
@@ -134,7 +184,7 @@ impl<T: Real> Factors<T> {
         self.chosen.factorization().map_or(DirectMethod::Auto, Factorization::method)
     }
 
-    /// Why `auto` has left its first choice for multigrid or a slower method, if it has, in a sentence for the user.
+    /// Why `auto`, `LDLT` or `LU` has turned to multigrid or to a slower method, if it has, in a sentence for the user.
     pub fn fallback(&self) -> Option<&str> {
         self.choice.as_ref()?.fallback.as_deref()
     }
@@ -161,9 +211,40 @@ impl<T: Real> Factors<T> {
         self.check_columns(&x.values, &b.values, b.shape().1).and(Ok(b.shape().1))
     }
 
-    pub(super) fn of(factorization: Factorization<T>) -> Self {
-        let (handle, unknowns) = (factorization.options().handle.clone(), factorization.unknowns());
-        Self { handle, unknowns, chosen: Chosen::Direct(Box::new(factorization)), choice: None, valid: true }
+    #[inline(never)]
+    pub(super) fn solve_one(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<Report> {
+        self.check_columns(x, b, 1)?;
+        let _span = tracing::info_span!("direct solve").entered();
+        auto::solve(self.choice.as_mut(), &mut self.chosen, &mut |chosen| chosen.solve(x, b, transposed))
+    }
+
+    #[inline(never)]
+    pub(super) fn apply_one(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<()> {
+        self.check_columns(x, b, 1)?;
+        self.chosen.apply(x, b, transposed)
+    }
+
+    #[inline(never)]
+    pub(super) fn solve_columns(
+        &mut self,
+        x: &mut MultiVector<T>,
+        b: &MultiVector<T>,
+        transposed: bool,
+    ) -> Result<Vec<Report>> {
+        let columns = self.check_shapes(x, b)?;
+        let _span = tracing::info_span!("direct solve", columns).entered();
+        auto::solve(self.choice.as_mut(), &mut self.chosen, &mut |chosen| chosen.solve_many(x, b, transposed))
+    }
+
+    #[inline(never)]
+    pub(super) fn apply_columns(
+        &mut self,
+        x: &mut MultiVector<T>,
+        b: &MultiVector<T>,
+        transposed: bool,
+    ) -> Result<()> {
+        self.check_shapes(x, b)?;
+        self.chosen.apply(&mut x.values, &b.values, transposed)
     }
 }
 

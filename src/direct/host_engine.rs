@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use cudirect_analysis::{has_full_structural_rank, is_dense};
 use cudirect_faer::{
-    CholeskyAnalysis, Compressed, Factorization, LuAnalysis, Pattern, QrAnalysis, Scratch, ScratchSize,
+    CholeskyAnalysis, Compressed, Factorization, LogDeterminant, LuAnalysis, Pattern, QrAnalysis, Scratch,
+    ScratchSize,
 };
 
 use super::budget::Budget;
-use super::engine::{Engine, Pivots, RHS_BLOCK};
+use super::engine::{Engine, Pivots, RHS_BLOCK, Size};
 use super::scaling::Scaled;
 use crate::backend::{Reservation, refuse_in_graph, require_host_memory, threads};
 use crate::csr::CsrMatrix;
@@ -45,8 +46,8 @@ pub(super) fn dense_lu<T: Real>(handle: &Handle, order: usize) -> Result<HostEng
     Ok(HostEngine { on_device, inverse_pays_up_to: 1024, ..engine })
 }
 
-/// For vectors on any device.
-pub(super) fn sparse_lu<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<HostEngine<T>> {
+/// For vectors on any device. Its size is the bound that holds for any pivots, since faer does not tell the true one.
+pub(super) fn sparse_lu<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
     a.pattern.require_on_host("the analysis", [128, 48])?;
     let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
     let whole = Pattern { offsets: &offsets, indices: &indices };
@@ -56,12 +57,13 @@ pub(super) fn sparse_lu<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<Hos
     let counted = thinned.as_ref().filter(|_| budget.limit.is_none());
     let counted = counted.map_or(whole, |(offsets, indices)| Pattern { offsets, indices });
     let entries = analysis.entries_bound(counted).map_err(Error::of_faer)?;
-    budget.require_on_host("the sparse LU factors", entries * size_of::<T>() as u128)?;
-    HostEngine::new(T::sparse_lu(analysis), whole.order())
+    let size = Size { entries: entries as u64, bytes: entries * size_of::<T>() as u128 };
+    budget.require_on_host("the sparse LU factors", size.bytes)?;
+    Ok((size, Box::new(HostEngine::new(T::sparse_lu(analysis), whole.order())?)))
 }
 
 /// For vectors on any device. It works in f64 whatever their precision.
-pub(super) fn sparse_qr<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<HostEngine<f64>> {
+pub(super) fn sparse_qr<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
     a.pattern.require_on_host("the analysis", [256, 64])?;
     let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
     let pattern = Pattern { offsets: &offsets, indices: &indices };
@@ -69,8 +71,9 @@ pub(super) fn sparse_qr<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<Hos
         return Err(Error::Singular { row: None });
     }
     let analysis = QrAnalysis::new(pattern).map_err(Error::of_faer)?;
-    budget.require_on_host("the sparse QR factors", analysis.bytes())?;
-    HostEngine::new(analysis.allocate().map_err(Error::of_faer)?, pattern.order())
+    let size = Size { entries: analysis.entries(), bytes: analysis.bytes() };
+    budget.require_on_host("the sparse QR factors", size.bytes)?;
+    Ok((size, Box::new(HostEngine::new(analysis.allocate().map_err(Error::of_faer)?, pattern.order())?)))
 }
 
 impl<F: Real> HostEngine<F> {
@@ -130,6 +133,10 @@ impl<T: Real, F: Real> Engine<T> for HostEngine<F> {
         let mut copy = x.to_vec()?;
         self.solve_on_host(&mut copy, transposed);
         x.copy_from_slice(&copy)
+    }
+
+    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+        Ok(self.factors.determinant())
     }
 
     fn capturable(&self) -> bool {

@@ -2,14 +2,14 @@
 //!
 //! Every method takes the same path. Each line uses only those above it:
 //!
-//! - `options`, `budget`: what the user has asked for.
+//! - `ordering`, `options`, `budget`: what the user has asked for.
 //! - `system`, `scaling`, `anchored`: the solver's copy of the matrix, its scales, and its null space.
 //! - `engine`, then `multifrontal`, `dense_lu` and `host_engine`: the factorisations, which check nothing.
-//! - `symbolic`: the ordering and the plan of a multifrontal method.
-//! - `condition`, then `scaled`: the condition estimate, and factors that it has accepted.
-//! - `inverse`, `residual`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
+//! - `symbolic`: the matching and the plan of a multifrontal method.
+//! - `condition`, `probe`: how good factors are. `ladder`: the remedies for poor ones. `scaled`: accepted ones.
+//! - `inverse`, `residual`, `gmres`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
-//! - `factors`, `analysis`, then `solver`: the public types.
+//! - `inertia`, `factors`, `analysis`, then `solver`: the public types.
 
 mod analysis;
 mod anchored;
@@ -20,11 +20,16 @@ mod dense_lu;
 mod engine;
 mod factorization;
 mod factors;
+mod gmres;
 mod host_engine;
+mod inertia;
 mod inverse;
 mod iterative;
+mod ladder;
 mod multifrontal;
 mod options;
+mod ordering;
+mod probe;
 mod refine;
 mod refinement;
 mod residual;
@@ -35,8 +40,10 @@ mod symbolic;
 mod system;
 
 pub use analysis::Analysis;
+pub use cudirect_faer::LogDeterminant;
 pub use factors::Factors;
-pub use options::Ordering;
+pub use inertia::Inertia;
+pub use ordering::Ordering;
 pub use solver::SolverDirect;
 
 /// The entry points that `crate::instances` compiles once.
@@ -47,9 +54,10 @@ pub(crate) fn instances<T: crate::Real>() -> Vec<*const ()> {
         SolverDirect::solve::<T> as _,
         Analysis::<T>::factor as _,
         Factors::<T>::refactor as _,
-        Factors::<T>::solve as _,
-        Factors::<T>::solve_many as _,
-        Factors::<T>::apply as _,
-        Factors::<T>::apply_many as _,
+        Factors::<T>::solve_one as _,
+        Factors::<T>::solve_columns as _,
+        Factors::<T>::apply_one as _,
+        Factors::<T>::apply_columns as _,
+        Factors::<T>::log_determinant as _,
     ]
 }

@@ -1,29 +1,15 @@
 //! What the user has asked of a direct solver.
 
+use std::sync::Arc;
+
 use super::budget::Budget;
+use super::ordering::Ordering;
 use crate::control::SolverControl;
 use crate::csr::{CsrMatrix, Triangle};
-use crate::error::{Error, Result, check_square};
+use crate::error::{Error, Result, check_len, check_square};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
 use crate::real::Real;
-
-/// The order in which `Cholesky` eliminates the unknowns. It decides the size of the factor.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Ordering {
-    /// Nested dissection, or minimum degree where that fills less and leaves enough parallelism.
-    /// Up to 1,024 rows it is always minimum degree.
-    #[default]
-    Auto,
-    /// Multilevel nested dissection, on rayon's threads.
-    NestedDissection,
-    /// Approximate minimum degree: quick to find, but with more fill on large meshes.
-    MinimumDegree,
-    /// Your own: the row to eliminate first, then the second, and so on.
-    /// It may be rearranged in ways that add no fill.
-    Given(Vec<usize>),
-}
 
 /// The settings of `SolverDirect`, whose `with_` methods describe them.
 #[derive(Clone, Debug)]
@@ -37,6 +23,10 @@ pub(super) struct Options {
     pub(super) triangle: Option<Triangle>,
     pub(super) ordering: Ordering,
     pub(super) single_precision_factor: bool,
+    pub(super) nearly_singular: bool,
+    pub(super) signs: Option<Arc<[i8]>>,
+    /// `auto` has Cholesky refuse a diagonal that is weaker than this before it orders, since LDLT needs another order.
+    pub(super) dominance: f64,
 }
 
 impl Options {
@@ -50,6 +40,9 @@ impl Options {
             triangle: None,
             ordering: Ordering::Auto,
             single_precision_factor: false,
+            nearly_singular: false,
+            signs: None,
+            dominance: f64::INFINITY,
         }
     }
 
@@ -70,12 +63,29 @@ impl Options {
             )));
         }
         self.handle.check_same("the matrix", a.handle())?;
-        check_square(a.shape()).and(Ok(method))
+        let order = check_square(a.shape())?;
+        if let Some(signs) = &self.signs {
+            if !matches!(method, DirectMethod::Auto | DirectMethod::Ldlt) {
+                return Err(Error::InvalidArgument(format!("{method} takes no signs of pivots; use LDLT")));
+            }
+            check_len("the array of signs", order, signs.len())?;
+            if let Some(row) = signs.iter().position(|sign| sign.unsigned_abs() != 1) {
+                return Err(Error::InvalidArgument(format!(
+                    "the sign of row {row} is {}, not 1 or -1",
+                    signs[row]
+                )));
+            }
+        }
+        Ok(method)
     }
 
     /// The same with another method, and without the options that this one does not take.
     pub(super) fn with_method(&self, method: DirectMethod) -> Self {
-        let options = Self { method_name: method.name().to_owned(), ..self.clone() };
+        let options = Self {
+            method_name: method.name().to_owned(),
+            signs: self.signs.clone().filter(|_| method == DirectMethod::Ldlt),
+            ..self.clone()
+        };
         if method.properties().multifrontal {
             options
         } else {

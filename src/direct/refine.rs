@@ -4,6 +4,7 @@ use std::mem::swap;
 use std::ops::Range;
 
 use super::anchored::Anchored;
+use super::gmres;
 use super::inverse::Inverse;
 use super::refinement::Refinement;
 use super::residual::{self, SIZES, Sizes, Trial};
@@ -13,27 +14,47 @@ use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::real::Real;
-use crate::vector::{Map, MultiVector, Vector};
+use crate::vector::{Map, MultiVector, Vector, Window};
 
 /// The solve to be refined: with the inverse if there is one, or else with the factors.
 pub(super) struct Unchecked<'a, T: Real> {
     pub(super) factors: &'a mut ScaledFactors<T>,
     pub(super) inverse: Option<&'a Inverse<T>>,
     pub(super) anchored: Option<&'a mut Anchored<T>>,
+    pub(super) transposed: bool,
+    /// Whether GMRES improves each correction.
+    pub(super) by_gmres: bool,
 }
 
 impl<T: Real> Unchecked<'_, T> {
-    /// Enqueues `x = A⁻¹ b` for each column.
+    /// Enqueues `x = A⁻¹ b` or `x = A⁻ᵀ b` for each column.
     pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
         let mut solve = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {
             Some(inverse) => inverse.apply(x, b),
-            None => self.factors.solve(x, b),
+            None => self.factors.solve(x, b, self.transposed),
         };
         match &mut self.anchored {
             _ if b.is_empty() => Ok(()),
-            Some(anchored) => anchored.apply(x, b, &mut solve),
+            Some(anchored) => anchored.apply(x, b, self.transposed, &mut solve),
             None => solve(x, b),
         }
+    }
+
+    /// The corrections for these residuals.
+    fn corrections(&mut self, x: &mut Vector<T>, r: &Vector<T>, system: &System<T>) -> Result<()> {
+        self.apply(x, r)?;
+        if !self.by_gmres {
+            return Ok(());
+        }
+        let (a, units) =
+            (system.matrix(self.transposed)?, self.factors.scaling.sides(self.transposed)[1].try_clone()?);
+        let (column, mut own) = (Window::whole(units.len()), Vector::zeros(x.handle(), units.len())?);
+        for first in (0..x.len()).step_by(column.len) {
+            own.copy_window(x, Window { from: first, ..column })?;
+            gmres::improve(&mut own, a, &units, &mut |x, b| self.apply(x, b))?;
+            x.copy_window(&own, Window { to: first, ..column })?;
+        }
+        Ok(())
     }
 }
 
@@ -61,11 +82,11 @@ impl<T: Real> Refiner<T> {
 
     /// Refines from zero, and leaves the answer in `best`.
     pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
-        let mut refinement = begin(solver.factors, b)?;
+        let mut refinement = begin(&solver, b)?;
         self.best.fill(T::zero())?;
         self.residual.copy_from(b)?;
         loop {
-            solver.apply(&mut self.next, &self.residual)?;
+            solver.corrections(&mut self.next, &self.residual, &self.system)?;
             if !self.correct(&mut solver, b, &mut refinement)? {
                 return Ok(refinement);
             }
@@ -88,12 +109,12 @@ impl<T: Real> Refiner<T> {
         for (slot, index) in columns.clone().enumerate() {
             x.set_column(index, &self.best)?;
             b.get_column(index, &mut column)?;
-            refinements.push(begin(solver.factors, &column)?);
+            refinements.push(begin(&solver, &column)?);
             residuals.set_column(slot, &column)?;
         }
         let mut unfinished: Vec<(usize, usize)> = columns.enumerate().collect();
         while !unfinished.is_empty() {
-            solver.apply(&mut corrections.values, &residuals.values)?;
+            solver.corrections(&mut corrections.values, &residuals.values, &self.system)?;
             for (slot, index) in std::mem::take(&mut unfinished) {
                 b.get_column(index, &mut column)?;
                 x.get_column(index, &mut self.best)?;
@@ -116,7 +137,9 @@ impl<T: Real> Refiner<T> {
         refinement: &mut Refinement,
     ) -> Result<bool> {
         let Self { system, best, next, residual, sizes } = self;
-        let sizes = measure([next, residual], &system.a, Some(best), b, solver.factors, sizes)?;
+        let (a, scales) =
+            (system.matrix(solver.transposed)?, solver.factors.scaling.sides(solver.transposed));
+        let sizes = measure([next, residual], a, Some(best), b, scales, sizes)?;
         let decision = refinement.step(solver.factors, sizes, residual.norm2()?);
         if decision.keep {
             swap(best, next);
@@ -138,20 +161,20 @@ impl<T: Real> Refiner<T> {
         // The residual against zero is a product, and needs no library.
         let Self { system, best: b, next: x, residual, sizes } = self;
         b.fill(T::zero())?;
-        measure([x, residual], &system.a, None, b, factors, sizes)?;
+        measure([x, residual], &system.a, None, b, factors.scaling.sides(false), sizes)?;
         swap(b, residual);
         inverse.apply(x, b)?;
-        Ok(measure([x, residual], &system.a, None, b, factors, sizes)?.backward_error)
+        Ok(measure([x, residual], &system.a, None, b, factors.scaling.sides(false), sizes)?.backward_error)
     }
 }
 
-fn begin<T: Real>(factors: &ScaledFactors<T>, b: &Vector<T>) -> Result<Refinement> {
+fn begin<T: Real>(solver: &Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
     let norm = b.norm2()?;
     if !norm.is_finite() {
         b.check_finite("b")?;
         return Err(Error::Overflow { what: "the norm of b" });
     }
-    Ok(Refinement::new(factors, norm))
+    Ok(Refinement::new(solver.factors, solver.transposed, norm))
 }
 
 fn measure<T: Real>(
@@ -159,8 +182,8 @@ fn measure<T: Real>(
     a: &CsrMatrix<T>,
     start: Option<&Vector<T>>,
     b: &Vector<T>,
-    ScaledFactors { scaling, .. }: &ScaledFactors<T>,
+    [rows, columns]: [&Vector<T>; 2],
     scratch: &mut Buffer<f64>,
 ) -> Result<Sizes> {
-    residual::step(out, &Trial { a, start, b, rows: &scaling.rows, columns: &scaling.columns }, scratch)
+    residual::step(out, &Trial { a, start, b, rows, columns }, scratch)
 }

@@ -42,6 +42,9 @@ pub(super) struct Refinement {
     ratio: f64,
     /// A bound on the error that is the same in every correction, and that shrinking corrections thus do not reveal.
     bias: f64,
+    /// These two are as in the factors.
+    amplification: f64,
+    nearly_singular: bool,
 }
 
 /// What becomes of a step.
@@ -52,7 +55,7 @@ pub(super) struct Decision {
 
 impl Refinement {
     /// From the answer zero, for a right-hand side with this norm.
-    pub(super) fn new<T: Real>(factors: &ScaledFactors<T>, norm: f64) -> Self {
+    pub(super) fn new<T: Real>(factors: &ScaledFactors<T>, transposed: bool, norm: f64) -> Self {
         let report = Report {
             initial_residual_norm: norm,
             rhs_norm: norm,
@@ -71,6 +74,8 @@ impl Refinement {
             correction: unknown,
             ratio: 0.0,
             bias: 0.0,
+            amplification: factors.amplification[usize::from(transposed)],
+            nearly_singular: factors.nearly_singular,
         }
     }
 
@@ -98,7 +103,7 @@ impl Refinement {
             self.report.steps += 1;
             (self.report.backward_error, self.report.residual_norm) = (Some(error), norm);
             self.report.history.push(norm);
-            self.residual_bound = quotient(MARGIN * factors.amplification * sizes.scaled_residual, sizes.x);
+            self.residual_bound = quotient(MARGIN * self.amplification * sizes.scaled_residual, sizes.x);
             self.normwise_error = quotient(sizes.scaled_residual, factors.scaling.norm * sizes.scaled_x);
             // Rounding x leaves a residual that no step removes. A solve with it errs by a few roundings of the
             // factors, times what the inverse can make of that residual.
@@ -135,7 +140,7 @@ impl Refinement {
 
     /// With a null space, `incompatible_part` is that of `b`.
     pub(super) fn verdict<T: Real>(
-        self,
+        &self,
         control: &SolverControl,
         incompatible_part: Option<f64>,
     ) -> Result<Report> {
@@ -146,7 +151,14 @@ impl Refinement {
         let is_stable = self.is_at_rounding_level::<T>();
         let may_grow = self.report.method.is_some_and(|method| method.properties().growth);
         let misses_in_norm = self.normwise_error > ROUNDINGS * ROUNDINGS * T::EPSILON;
-        if may_grow
+        let accepted = || {
+            let history = if control.keeps_history() { self.report.history.clone() } else { Vec::new() };
+            Report { incompatible_part, error_bound: Some(error_bound), history, ..self.report }
+        };
+        // Inverse iteration needs only an answer to a nearby matrix: its error lies along the wanted vector.
+        if self.nearly_singular && !misses_in_norm {
+            return Ok(accepted());
+        } else if may_grow
             && !is_stable
             && misses_in_norm
             && incompatible_part.is_none()
@@ -173,8 +185,7 @@ impl Refinement {
         if !(is_stable && error_bound < ONE_DIGIT || is_excused && self.is_accurate::<T>()) {
             return Err(Error::Inaccurate { backward_error, error_bound });
         }
-        let history = if control.keeps_history() { self.report.history } else { Vec::new() };
-        Ok(Report { incompatible_part, error_bound: Some(error_bound), history, ..self.report })
+        Ok(accepted())
     }
 
     fn correction_bound(&self) -> f64 {

@@ -1,8 +1,12 @@
 //! A factorisation of the scaled matrix, accepted only if the matrix is nonsingular.
 
-use super::condition::{self, Rejection};
-use super::engine::{Empty, Engine, Pivots};
+use cudirect_faer::LogDeterminant;
+
+use super::condition::{self, Estimate, Rejection};
+use super::engine::{Empty, Engine, Pivots, Size};
+use super::ladder::{Ladder, Rung};
 use super::options::Options;
+use super::ordering::Orderer;
 use super::scaling::{self, Scaled, Scaling};
 use super::symbolic::Symbolic;
 use super::{dense_lu, host_engine};
@@ -13,58 +17,131 @@ use crate::method::DirectMethod;
 use crate::real::Real;
 use crate::vector::Vector;
 
-/// The most bytes of a QR factorisation that is made only to name the cause of LU's failure.
-const SECOND_OPINION: usize = 256 << 20;
+/// The most bytes of a factorisation that is made only to confirm or to explain another's failure.
+pub(super) const SECOND_OPINION: usize = 256 << 20;
 
 pub(super) struct ScaledFactors<T: Real> {
     pub(super) method: DirectMethod,
     pub(super) engine: Box<dyn Engine<T>>,
     pub(super) scaling: Scaling<T>,
+    pub(super) size: Size,
     /// An estimate of the condition number of the scaled matrix in the 1-norm.
     pub(super) condition: f64,
-    /// An estimate of the most that a scaled residual of largest entry 1 can change an entry of `x`.
-    pub(super) amplification: f64,
+    /// An estimate of the most that a scaled residual of largest entry 1 can change an entry of `x`; then the same for
+    /// the transpose.
+    pub(super) amplification: [f64; 2],
+    /// The number of negative eigenvalues, where it is certain.
+    pub(super) negative: Option<usize>,
+    /// Whether the user accepts a nearly singular matrix.
+    pub(super) nearly_singular: bool,
+    /// For a method with static pivoting.
+    ladder: Option<Ladder<T>>,
 }
 
 /// Vectors that factoring may overwrite.
 pub(super) type Scratch<'a, T> = [&'a mut Vector<T>; 2];
 
+/// Where a multifrontal method gets its plan.
+pub(super) struct Source<'a> {
+    pub(super) orderer: &'a Orderer,
+    /// One that was made earlier, perhaps for other values.
+    pub(super) known: Option<&'a Symbolic>,
+    /// It is called only once the cheap refusals are past.
+    pub(super) analyse: &'a dyn Fn() -> Result<Symbolic>,
+}
+
 impl<T: Real> ScaledFactors<T> {
-    /// `analyse` is called for a multifrontal method alone, and only once the cheap refusals are past.
     pub(super) fn new(
         options: &Options,
         a: &CsrMatrix<T>,
-        analyse: &dyn Fn() -> Result<Symbolic>,
+        source: Source,
         scratch: Scratch<T>,
     ) -> Result<Self> {
         let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
-        let scaling = Scaling::new(method.properties(), a)?;
-        let engine: Box<dyn Engine<T>> = match method {
-            _ if order == 0 => Box::new(Empty),
-            DirectMethod::Cholesky => analyse()?.engine(options)?,
+        let (scaling, mut ladder) = (Scaling::new(method.properties(), a, options.dominance)?, None);
+        let symbolic = || source.known.cloned().map_or_else(source.analyse, Ok);
+        let (size, engine): (Size, Box<dyn Engine<T>>) = match method {
+            _ if order == 0 => (Size::default(), Box::new(Empty)),
+            DirectMethod::Cholesky => {
+                symbolic().and_then(|plan| Ok((plan.size, plan.engine(options, a)?)))?
+            }
+            DirectMethod::Ldlt | DirectMethod::Lu => {
+                ladder = Some(Ladder::new(options, source.orderer, symbolic()?)?);
+                (Size::default(), Box::new(Empty))
+            }
             DirectMethod::LuDense => dense_lu::engine(budget, order)?,
-            DirectMethod::LuHost => Box::new(host_engine::sparse_lu(budget, a)?),
-            DirectMethod::QrHost => Box::new(host_engine::sparse_qr(budget, a)?),
+            DirectMethod::LuHost => host_engine::sparse_lu(budget, a)?,
+            DirectMethod::QrHost => host_engine::sparse_qr(budget, a)?,
             DirectMethod::Auto => unreachable!("it chooses another method first"),
         };
-        let mut factors = Self { method, engine, scaling, condition: 1.0, amplification: 0.0 };
-        factors.factor(a, scratch)?;
+        let (condition, amplification, nearly_singular) = (1.0, [0.0; 2], options.nearly_singular);
+        let mut factors = Self {
+            method,
+            engine,
+            scaling,
+            size,
+            condition,
+            amplification,
+            negative: None,
+            nearly_singular,
+            ladder,
+        };
+        factors.factor(a, source.known.is_none(), scratch)?;
         Ok(factors)
     }
 
     pub(super) fn refactor(&mut self, a: &CsrMatrix<T>, scratch: Scratch<T>) -> Result<()> {
-        self.scaling.fit(self.method.properties(), a)?;
-        self.factor(a, scratch)
+        match self.ladder {
+            // The ladder scales.
+            Some(_) => self.scaling.check_symmetry(self.method.properties(), a),
+            None => self.scaling.fit(self.method.properties(), a, f64::INFINITY),
+        }?;
+        self.factor(a, false, scratch)
     }
 
-    /// Enqueues `x = A⁻¹ b` for each column.
-    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        self.engine.solve_unscaled(x, b, &self.scaling)
+    /// Enqueues `x = A⁻¹ b` or `x = A⁻ᵀ b` for each column.
+    pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<()> {
+        self.engine.solve_unscaled(x, b, &self.scaling, transposed)
     }
 
-    fn factor(&mut self, a: &CsrMatrix<T>, [first, second]: Scratch<T>) -> Result<()> {
+    /// That of the matrix as it was before scaling, unless the engine hides its pivots.
+    pub(super) fn determinant(&self) -> Result<Option<LogDeterminant>> {
+        let Some(scaled) = self.engine.determinant()? else { return Ok(None) };
+        let scales = self.scaling.rows.to_vec()?.into_iter().chain(self.scaling.columns.to_vec()?);
+        // Each is a power of two, so this sum is exact.
+        let doublings: f64 = scales.map(|scale| scale.widen().log2().round()).sum();
+        let sign = if self.ladder.as_ref().is_some_and(Ladder::is_odd) { -scaled.sign } else { scaled.sign };
+        Ok(Some(LogDeterminant { log_abs: scaled.log_abs - doublings * std::f64::consts::LN_2, sign }))
+    }
+
+    /// `is_analysed` says that the plan, if there is one, was made from these very values.
+    fn factor(&mut self, a: &CsrMatrix<T>, is_analysed: bool, scratch: Scratch<T>) -> Result<()> {
+        let properties = self.method.properties();
+        let (estimate, negative) = match &mut self.ladder {
+            None => (self.factor_directly(a, scratch)?, 0),
+            Some(ladder) => {
+                let rung = Rung { engine: &mut self.engine, scaling: &mut self.scaling };
+                let judgement = ladder.climb(rung, a, is_analysed, scratch)?;
+                self.size = ladder.symbolic.size;
+                (judgement.estimate, judgement.counts.negative)
+            }
+        };
+        let [by_columns, by_rows] = estimate.inverse_norms;
+        self.negative = (properties.symmetric && estimate.rejection.is_none()).then_some(negative);
+        self.condition = self.scaling.norm * by_columns;
+        let largest = self.scaling.columns.norm_inf()?;
+        let of_rows = if properties.symmetric { largest } else { self.scaling.rows.norm_inf()? };
+        self.amplification = [by_rows * largest, by_columns * of_rows];
+        Ok(())
+    }
+
+    /// For a method that does not plan its pivots.
+    fn factor_directly(&mut self, a: &CsrMatrix<T>, [first, second]: Scratch<T>) -> Result<Estimate> {
         const SINGULAR: Error = Error::Singular { row: None };
-        let Some(rejection) = self.factor_scaled(a, [first, second])? else { return Ok(()) };
+        let rejection = match self.factor_scaled(a, [first, second])? {
+            Ok(estimate) => return Ok(estimate),
+            Err(rejection) => rejection,
+        };
         let properties = self.method.properties();
         if properties.definite {
             return Err(match rejection {
@@ -76,16 +153,23 @@ impl<T: Real> ScaledFactors<T> {
                 _ => SINGULAR,
             });
         }
-        self.scaling.fit_on_host(a, scaling::host::unit_free)?;
-        let Some(again) = self.factor_scaled(a, [first, second])? else { return Ok(()) };
+        self.scaling.fit_on_host(a, &scaling::host::unit_free)?;
+        let again = match self.factor_scaled(a, [first, second])? {
+            Ok(estimate) => return Ok(estimate),
+            Err(rejection) => rejection,
+        };
         if !properties.growth || [rejection, again] == [Rejection::NullVector; 2] {
             return Err(SINGULAR);
         }
         // Growth in LU can end in a zero pivot or an overflow, just as singularity does. QR has no growth.
         let qr = Options::new(a.handle(), SolverControl::default(), DirectMethod::QrHost.name());
         let qr = Options { memory_budget: Some(SECOND_OPINION), ..qr };
-        let never = || unreachable!("QR is not multifrontal");
-        match Self::new(&qr, a, &never, [first, second]) {
+        let source = Source {
+            orderer: &Orderer::default(),
+            known: None,
+            analyse: &|| unreachable!("QR is not multifrontal"),
+        };
+        match Self::new(&qr, a, source, [first, second]) {
             Ok(_) => Err(Error::Unstable),
             Err(Error::Singular { .. }) => Err(SINGULAR),
             Err(_) if [rejection, again].contains(&Rejection::Inexact) => Err(Error::Unstable),
@@ -93,27 +177,27 @@ impl<T: Real> ScaledFactors<T> {
         }
     }
 
-    fn factor_scaled(&mut self, a: &CsrMatrix<T>, scratch: Scratch<T>) -> Result<Option<Rejection>> {
-        let scaled = Scaled { a, scaling: &self.scaling, diagonal: 1.0 };
+    fn factor_scaled(
+        &mut self,
+        a: &CsrMatrix<T>,
+        scratch: Scratch<T>,
+    ) -> Result<Result<Estimate, Rejection>> {
+        let scaled = Scaled::new(a, &self.scaling);
         if let Pivots::Bad(row) = self.engine.factor(scaled)? {
-            return Ok(Some(Rejection::Pivot(row)));
+            return Ok(Err(Rejection::Pivot(row)));
         }
         // The estimate multiplies with both triangles: the matrix may be singular where the mirror image of one is not.
-        let symmetric = self.method.properties().symmetric;
-        Ok(match condition::estimate(&mut *self.engine, scaled, symmetric, scratch)? {
-            Ok([by_columns, by_rows]) => {
-                self.condition = self.scaling.norm * by_columns;
-                self.amplification = by_rows * self.scaling.columns.norm_inf()?;
-                None
-            }
-            Err(rejection) => Some(rejection),
-        })
+        let estimate =
+            condition::estimate(&mut *self.engine, scaled, self.method.properties().symmetric, scratch)?;
+        let refusal =
+            estimate.rejection.filter(|&why| !(self.nearly_singular && why == Rejection::NullVector));
+        Ok(refusal.map_or(Ok(estimate), Err))
     }
 
     /// After a bad pivot, tells an indefinite matrix from a semidefinite one: only the latter factors once its diagonal
     /// is a few roundings larger. Rounding errors add up along a row, so the shift grows with the norm.
     fn is_indefinite(&mut self, a: &CsrMatrix<T>) -> Result<bool> {
         let diagonal = 1.0 + f64::max(64.0, 4.0 * self.scaling.norm) * self.engine.epsilon();
-        Ok(self.engine.factor(Scaled { a, scaling: &self.scaling, diagonal })? != Pivots::Good)
+        Ok(self.engine.factor(Scaled { diagonal, ..Scaled::new(a, &self.scaling) })? != Pivots::Good)
     }
 }

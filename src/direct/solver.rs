@@ -2,7 +2,8 @@
 
 use super::analysis::Analysis;
 use super::factors::Factors;
-use super::options::{Options, Ordering};
+use super::options::Options;
+use super::ordering::Ordering;
 use crate::amg::AlgebraicMultigrid;
 use crate::control::{Report, SolverControl};
 use crate::csr::{CsrMatrix, Triangle};
@@ -44,7 +45,7 @@ impl SolverDirect {
         Self { options, multigrid: AlgebraicMultigrid::new() }
     }
 
-    /// Refuses a matrix whose factors would take more than `bytes`. For `Cholesky`, all of
+    /// Refuses a matrix whose factors would take more than `bytes`. For `Cholesky`, `LDLT` and `LU`, all of
     /// [`Analysis::device_bytes`] counts.
     #[must_use]
     pub fn with_memory_budget(mut self, bytes: usize) -> Self {
@@ -53,7 +54,7 @@ impl SolverDirect {
     }
 
     /// Whether memory may go into a dense inverse that shortens `apply`: `A⁻¹` for `LU_dense` and,
-    /// on a GPU, for a small `Cholesky`; the last pivots' block for a large one. By default it may,
+    /// on a GPU, for a small `Cholesky`, `LDLT` or `LU`; the last pivots' block for a large one. By default it may,
     /// where the budget allows.
     #[must_use]
     pub fn with_explicit_inverse(mut self, allowed: bool) -> Self {
@@ -68,18 +69,35 @@ impl SolverDirect {
         self
     }
 
-    /// The order of elimination, for `Cholesky` only, also where `auto` takes it.
+    /// The order of elimination, for `Cholesky`, `LDLT` and `LU`, also where `auto` takes them.
     #[must_use]
     pub fn with_ordering(mut self, ordering: Ordering) -> Self {
         self.options.ordering = ordering;
         self
     }
 
-    /// Whether the factor is kept in f32 under f64 vectors, for `Cholesky` only. That halves its
+    /// Whether the factor is kept in f32 under f64 vectors, for `Cholesky`, `LDLT` and `LU`. That halves its
     /// memory. `apply` is then as accurate as f32 allows, and `solve` refines to f64.
     #[must_use]
     pub fn with_single_precision(mut self, single: bool) -> Self {
         self.options.single_precision_factor = single;
+        self
+    }
+
+    /// Accepts a matrix that is singular to working precision, as inverse iteration needs it. `solve` then succeeds with
+    /// any `x` that solves a matrix within rounding of the given one, however large its error bound is.
+    #[must_use]
+    pub fn with_nearly_singular(mut self, accepted: bool) -> Self {
+        self.options.nearly_singular = accepted;
+        self
+    }
+
+    /// Declares the matrices quasi-definite, with 1 for each row of the positive definite block and -1 for each of the
+    /// negative definite one. `LDLT` then needs no matching and no search for pivots. It still judges its factors, and
+    /// turns to both if they are poor.
+    #[must_use]
+    pub fn with_signs(mut self, signs: &[i8]) -> Self {
+        self.options.signs = Some(signs.into());
         self
     }
 
@@ -101,7 +119,7 @@ impl SolverDirect {
         self.options.method()
     }
 
-    /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky` only.
+    /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky`, `LDLT` and `LU`.
     #[inline(never)]
     pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
         Analysis::new(&self.options, a, false)
@@ -115,7 +133,7 @@ impl SolverDirect {
     /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
     #[inline(never)]
     pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
-        Factors::new(&self.options, &self.multigrid, a)
+        Factors::new(&self.options, &self.multigrid, a, None)
     }
 
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
@@ -147,6 +165,8 @@ impl SolverDirect {
             self.options.triangle,
             self.options.single_precision_factor,
             self.options.explicit_inverse,
+            self.options.nearly_singular,
+            &self.options.signs,
         );
         handle.check_alike("the coarse solver with its options", options)
     }

@@ -2,31 +2,32 @@
 
 use std::sync::Arc;
 
-use cudirect_analysis::{Elimination, Graph};
-use cudirect_faer::{CholeskyAnalysis, Pattern};
+use cudirect_analysis::{Elimination, Exponents, FailedPivot, Graph, Pivoting, SMALL};
+use cudirect_faer::{CholeskyAnalysis, Compressed, Pattern};
 
-use super::engine::Engine;
+use super::engine::{Engine, Size};
 use super::host_engine;
-use super::multifrontal::{Cholesky, Multifrontal, Plan};
-use super::options::{Options, Ordering};
+use super::multifrontal::{Cholesky, CpuFronts, CpuPlan, Multifrontal, Pivoted, Plan, Shape};
+use super::options::Options;
+use super::ordering::{Ordered, Orderer, Request};
 use super::system::{System, check_triangle};
-use crate::csr::host::validate;
 use crate::csr::{CsrMatrix, Triangle};
 use crate::error::{Error, Result};
 use crate::real::Real;
 
 /// What a refusal for want of memory names.
-pub(super) const FACTOR_MEMORY: &str = "the Cholesky factor and its workspace";
+pub(super) const FACTOR_MEMORY: &str = "the sparse factor and its workspace";
 
-/// Both backends factor the lower triangle, in the same order of elimination. Clones share the plan.
+/// Clones share the plan.
 #[derive(Clone)]
 pub(super) struct Symbolic {
     plan: DevicePlan,
+    /// What the values have decided, for a method that pivots.
+    pub(super) matched: Option<Arc<Matched>>,
     /// Whether the factor is in f32.
     single: bool,
-    pub(super) factor_nnz: u64,
+    pub(super) size: Size,
     pub(super) flops: f64,
-    pub(super) factor_bytes: u128,
     /// All that the engine allocates, the factor included.
     engine_bytes: u128,
     /// The copy of the matrix and the vectors around the engine.
@@ -35,119 +36,243 @@ pub(super) struct Symbolic {
 
 #[derive(Clone)]
 enum DevicePlan {
-    Cpu(Arc<CholeskyAnalysis>),
-    Cuda(Arc<Plan<Cholesky>>),
+    CpuCholesky(Arc<CholeskyAnalysis>),
+    CpuPivoted(Arc<CpuPlan>),
+    Cholesky(Arc<Plan<Cholesky>>),
+    Pivoted(Arc<Plan<Pivoted>>),
+}
+
+#[derive(Clone)]
+pub(super) struct Matched {
+    pub(super) pivoting: Pivoting,
+    /// The scaling to start from, unless the user's signs have taken the place of a matching.
+    pub(super) exponents: Option<Exponents>,
+    /// The entries of the matrix, with both triangles.
+    pub(super) entries: usize,
+}
+
+impl Matched {
+    /// For a matrix with both triangles. `only_pairs` is as for `Pivoting::new`.
+    pub(super) fn new<T: Real>(options: &Options, a: &CsrMatrix<T>, only_pairs: bool) -> Result<Self> {
+        a.pattern.require_on_host("the analysis", [256, 48])?;
+        let (symmetric, entries) = (options.method()?.properties().symmetric, a.nnz());
+        if options.signs.is_some() {
+            return Ok(Self {
+                pivoting: Pivoting::diagonal(a.shape().0, symmetric),
+                exponents: None,
+                entries,
+            });
+        }
+        let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
+        let values: Vec<f64> = a.values().to_vec()?.into_iter().map(T::widen).collect();
+        let a = Compressed { pattern: Pattern { offsets: &offsets, indices: &indices }, values: &values };
+        let (pivoting, exponents) = Pivoting::new(a, symmetric, only_pairs);
+        Ok(Self { pivoting, exponents: Some(exponents), entries })
+    }
+
+    fn graph<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Graph> {
+        let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
+        Ok(self.pivoting.graph(Pattern { offsets: &offsets, indices: &indices }))
+    }
 }
 
 impl Symbolic {
-    /// Unless the values are known to be `symmetric`, the pattern is checked for an undeclared triangle.
-    /// `vector_bytes` is what the checked solve will add.
-    pub(super) fn new<T: Real>(
+    /// For a method without pivoting, and the matrix as the user gives it. `vector_bytes` is what the checked solve
+    /// will add.
+    pub(super) fn definite<T: Real>(
         options: &Options,
+        orderer: &Orderer,
         a: &CsrMatrix<T>,
-        symmetric: bool,
         vector_bytes: u128,
     ) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
         a.pattern.require_on_host("the analysis", [192, 32])?;
         let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
         check_triangle(options.triangle, &offsets, &indices)?;
-        let is = |half| check_triangle(Some(half), &offsets, &indices).is_ok();
-        if !symmetric && options.triangle.is_none() && is(Triangle::Lower) != is(Triangle::Upper) {
-            return Err(Error::InvalidMatrix(
-                "it stores one triangle only; declare that with with_triangle".to_owned(),
-            ));
-        }
         let graph = Graph::from_triangle(&offsets, &indices, options.triangle == Some(Triangle::Upper));
-        let elimination = order(&graph, &options.ordering)?;
+        let ordered = orderer.order(&graph, request(options))?;
         let mirrored = options.triangle.map(|_| graph.neighbours.len() / 2);
-        let other_bytes = System::bytes(a, mirrored) + vector_bytes;
-        let plan =
-            |dense_top| Self::plan(options, &graph, &elimination, size_of::<T>(), other_bytes, dense_top);
-        let mut symbolic = plan(options.explicit_inverse)?;
-        if options.explicit_inverse && !options.budget().allows(symbolic.device_bytes()) {
-            symbolic = plan(false)?;
-        }
-        options.budget().check_limit(FACTOR_MEMORY, symbolic.device_bytes())?;
-        Ok(symbolic)
+        let (real, other_bytes) = (size_of::<T>(), System::bytes(a, mirrored) + vector_bytes);
+        Planner { options, graph, ordered, matched: None, real, other_bytes }.plan()
     }
 
-    /// For vectors whose numbers take `real` bytes. With `dense_top`, a GPU makes one front of the tree's top levels.
-    fn plan(
+    /// For a method that pivots, and the solver's copy of the matrix. `other_bytes` is what lies around the engine.
+    pub(super) fn pivoted<T: Real>(
         options: &Options,
-        graph: &Graph,
-        elimination: &Elimination,
-        real: usize,
+        orderer: &Orderer,
+        a: &CsrMatrix<T>,
+        matched: Matched,
         other_bytes: u128,
-        dense_top: bool,
     ) -> Result<Self> {
-        let stored = if options.single_precision_factor { size_of::<f32>() } else { real };
-        let (on_gpu, factor_nnz) = (options.handle.is_gpu(), elimination.entries());
-        // Planning a factor that no device holds could exhaust the host. faer has 32-bit indices.
-        let limit = if on_gpu { 1 << 36 } else { i32::MAX as usize - 1 };
-        if factor_nnz > limit as u64 {
-            let what = "the number of entries in the Cholesky factor";
-            return Err(Error::TooLarge { what, size: factor_nnz.into(), limit });
-        }
-        let (factor_len, rest, plan) = if on_gpu {
-            let plan = Plan::new(graph, elimination, dense_top)?;
-            (plan.factor_len(), plan.bytes_beside_factor(real, stored), DevicePlan::Cuda(Arc::new(plan)))
-        } else {
-            let analysis = analyse_for_cpu(graph, elimination)?;
-            (analysis.factor_len(), 0, DevicePlan::Cpu(Arc::new(analysis)))
-        };
-        let factor_bytes = factor_len as u128 * stored as u128;
-        Ok(Self {
-            plan,
-            single: stored == size_of::<f32>(),
-            factor_nnz,
-            flops: elimination.flops(),
-            factor_bytes,
-            engine_bytes: factor_bytes + rest as u128,
+        let _span = tracing::info_span!("analyse").entered();
+        let graph = matched.graph(a)?;
+        let ordered = orderer.order_with(&matched.pivoting, &graph, request(options))?;
+        Planner {
+            options,
+            graph,
+            ordered,
+            matched: Some(Arc::new(matched)),
+            real: size_of::<T>(),
             other_bytes,
-        })
+        }
+        .plan()
+    }
+
+    /// The plan with these pivots moved up the tree. `matched` is this one's.
+    pub(super) fn delayed<T: Real>(
+        &self,
+        options: &Options,
+        a: &CsrMatrix<T>,
+        mut matched: Matched,
+        failures: &[FailedPivot],
+    ) -> Result<Self> {
+        let _span = tracing::debug_span!("delay pivots", count = failures.len()).entered();
+        let order = matched.pivoting.delay(self.permutation(), failures);
+        let (graph, real, other_bytes) = (matched.graph(a)?, size_of::<T>(), self.other_bytes);
+        let ordered = Ordered::new(matched.pivoting.eliminate(&graph, &order));
+        Planner { options, graph, ordered, matched: Some(Arc::new(matched)), real, other_bytes }.plan()
     }
 
     pub(super) fn device_bytes(&self) -> u128 {
         self.engine_bytes + self.other_bytes
     }
 
-    /// The caller's row at each pivot.
+    pub(super) fn other_bytes(&self) -> u128 {
+        self.other_bytes
+    }
+
+    /// The caller's unknown at each pivot.
     pub(super) fn permutation(&self) -> &[u32] {
         match &self.plan {
-            DevicePlan::Cpu(analysis) => analysis.permutation(),
-            DevicePlan::Cuda(plan) => plan.permutation(),
+            DevicePlan::CpuCholesky(analysis) => analysis.permutation(),
+            DevicePlan::CpuPivoted(plan) => plan.permutation(),
+            DevicePlan::Cholesky(plan) => plan.permutation(),
+            DevicePlan::Pivoted(plan) => plan.permutation(),
         }
     }
 
-    /// Allocates the factor.
-    pub(super) fn engine<T: Real>(&self, options: &Options) -> Result<Box<dyn Engine<T>>> {
+    /// Allocates the factor, for the solver's copy of the matrix.
+    pub(super) fn engine<T: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Box<dyn Engine<T>>> {
         options.budget().require(FACTOR_MEMORY, self.engine_bytes)?;
+        if self.single { self.engine_in::<T, f32>(options, a) } else { self.engine_in::<T, T>(options, a) }
+    }
+
+    fn engine_in<T: Real, F: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Box<dyn Engine<T>>> {
         let (handle, spare) =
             (&options.handle, options.memory_budget.unwrap_or(usize::MAX) - self.device_bytes() as usize);
-        Ok(match (self.plan.clone(), self.single) {
-            (DevicePlan::Cpu(analysis), true) => Box::new(host_engine::cholesky::<f32>(handle, analysis)?),
-            (DevicePlan::Cpu(analysis), false) => Box::new(host_engine::cholesky::<T>(handle, analysis)?),
-            (DevicePlan::Cuda(plan), true) => {
-                Box::new(Multifrontal::<_, f32>::new::<T>(handle, plan, spare)?)
+        let order = self.permutation();
+        let signs =
+            options.signs.as_ref().map(|signs| Vec::from_iter(order.iter().map(|&i| signs[i as usize])));
+        let symmetric = options.method()?.properties().symmetric;
+        Ok(match self.plan.clone() {
+            DevicePlan::CpuCholesky(analysis) => Box::new(host_engine::cholesky::<F>(handle, analysis)?),
+            DevicePlan::CpuPivoted(plan) => Box::new(CpuFronts::<F>::new(plan, a, signs)?),
+            DevicePlan::Cholesky(plan) => {
+                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, &|fronts, factor| {
+                    Cholesky::new(handle, fronts, factor)
+                })?)
             }
-            (DevicePlan::Cuda(plan), false) => Box::new(Multifrontal::<_, T>::new::<T>(handle, plan, spare)?),
+            DevicePlan::Pivoted(plan) => {
+                let kind = |_: &_, _: &_| Pivoted::new(handle, order.len(), symmetric, signs.as_deref());
+                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, &kind)?)
+            }
         })
     }
 }
 
-fn order(graph: &Graph, ordering: &Ordering) -> Result<Elimination> {
-    let by = |order: Vec<u32>| Elimination::new(graph, &order);
-    let elimination = match ordering {
-        Ordering::Auto => cudirect_analysis::best_elimination(graph),
-        Ordering::NestedDissection => cudirect_analysis::nested_dissection(graph).map(by),
-        Ordering::MinimumDegree => cudirect_analysis::minimum_degree(graph).map(by),
-        Ordering::Given(rows) => Ok(by(validate::permutation(graph.len(), rows)?)),
-    };
-    elimination.map_err(Error::of_analysis)
+fn request(options: &Options) -> Request<'_> {
+    Request { ordering: &options.ordering, on_gpu: options.handle.is_gpu() }
 }
 
-fn analyse_for_cpu(graph: &Graph, elimination: &Elimination) -> Result<CholeskyAnalysis> {
+struct Planner<'a> {
+    options: &'a Options,
+    graph: Graph,
+    ordered: Arc<Ordered>,
+    matched: Option<Arc<Matched>>,
+    /// The bytes of a number in the vectors.
+    real: usize,
+    other_bytes: u128,
+}
+
+impl Planner<'_> {
+    fn plan(&self) -> Result<Symbolic> {
+        let (budget, dense_top) =
+            (self.options.budget(), self.options.explicit_inverse && self.options.handle.is_gpu());
+        let mut symbolic = self.plan_with(dense_top)?;
+        if dense_top && !budget.allows(symbolic.device_bytes()) {
+            symbolic = self.plan_with(false)?;
+        }
+        budget.check_limit(FACTOR_MEMORY, symbolic.device_bytes())?;
+        Ok(symbolic)
+    }
+
+    /// With `dense_top`, the top levels of the tree become one front, zeros included.
+    fn plan_with(&self, dense_top: bool) -> Result<Symbolic> {
+        let Self { options, graph, real, .. } = self;
+        let (elimination, on_gpu) = (&self.ordered.elimination, options.handle.is_gpu());
+        let stored = if options.single_precision_factor { size_of::<f32>() } else { *real };
+        // Planning a factor that no device holds could exhaust the host. faer has 32-bit indices.
+        let limit = if on_gpu || self.matched.is_some() { 1 << 36 } else { i32::MAX as usize - 1 };
+        if elimination.entries() > limit as u64 {
+            let what = "the number of entries in the factor";
+            return Err(Error::TooLarge { what, size: elimination.entries().into(), limit });
+        }
+        // Merging a level saves one wait in each sweep, but stores zeros. At these widths the two costs meet.
+        let top = match graph.len() {
+            _ if !dense_top => 0,
+            order if order <= SMALL => SMALL,
+            _ => SMALL / 2,
+        };
+        let rows = self.matched.as_ref().and_then(|matched| matched.pivoting.rows());
+        let shape =
+            || self.ordered.tree(graph, on_gpu.then_some(top)).map(|tree| Shape { tree, rows, dense_top });
+        let (factor_len, rest, plan) = match (&self.matched, on_gpu) {
+            (None, false) => {
+                let analysis = analyse_for_faer(graph, elimination)?;
+                (analysis.factor_len(), 0, DevicePlan::CpuCholesky(Arc::new(analysis)))
+            }
+            (Some(matched), false) => {
+                let plan = CpuPlan::new(shape()?);
+                (
+                    plan.factor_len(),
+                    plan.bytes_beside_factor(matched.entries, stored),
+                    DevicePlan::CpuPivoted(Arc::new(plan)),
+                )
+            }
+            (None, true) => {
+                let plan = Plan::new(shape()?);
+                (
+                    plan.factor_len(),
+                    plan.bytes_beside_factor(*real, stored),
+                    DevicePlan::Cholesky(Arc::new(plan)),
+                )
+            }
+            (Some(_), true) => {
+                let plan = Plan::new(shape()?);
+                (
+                    plan.factor_len(),
+                    plan.bytes_beside_factor(*real, stored),
+                    DevicePlan::Pivoted(Arc::new(plan)),
+                )
+            }
+        };
+        // L and U share the diagonal.
+        let above = rows.map_or(0, |rows| elimination.entries() - rows.len() as u64);
+        let size =
+            Size { entries: elimination.entries() + above, bytes: factor_len as u128 * stored as u128 };
+        Ok(Symbolic {
+            plan,
+            matched: self.matched.clone(),
+            single: stored == size_of::<f32>(),
+            size,
+            flops: elimination.flops() * if rows.is_some() { 2.0 } else { 1.0 },
+            engine_bytes: size.bytes + rest as u128,
+            other_bytes: self.other_bytes,
+        })
+    }
+}
+
+fn analyse_for_faer(graph: &Graph, elimination: &Elimination) -> Result<CholeskyAnalysis> {
     let mut lower = Graph::with_capacity(graph.len(), graph.neighbours.len() / 2 + graph.len());
     for row in 0..graph.len() {
         let columns = graph.around(row).take_while(|&column| column < row).chain([row]);

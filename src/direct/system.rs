@@ -51,6 +51,18 @@ impl<T: Real> System<T> {
         entries * size_of::<T>() as u128 + 4 * indices
     }
 
+    /// The copy, or its transpose, which is stored on first use after new values.
+    pub(super) fn matrix(&self, transposed: bool) -> Result<&CsrMatrix<T>> {
+        if transposed { self.a.transpose() } else { Ok(&self.a) }
+    }
+
+    /// What it holds, and the transposed pattern that an unsymmetric scaling adds to that.
+    pub(super) fn held_bytes(&self, with_transpose: bool) -> u128 {
+        let (entries, order) = (self.a.nnz() as u128, self.a.shape().0 as u128);
+        let patterns = u128::from(self.sources.is_some()) + u128::from(with_transpose);
+        entries * size_of::<T>() as u128 + 4 * patterns * (2 * entries + order + 1)
+    }
+
     /// Whether `a` has the caller's pattern.
     pub(super) fn fits(&self, a: &CsrMatrix<T>) -> Result<bool> {
         self.given.equals(&a.pattern)
@@ -60,6 +72,17 @@ impl<T: Real> System<T> {
     pub(super) fn copy_values(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         self.a.gather_values(a.values(), self.sources.as_ref())
     }
+}
+
+/// Fails if a matrix that must be symmetric stores one triangle, which was not declared.
+pub(super) fn check_both_triangles<T: Real>(a: &CsrMatrix<T>) -> Result<()> {
+    a.pattern.require_on_host("the analysis", [4, 4])?;
+    let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
+    let is = |half| check_triangle(Some(half), &offsets, &indices).is_ok();
+    if is(Triangle::Lower) == is(Triangle::Upper) {
+        return Ok(());
+    }
+    Err(Error::InvalidMatrix("it stores one triangle only; declare that with with_triangle".to_owned()))
 }
 
 /// Fails with the first entry outside the declared triangle, which must not be dropped silently.

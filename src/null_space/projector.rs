@@ -23,6 +23,11 @@ impl Projector {
         &self.space
     }
 
+    /// Makes it project for the transposed operator.
+    pub(crate) fn transpose(&mut self) {
+        std::mem::swap(&mut self.space.left, &mut self.space.right);
+    }
+
     /// Enqueues making `x` orthogonal to the null space.
     pub(crate) fn solution<T: Real>(&mut self, x: &mut Vector<T>) -> Result<()> {
         self.space.right.remove(x, &mut self.sums)

@@ -104,7 +104,8 @@ fn the_bound_holds_in_any_units<T: Real>(handle: &Handle) {
         let scaled = Vec::from_iter(sines(60, seed + 3).into_iter().map(|s| (1000.0 * s).round()));
         let expected = Vec::from_iter(scaled.iter().zip(&columns).map(|(x, column)| x / column));
         for direct in solvers(handle) {
-            let rows = if direct.method().unwrap().name() == "Cholesky" { &columns } else { &rows };
+            let rows =
+                if matches!(direct.method().unwrap().name(), "Cholesky" | "LDLT") { &columns } else { &rows };
             let a = csr::<T>(handle, &core.map(|i, j, value| rows[i] * value * columns[j]));
             let b = Vec::from_iter(core.times(&scaled).iter().zip(rows).map(|(b, row)| b * row));
             let mut x = nans(handle, 60);

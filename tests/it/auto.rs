@@ -18,8 +18,8 @@ fn it_follows_the_values_from_method_to_method<T: Real>(handle: &Handle) {
     let mut factors = solver(handle, "AUTO").factor(&csr::<T>(handle, &with(3.0, -1.0))).unwrap();
     for (matrix, method) in [
         (with(4.0, -1.0), DirectMethod::Cholesky),
-        (with(0.7, -1.0), DirectMethod::LuDense),
-        (with(3.0, 1.0), DirectMethod::LuDense),
+        (with(0.7, -1.0), DirectMethod::Ldlt),
+        (with(3.0, 1.0), DirectMethod::Lu),
     ] {
         factors.refactor(&csr(handle, &matrix)).unwrap();
         let report = factors.solve(&mut x, &vector(handle, &matrix.times(&expected))).unwrap();
@@ -44,7 +44,7 @@ fn it_solves_what_makes_lu_unstable(handle: &Handle) {
         assert_close(&x, &expected, 1e-11);
         assert!(!hopeless || factors.method() == DirectMethod::QrHost, "{factors:?}");
         assert_eq!(
-            factors.method() == DirectMethod::QrHost,
+            factors.method() != DirectMethod::Lu,
             factors.fallback().is_some_and(|why| why.contains("unstable"))
         );
     }

@@ -14,7 +14,7 @@ use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, gpu, nans, sines, solver, solvers, vector};
 
 everywhere!(solves_repeat_no_setup);
-in_f64!(memory_stays_flat_and_comes_back);
+in_f64!(memory_stays_flat_and_comes_back, auto_orders_a_pattern_once);
 
 struct Counting;
 
@@ -49,17 +49,14 @@ fn is_alone() -> bool {
     false
 }
 
-/// Counts the spans of analyses, factorisations and compilations.
-struct Setups;
+/// Counts the spans of these names.
+struct Setups(&'static [&'static str]);
 
 static SETUPS: AtomicUsize = AtomicUsize::new(0);
 
 impl<S: tracing::Subscriber> Layer<S> for Setups {
     fn on_new_span(&self, span: &Attributes, _: &Id, _: Context<S>) {
-        SETUPS.fetch_add(
-            ["analyse", "factor", "refactor", "compile"].contains(&span.metadata().name()).into(),
-            Relaxed,
-        );
+        SETUPS.fetch_add(self.0.contains(&span.metadata().name()).into(), Relaxed);
     }
 }
 
@@ -67,7 +64,9 @@ fn solves_repeat_no_setup<T: Real>(handle: &Handle) {
     if !is_alone() {
         return;
     }
-    let _counting = tracing::subscriber::set_default(tracing_subscriber::registry().with(Setups));
+    let _counting = tracing::subscriber::set_default(
+        tracing_subscriber::registry().with(Setups(&["analyse", "factor", "refactor", "compile"])),
+    );
     // In f32, the diagonal 2 is singular to working precision.
     let a = csr::<T>(handle, &Matrix::tridiagonal(1000, by_precision::<T>(2.0, 2.01)));
     let (b, mut x) = (vector(handle, &sines(1000, 0)), nans(handle, 1000));
@@ -81,6 +80,34 @@ fn solves_repeat_no_setup<T: Real>(handle: &Handle) {
         assert_eq!((handle.allocation_count(), SETUPS.load(Relaxed)), (before, 0), "{solver:?}");
         factors.refactor(&a).unwrap();
         assert_eq!(SETUPS.swap(0, Relaxed), 1, "a refactor needs no analysis");
+    }
+}
+
+fn auto_orders_a_pattern_once(handle: &Handle) {
+    if !is_alone() {
+        return;
+    }
+    let _counting = tracing::subscriber::set_default(tracing_subscriber::registry().with(Setups(&["order"])));
+    let with = |diagonal: f64, above: f64| {
+        let weight = |i, j| {
+            if i == j {
+                diagonal / 4.0
+            } else if j > i {
+                above
+            } else {
+                1.0
+            }
+        };
+        csr::<f64>(handle, &Matrix::laplacian([40, 30, 1]).map(|i, j, value| weight(i, j) * value))
+    };
+    // Cholesky finds the first matrix indefinite by a pivot, and the second before it orders.
+    for diagonal in [3.7, 0.01] {
+        let mut factors = solver(handle, "auto").factor(&with(diagonal, 1.0)).unwrap();
+        assert_eq!((factors.method().name(), SETUPS.swap(0, Relaxed)), ("LDLT", 1));
+        if diagonal > 1.0 {
+            factors.refactor(&with(5.0, 0.5)).unwrap();
+            assert_eq!((factors.method().name(), SETUPS.swap(0, Relaxed)), ("LU", 0));
+        }
     }
 }
 

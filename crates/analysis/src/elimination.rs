@@ -10,6 +10,8 @@ pub struct Elimination {
     pub(crate) parents: Vec<u32>,
     /// The entries below the diagonal in each column.
     pub(crate) below: Vec<u32>,
+    /// Whether each column is the first of a pair, which must share a tile with the next.
+    pub(crate) tied: Vec<bool>,
 }
 
 impl Elimination {
@@ -21,7 +23,24 @@ impl Elimination {
         let permutation: Vec<u32> = visits.iter().map(|&step| order[step as usize]).collect();
         let renumber = |step: u32| columns.get(step as usize).copied().unwrap_or(NONE);
         let parents: Vec<u32> = visits.iter().map(|&step| renumber(parents[step as usize])).collect();
-        Self { below: counts(graph, &permutation, &parents), permutation, parents }
+        Self {
+            below: counts(graph, &permutation, &parents),
+            tied: vec![false; order.len()],
+            permutation,
+            parents,
+        }
+    }
+
+    /// Makes a chain with equal rows of each pair whose first column is the child of its second, as a 2 × 2 pivot would.
+    pub(crate) fn tie(&mut self, partners: &[u32]) {
+        for (column, next) in self.permutation.windows(2).enumerate() {
+            if partners[next[0] as usize] == next[1] && self.parents[column] as usize == column + 1 {
+                (self.tied[column], self.below[column]) = (true, self.below[column + 1] + 1);
+            }
+        }
+        for (column, parent) in (0..).zip(&mut self.parents).filter(|(_, parent)| **parent != NONE) {
+            *parent -= u32::from(self.tied[*parent as usize - 1] && *parent != column + 1);
+        }
     }
 
     /// nnz(L), the diagonal included.

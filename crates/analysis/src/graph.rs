@@ -4,7 +4,7 @@
 pub const NONE: u32 = u32::MAX;
 
 /// Each edge is listed at both its ends, and no vertex is its own neighbour.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     /// Where each vertex starts in `neighbours`, and the end.
     pub offsets: Vec<u32>,
@@ -37,6 +37,29 @@ impl Graph {
             }
         }
         Self { offsets, neighbours }
+    }
+
+    /// From edges in any order, which are gone through twice. Repeats and loops are dropped.
+    pub(crate) fn from_edges(order: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
+        let edges = edges.filter(|(i, j)| i != j);
+        let mut degrees = vec![0; order];
+        edges.clone().for_each(|(i, j)| [i, j].into_iter().for_each(|end| degrees[end as usize] += 1));
+        let offsets = running_sums(degrees);
+        let (mut ends, mut repeated) = (offsets.clone(), vec![0; offsets[order] as usize]);
+        edges.for_each(|(i, j)| {
+            for (from, to) in [(i, j), (j, i)] {
+                repeated[ends[from as usize] as usize] = to;
+                ends[from as usize] += 1;
+            }
+        });
+        let mut graph = Self::with_capacity(order, repeated.len() / 2);
+        for ends in offsets.windows(2) {
+            let around = &mut repeated[ends[0] as usize..ends[1] as usize];
+            around.sort_unstable();
+            graph.neighbours.extend(around.chunk_by(u32::eq).map(|same| same[0]));
+            graph.end_vertex();
+        }
+        graph
     }
 
     /// No vertices yet, but room for so many.

@@ -2,6 +2,7 @@
 //! assembly tree of fronts, and an order in which to factor those.
 //!
 //! None of it depends on what is done to a front, so it serves any factorisation without pivoting between fronts.
+//! Only [`Pivoting`] looks at the values, and prepares a matrix for such a factorisation.
 //! Results depend on the input alone, not on the number of threads.
 
 mod components;
@@ -9,6 +10,7 @@ mod elimination;
 mod graph;
 mod matching;
 mod ordering;
+mod pivoting;
 mod stages;
 mod supernodes;
 #[cfg(test)]
@@ -19,7 +21,8 @@ pub use components::Groups;
 pub use elimination::Elimination;
 pub use graph::{Graph, NONE, inverse, is_dense};
 pub use matching::has_full_structural_rank;
-pub use ordering::{SMALL, best_elimination, minimum_degree, nested_dissection};
+pub use ordering::{SMALL, best_elimination, minimum_degree, nested_dissection, thrifty_elimination};
+pub use pivoting::{DOMINANCE, Exponents, FailedPivot, Pivoting};
 pub use stages::Stages;
 pub use tree::{Front, Tree};
 

@@ -1,5 +1,7 @@
 //! Groups columns into supernodes, at the price of some stored zeros.
 
+use cudirect_faer::TILE;
+
 use crate::elimination::{Elimination, postorder};
 use crate::graph::{NONE, inverse, representative, running_sums};
 
@@ -24,9 +26,16 @@ impl Supernodes {
     /// The highest levels become one supernode, as far as they have at most `top` columns.
     pub(crate) fn new(elimination: &Elimination, top: usize) -> Self {
         let mut forest = Forest::fundamental(elimination);
-        forest.amalgamate();
+        forest.amalgamate(SUPERNODE_COST, LEVEL_COST);
         forest.limit_children();
         forest.collapse(top);
+        forest.finish(elimination)
+    }
+
+    /// For a processor, to which levels and children cost nothing.
+    pub(crate) fn sequential(elimination: &Elimination) -> Self {
+        let mut forest = Forest::fundamental(elimination);
+        forest.amalgamate(SUPERNODE_COST / 2, 0);
         forest.finish(elimination)
     }
 
@@ -84,13 +93,14 @@ struct Forest {
 
 impl Forest {
     /// The fundamental supernodes: chains in which each column is the only child of the next, and has the same rows.
-    fn fundamental(Elimination { parents, below, .. }: &Elimination) -> Self {
+    fn fundamental(Elimination { parents, below, tied, .. }: &Elimination) -> Self {
         let mut counts = vec![0_u32; parents.len()];
         parents.iter().filter(|&&parent| parent != NONE).for_each(|&parent| counts[parent as usize] += 1);
         let (mut nodes, mut tops, mut of_column) = (Vec::<Node>::new(), Vec::new(), Vec::new());
         for (column, &below) in below.iter().enumerate() {
+            let room = WIDEST - u32::from(tied[column]);
             let chained =
-                |last: &mut Node| counts[column] == 1 && last.below == below + 1 && last.width < WIDEST;
+                |last: &mut Node| counts[column] == 1 && last.below == below + 1 && last.width < room;
             let width = nodes.pop_if(chained).map_or(1, |last| last.width + 1);
             tops.truncate(nodes.len());
             of_column.push(nodes.len() as u32);
@@ -102,7 +112,7 @@ impl Forest {
     }
 
     /// Relaxed amalgamation: merges children into their parent where that stores few more zeros.
-    fn amalgamate(&mut self) {
+    fn amalgamate(&mut self, supernode_cost: u64, level_cost: u64) {
         let (offsets, mut children) = children(&self.parents);
         let (mut levels, mut columns) = (vec![0; self.nodes.len()], vec![0; self.nodes.len()]);
         for parent in 0..self.nodes.len() {
@@ -111,13 +121,13 @@ impl Forest {
             columns[parent] =
                 u64::from(own.width) + children.iter().map(|&c| columns[c as usize]).sum::<u64>();
             // Merging the one tallest child saves this subtree's share of a level.
-            let share = LEVEL_COST * columns[parent] / self.of_column.len() as u64;
+            let share = level_cost * columns[parent] / self.of_column.len() as u64;
             let tallest = children.iter().map(|&child| levels[child as usize]).max();
             let alone =
                 children.iter().filter(|&&child| Some(levels[child as usize]) == tallest).count() == 1;
             children.sort_by_key(|&child| own.with_child(self.nodes[child as usize]).zeros);
             for child in children.iter().map(|&child| child as usize) {
-                let slack = SUPERNODE_COST + if alone && Some(levels[child]) == tallest { share } else { 0 };
+                let slack = supernode_cost + if alone && Some(levels[child]) == tallest { share } else { 0 };
                 let merged = worth_merging(self.nodes[parent], self.nodes[child], slack);
                 if merged {
                     self.nodes[parent] = self.nodes[parent].with_child(self.nodes[child]);
@@ -206,14 +216,33 @@ impl Forest {
         let visits = postorder(&self.parents);
         let places = inverse(&visits);
         let firsts = running_sums(visits.iter().map(|&node| self.nodes[node as usize].width));
-        let (mut ends, mut permutation) = (firsts.clone(), vec![0; self.of_column.len()]);
-        for (&node, &vertex) in self.of_column.iter().zip(&elimination.permutation) {
+        let (mut ends, mut columns) = (firsts.clone(), vec![0; self.of_column.len()]);
+        for (&node, column) in self.of_column.iter().zip(0..) {
             let end = &mut ends[places[node as usize] as usize];
-            permutation[*end as usize] = vertex;
+            columns[*end as usize] = column;
             *end += 1;
         }
+        for ends in firsts.windows(2) {
+            keep_pairs_in_tiles(&mut columns[ends[0] as usize..ends[1] as usize], &elimination.tied);
+        }
+        let permutation =
+            columns.into_iter().map(|column| elimination.permutation[column as usize]).collect();
         let parent = |&node: &u32| places.get(self.parents[node as usize] as usize).copied().unwrap_or(NONE);
         Supernodes { permutation, firsts, parents: visits.iter().map(parent).collect() }
+    }
+}
+
+/// Where a pair would straddle two tiles of a supernode, the last single column before it moves behind it.
+fn keep_pairs_in_tiles(columns: &mut [u32], tied: &[bool]) {
+    for boundary in (TILE..columns.len()).step_by(TILE) {
+        if tied[columns[boundary - 1] as usize] {
+            // An odd number of columns precede the pair in its tile, so one of them is single.
+            let mut single = boundary - 2;
+            while single > 0 && tied[columns[single - 1] as usize] {
+                single -= 2;
+            }
+            columns[single..=boundary].rotate_left(1);
+        }
     }
 }
 

@@ -59,8 +59,16 @@ pub struct Tree {
 impl Tree {
     /// The highest levels become one front, as far as they have at most `top` columns.
     pub fn new(graph: &Graph, elimination: &Elimination, top: usize) -> Result<Self> {
+        Self::of(graph, Supernodes::new(elimination, top))
+    }
+
+    /// For a processor, which gains nothing from a shallow tree, and so stores fewer zeros.
+    pub fn sequential(graph: &Graph, elimination: &Elimination) -> Result<Self> {
+        Self::of(graph, Supernodes::sequential(elimination))
+    }
+
+    fn of(graph: &Graph, supernodes: Supernodes) -> Result<Self> {
         let _span = tracing::debug_span!("assembly tree").entered();
-        let supernodes = Supernodes::new(elimination, top);
         let (levels, Supernodes { permutation, firsts, parents }) = (supernodes.levels(), supernodes);
         let (columns, (child_offsets, children)) = (inverse(&permutation), children(&parents));
         let mut tree = Self {

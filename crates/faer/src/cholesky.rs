@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use faer::linalg::cholesky::llt::factor::LltError;
 use faer::perm::PermRef;
+use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
 use faer::sparse::linalg::cholesky::{
     LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
 };
@@ -11,7 +12,8 @@ use faer::traits::RealField;
 use faer::{Conj, Par, Side};
 
 use crate::{
-    Compressed, Error, Factorization, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism, zeros,
+    Compressed, Error, Factorization, LogDeterminant, Pattern, Pivots, Scratch, ScratchSize, columns_of,
+    parallelism, zeros,
 };
 
 /// The symbolic factorisation, which any number of numeric ones may share.
@@ -53,7 +55,7 @@ impl<T: Clone + Default> Cholesky<T> {
     }
 }
 
-impl<T: RealField + Copy + Default> Factorization<T> for Cholesky<T> {
+impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Cholesky<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let symbolic = &self.analysis.symbolic;
         ScratchSize(
@@ -87,5 +89,22 @@ impl<T: RealField + Copy + Default> Factorization<T> for Cholesky<T> {
         let symbolic = &self.analysis.symbolic;
         let x = columns_of(x, symbolic.nrows());
         LltRef::new(symbolic, &self.factor).solve_in_place_with_conj(Conj::No, x, Par::Seq, scratch.stack());
+    }
+
+    fn determinant(&self) -> Option<LogDeterminant> {
+        let mut roots: Vec<T> = Vec::with_capacity(self.analysis.permutation.len());
+        match self.analysis.symbolic.raw() {
+            SymbolicCholeskyRaw::Simplicial(symbolic) => {
+                let starts = &symbolic.col_ptr()[..symbolic.ncols()];
+                roots.extend(starts.iter().map(|&start| self.factor[start as usize]));
+            }
+            SymbolicCholeskyRaw::Supernodal(symbolic) => {
+                for index in 0..symbolic.n_supernodes() {
+                    let panel = SupernodalLltRef::new(symbolic, &self.factor).supernode(index).val();
+                    roots.extend((0..panel.ncols()).map(|k| panel[(k, k)]));
+                }
+            }
+        }
+        Some(LogDeterminant::of(roots.into_iter().map(|root| root.into().powi(2)), false))
     }
 }

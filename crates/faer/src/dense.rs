@@ -6,7 +6,10 @@ use faer::perm::PermRef;
 use faer::traits::RealField;
 use faer::{Accum, Mat, MatRef, Par, Side};
 
-use crate::{Compressed, Error, Factorization, Pivots, Scratch, ScratchSize, columns_of, parallelism, zeros};
+use crate::{
+    Compressed, Error, Factorization, LogDeterminant, Pivots, Scratch, ScratchSize, columns_of, is_odd,
+    parallelism, zeros,
+};
 
 pub(crate) struct Lu<T> {
     factors: Vec<T>,
@@ -21,7 +24,7 @@ impl<T: Clone + Default> Lu<T> {
     }
 }
 
-impl<T: RealField + Copy + Default> Factorization<T> for Lu<T> {
+impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Lu<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let order = self.permutation.len();
         ScratchSize(factor::lu_in_place_scratch::<u32, T>(
@@ -62,6 +65,11 @@ impl<T: RealField + Copy + Default> Factorization<T> for Lu<T> {
         let rows = PermRef::new_checked(&self.permutation, &self.inverse, order);
         let solve = if transposed { solve::solve_transpose_in_place } else { solve::solve_in_place };
         solve(factors, factors, rows, columns_of(x, order), Par::Seq, scratch.stack());
+    }
+
+    fn determinant(&self) -> Option<LogDeterminant> {
+        let diagonal = self.factors.iter().step_by(self.permutation.len() + 1).map(|&pivot| pivot.into());
+        Some(LogDeterminant::of(diagonal, is_odd(&self.permutation)))
     }
 }
 

@@ -5,12 +5,15 @@
 
 mod cholesky;
 mod dense;
+mod determinant;
+mod front;
 mod lu;
 mod minimum_degree;
 #[cfg(feature = "peer")]
 pub mod peer;
 mod qr;
 mod sparse;
+mod tile;
 
 use std::sync::Arc;
 
@@ -20,10 +23,13 @@ use faer::{MatMut, Par};
 
 pub use cholesky::CholeskyAnalysis;
 pub use dense::{allocate_product_buffer, symmetric_eigenpairs, symmetric_eigenvalues};
+pub use determinant::{LogDeterminant, is_odd};
+pub use front::{FrontSide, NOTED_MULTIPLIER, PanelShape};
 pub use lu::LuAnalysis;
 pub use minimum_degree::minimum_degree;
 pub use qr::QrAnalysis;
 pub use sparse::{Compressed, Pattern};
+pub use tile::{Pivot, PivotRule, TILE};
 
 /// Why an analysis or a factorisation could not be made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +71,11 @@ pub trait Factorization<T>: Send {
 
     /// Overwrites each column of `x` with its solution, on one thread. Panics unless `factor` has succeeded.
     fn solve(&self, x: &mut [T], transposed: bool, scratch: &mut Scratch);
+
+    /// From the pivots, where faer shows them.
+    fn determinant(&self) -> Option<LogDeterminant> {
+        None
+    }
 }
 
 /// A number type for which the routines are compiled.
@@ -80,6 +91,13 @@ pub trait Scalar: Sized {
 
     /// `x = A b`, for a square `A` stored by rows, and `x` and `b` stored by columns.
     fn dense_product(order: usize, x: &mut [Self], a: &[Self], b: &[Self]);
+
+    /// Factors the panel of a front with one side or two, and subtracts its product from the updates.
+    fn factor_front(shape: PanelShape, sides: &mut [FrontSide<Self>], rule: PivotRule, pivots: &mut [Pivot]);
+
+    /// A factored panel's step in the forward sweep, or its transpose's in the backward sweep. `work` has the front's
+    /// rows one after another, each with an entry for each right-hand side.
+    fn sweep_front(shape: PanelShape, panel: &[Self], work: &mut [Self], backward: bool);
 }
 
 /// Without `inline(never)`, the compiler would copy these short functions into their callers, and all of faer after
@@ -105,6 +123,16 @@ macro_rules! scalar {
             #[inline(never)]
             fn dense_product(order: usize, x: &mut [Self], a: &[Self], b: &[Self]) {
                 dense::product(order, x, a, b);
+            }
+
+            #[inline(never)]
+            fn factor_front(shape: PanelShape, sides: &mut [FrontSide<Self>], rule: PivotRule, pivots: &mut [Pivot]) {
+                front::factor(shape, sides, rule, pivots);
+            }
+
+            #[inline(never)]
+            fn sweep_front(shape: PanelShape, panel: &[Self], work: &mut [Self], backward: bool) {
+                front::sweep(shape, panel, work, backward);
             }
         }
     )*};

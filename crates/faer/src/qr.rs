@@ -24,6 +24,11 @@ impl QrAnalysis {
         Ok(Self([analyse(by_columns.pattern())?, analyse(a.as_transpose())?]))
     }
 
+    /// The numbers in both factorisations.
+    pub fn entries(&self) -> u64 {
+        self.0.iter().map(|symbolic| symbolic.len_val() as u64).sum()
+    }
+
     /// What [`allocate`](Self::allocate) takes.
     pub fn bytes(&self) -> u128 {
         self.0.iter().map(|symbolic| 8 * symbolic.len_val() as u128 + 4 * symbolic.len_idx() as u128).sum()

@@ -120,6 +120,9 @@ fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::String(text) => text.clone(),
+        Value::Object(parts) => {
+            Vec::from_iter(parts.iter().map(|(key, part)| format!("{} {key}", cell(part)))).join(", ")
+        }
         Value::Number(number) if number.is_f64() => match number.as_f64().unwrap_or_default() {
             plain if (1e-3..1e5).contains(&plain) => {
                 format!("{plain:.0$}", (3.0 - plain.log10().floor()) as usize)

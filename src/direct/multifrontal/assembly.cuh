@@ -1,15 +1,21 @@
 // What the kernels of a factorisation share: its arrays, the search for an item's front, and the extend-add.
 #pragma once
+#include "numbering.cuh"
 #include "tile.cuh"
 
+// A front has two sides: the lower triangle of its matrix, and that of the transpose, whose diagonal is not used.
+// They are the same memory if the matrix is symmetric.
 struct Fronts {
     const Front* fronts;
     // As in the assembly tree.
     const unsigned *children, *rows, *source_offsets, *sources;
     // The panels, the reciprocal of each pivot, and the updates that are waiting for their parents.
     stored *factor, *reciprocals, *updates;
+    // The panels and the updates of the other side.
+    stored *other_factor, *other_updates;
     // The bitwise complement of the first column with a bad pivot, or 0; then the `info` of a library call.
     unsigned* status;
+    unsigned sides;
 };
 
 // A front, and the number of its first item in a launch.
@@ -27,6 +33,24 @@ __device__ Items find(const Items* table, unsigned count, unsigned item) {
         count = min(step, count - skipped);
     }
     return *table;
+}
+
+// An item of a front, on the side that `side` has first.
+struct Item {
+    Fronts side;
+    Front front;
+    unsigned number;
+};
+
+// A launch has its items once for each side.
+__device__ Item take_item(Fronts in, const Items* table, unsigned count, usize items, usize index) {
+    if (index >= items) {
+        stored* const own = in.factor;
+        in.factor = in.other_factor, in.other_factor = own, in.updates = in.other_updates;
+    }
+    const unsigned item = index < items ? index : index - items;
+    const Items owner = find(table, count, item);
+    return {in, in.fronts[owner.front], item - owner.start};
 }
 
 // Walks along the rows of the children's updates that are added to one row of a front, child after child.
@@ -63,6 +87,21 @@ __device__ void add_children(Tile& tile, const Fronts& in, const Front& front) {
             tile.add_update(child, in.updates, row, column);
         }
     }
+}
+
+// Makes a tile of a front's update: the children's, less the product of the two sides' L21 unless that is left to cuBLAS.
+// Four items are a square of the lower triangle, so that a block's warps share their loads.
+__device__ void make_update(const Fronts& in, const Front& front, unsigned item, const double* signs) {
+    const unsigned square = item / 4;
+    const usize i = (sqrt(8.0 * square + 1.0) - 1.0) / 2.0, j = square - i * (i + 1) / 2;
+    Tile tile{unsigned(front.width + 64 * i + item % 2 * 32), unsigned(front.width + 64 * j + item % 4 / 2 * 32)};
+    if (tile.row < tile.column || tile.row >= front.height) return;
+    add_children(tile, in, front);
+    const stored *panel = in.factor + front.panel, *other = in.other_factor + front.panel;
+    if (!front.update_leading) tile.subtract_product<2>(front, panel, other, signs, 0, front.width);
+    stored* updates = in.updates - front.width;
+    const auto columns = [&](unsigned c) { return updates + front.update_column(c - front.width); };
+    tile.for_each(0, front.height, front.height, columns, [](double sum, stored& entry) { entry = sum; });
 }
 
 // A kernel over the items of many fronts. `blocks` of it share a multiprocessor: with fewer, each has the registers

@@ -1,5 +1,6 @@
 //! Puts the matrix and the children's updates into the panels.
 
+use super::indices::{Indices, NUMBERING_HEADER, Numbering};
 use super::schedule::{Front, Items, Launch};
 use crate::backend::cuda::{Call, Grid, In, Out, Source, device_struct, kernels, source};
 use crate::csr::describe;
@@ -9,7 +10,7 @@ use crate::real::Real;
 
 pub(super) static WARP_HEADER: Source = source!("warp.cuh");
 static TILE_HEADER: Source = source!("tile.cuh", WARP_HEADER);
-pub(super) static ASSEMBLY_HEADER: Source = source!("assembly.cuh", TILE_HEADER);
+pub(super) static ASSEMBLY_HEADER: Source = source!("assembly.cuh", TILE_HEADER, NUMBERING_HEADER);
 
 device_struct! {
     /// The arrays of a factorisation, as assembly.cuh describes them.
@@ -22,21 +23,23 @@ device_struct! {
         pub(super) factor: Out<'a, F>,
         pub(super) reciprocals: Out<'a, F>,
         pub(super) updates: Out<'a, F>,
+        pub(super) other_factor: Out<'a, F>,
+        pub(super) other_updates: Out<'a, F>,
         pub(super) status: Out<'a, u32>,
+        pub(super) sides: u32,
     }
 }
 
 kernels! {
     source!("assembly.cu", ASSEMBLY_HEADER), [real = T, stored = F];
     fn scatter(
-        fronts: &Fronts<F>, n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>,
-        diagonal: f64, columns: &In<u32>, front_of: &In<u32>,
+        fronts: &Fronts<F>, n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>,
+        equations: &Numbering<T>, unknowns: &Numbering<T>, diagonal: f64, front_of: &In<u32>,
     );
     fn assemble_panels(fronts: &Fronts<F>, table: &In<Items>, count: u32, items: usize, start: u32);
 }
 
-/// Enqueues copying the scaled lower triangle into the cleared panels. `columns` has the pivot of each row, and
-/// `front_of` the front of each pivot.
+/// Enqueues copying the scaled matrix into the cleared panels.
 ///
 /// # Safety
 /// All arrays were made for a plan for the pattern of this matrix.
@@ -44,15 +47,25 @@ pub(super) unsafe fn scatter<T: Real, F: Real>(
     call: &Call,
     fronts: &Fronts<F>,
     s: Scaled<T>,
-    columns: &In<u32>,
-    front_of: &In<u32>,
+    plan: &Indices,
 ) -> Result<()> {
     let (n, (_, (offsets, indices, values))) = (s.a.shape().0, describe(call, s.a));
-    let (grid, scales) = (Grid::Threads(8 * n), call.read(&s.scaling.rows.buffer));
+    let ([equations, unknowns], front_of) =
+        (plan.numberings(call, Some(s.scaling)), call.read(&plan.front_of_column));
     // SAFETY: the caller vouches for the arrays.
     unsafe {
         kernel::scatter(
-            call, grid, fronts, n, &offsets, &indices, &values, &scales, s.diagonal, columns, front_of,
+            call,
+            Grid::Threads(8 * n),
+            fronts,
+            n,
+            &offsets,
+            &indices,
+            &values,
+            &equations,
+            &unknowns,
+            s.diagonal,
+            &front_of,
         )
     }
 }
@@ -67,7 +80,8 @@ pub(super) unsafe fn add_updates<T: Real, F: Real>(
     table: &In<Items>,
     launch: &Launch,
 ) -> Result<()> {
-    let (grid, table) = (Grid::Threads(32 * launch.items), table.skip(launch.fronts.start));
+    let (grid, table) =
+        (Grid::Threads(32 * launch.items * fronts.sides as usize), table.skip(launch.fronts.start));
     // SAFETY: the plan keeps each front inside the factor and the workspace.
     unsafe {
         kernel::assemble_panels::<T, F>(

@@ -19,13 +19,15 @@ pub(in crate::direct) struct Layout {
     pub(super) backward_offset: u64,
     /// The numbers in the whole factor.
     pub(super) len: u64,
+    /// Whether the tiles on a panel's diagonal are full, and not triangles.
+    pub(super) has_full_tiles: bool,
 }
 
 /// Numbers in a cache line.
 const LINE: u32 = 16;
 
 impl Layout {
-    pub(super) fn new(tree: &Tree, symmetric: bool) -> Self {
+    pub(super) fn new(tree: &Tree, symmetric: bool, has_full_tiles: bool) -> Self {
         let (mut panels, mut end) = (Vec::with_capacity(tree.fronts.len()), 0_u64);
         for front in &tree.fronts {
             // Long columns start on a cache line. Short ones would be mostly padding.
@@ -40,6 +42,11 @@ impl Layout {
             panels.push(Panel { start, leading });
         }
         let backward_offset = if symmetric { 0 } else { end.next_multiple_of(LINE.into()) };
-        Self { panels, backward_offset, len: backward_offset + end }
+        Self { panels, backward_offset, len: backward_offset + end, has_full_tiles }
+    }
+
+    /// The panels that each front has.
+    pub(super) fn sides(&self) -> usize {
+        if self.backward_offset == 0 { 1 } else { 2 }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use cudirect_analysis::{Elimination, Graph, SMALL, Stages, Tree};
+use cudirect_analysis::{SMALL, Stages, Tree};
 use parking_lot::Mutex;
 
 use super::fronts::FrontKind;
@@ -11,33 +11,41 @@ use super::layout::Layout;
 use super::schedule::{Front, Schedule};
 use super::solve::{self, Task};
 use crate::backend::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
+
+/// What the analysis has found, for a plan on either backend.
+pub(in crate::direct) struct Shape<'a> {
+    pub(in crate::direct) tree: Arc<Tree>,
+    /// For an unsymmetric matrix, the row that goes with each column.
+    pub(in crate::direct) rows: Option<&'a [u32]>,
+    /// Whether the top levels of the tree were made one front.
+    pub(in crate::direct) dense_top: bool,
+}
+
+/// The caller's row at each pivot, unless the rows are in the order of the columns.
+pub(super) fn equations(tree: &Tree, rows: Option<&[u32]>) -> Option<Vec<u32>> {
+    let rows = rows.filter(|rows| !rows.is_sorted())?;
+    Some(tree.permutation.iter().map(|&column| rows[column as usize]).collect())
+}
 
 pub(in crate::direct) struct Plan<K: FrontKind> {
-    pub(super) tree: Tree,
+    pub(super) tree: Arc<Tree>,
+    equations: Option<Vec<u32>>,
     pub(super) layout: Layout,
     pub(super) schedule: Schedule<K::Step>,
     /// The tasks of a solve with one right-hand side.
     tasks: Vec<Task>,
-    /// The peak storage of the update matrices (contribution blocks), in entries.
-    updates_len: usize,
+    /// The peak storage of one side of the update matrices (contribution blocks), in entries.
+    pub(super) updates_len: usize,
     dense_top: bool,
     /// Alive as long as a factorisation is, so that the plan alone holds no device memory.
     indices: Mutex<Weak<Indices>>,
 }
 
 impl<K: FrontKind> Plan<K> {
-    /// With `dense_top`, the top levels of the tree become one front, zeros included.
-    pub(in crate::direct) fn new(graph: &Graph, elimination: &Elimination, dense_top: bool) -> Result<Self> {
-        // Merging a level saves one wait in each sweep, but stores zeros. At these widths the two costs meet.
-        let top = match graph.len() {
-            _ if !dense_top => 0,
-            order if order <= SMALL => SMALL,
-            _ => SMALL / 2,
-        };
-        let tree = Tree::new(graph, elimination, top).map_err(Error::of_analysis)?;
-        let layout = Layout::new(&tree, K::SYMMETRIC);
-        let allowance = (layout.len / 2).max(1 << 19);
+    pub(in crate::direct) fn new(Shape { tree, rows, dense_top }: Shape) -> Self {
+        let layout = Layout::new(&tree, rows.is_none(), K::HAS_FULL_TILES);
+        let allowance = (layout.len / 2).max(1 << 19) / layout.sides() as u64;
         let (Stages { stages, updates, workspace_len }, tasks) = rayon::join(
             || Stages::new(&tree, K::update_len, allowance),
             || solve::tasks_for_one(&tree, &layout),
@@ -66,11 +74,11 @@ impl<K: FrontKind> Plan<K> {
         }
         let all = schedule.widest_first((0..tree.fronts.len() as u32).collect());
         K::schedule_inversion(&mut schedule, &all);
-        let updates_len = workspace_len as usize;
-        Ok(Self { tree, layout, schedule, tasks, updates_len, dense_top, indices: Mutex::default() })
+        let (updates_len, equations) = (workspace_len as usize, equations(&tree, rows));
+        Self { tree, equations, layout, schedule, tasks, updates_len, dense_top, indices: Mutex::default() }
     }
 
-    /// The caller's row at each pivot.
+    /// The caller's column at each pivot.
     pub(in crate::direct) fn permutation(&self) -> &[u32] {
         &self.tree.permutation
     }
@@ -86,6 +94,8 @@ impl<K: FrontKind> Plan<K> {
             if self.keeps_inverse(real, stored) { real * self.permutation().len().pow(2) } else { 0 };
         let status = size_of::<[u32; 2]>() + solve::state_bytes(&self.tree);
         Indices::bytes(&self.tree, &self.schedule, &self.tasks)
+            + 8 * self.equations.as_ref().map_or(0, Vec::len)
+            + K::BYTES_FOR_EACH_PIVOT * (self.permutation().len() + 1)
             + status
             + self.workspace_bytes(real, stored)
             + inverse
@@ -97,7 +107,13 @@ impl<K: FrontKind> Plan<K> {
             return Ok(indices);
         }
         // The upload takes the stream's lock, which another thread may hold while it waits for this one.
-        let indices = Arc::new(Indices::upload(context, &self.tree, &self.schedule, &self.tasks)?);
+        let indices = Arc::new(Indices::upload(
+            context,
+            &self.tree,
+            self.equations.as_deref(),
+            &self.schedule,
+            &self.tasks,
+        )?);
         *self.indices.lock() = Arc::downgrade(&indices);
         Ok(indices)
     }
@@ -109,7 +125,8 @@ impl<K: FrontKind> Plan<K> {
 
     /// Factoring and solving use the same workspace.
     pub(super) fn workspace_bytes(&self, real: usize, stored: usize) -> usize {
-        (real * solve::work_len(&self.tree)).max(stored * (self.updates_start() + self.updates_len))
+        let solving = solve::work_len(&self.tree) + self.equations.as_ref().map_or(0, Vec::len);
+        (real * solving).max(stored * (self.updates_start() + self.layout.sides() * self.updates_len))
     }
 
     /// In the workspace, the reciprocals of the pivots come first.

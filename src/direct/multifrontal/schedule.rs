@@ -23,6 +23,16 @@ device_element! {
     }
 }
 
+impl Front {
+    /// The items of `make_update` in assembly.cuh, which covers the lower triangle by squares of four tiles.
+    pub(super) fn update_tiles(&self) -> u32 {
+        match self.height - self.width {
+            below @ ..=TILE => below.min(1),
+            below => 2 * below.div_ceil(2 * TILE) * (below.div_ceil(2 * TILE) + 1),
+        }
+    }
+}
+
 device_element! {
     /// A front, and the number of its first item in a launch. Each kernel says what an item is.
     pub(in crate::direct) struct Items {

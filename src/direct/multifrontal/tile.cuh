@@ -47,10 +47,11 @@ struct Tile {
         for_each(0, front.height, column_end, columns, [](double sum, stored& entry) { entry = sum; });
     }
 
-    // Subtracts P[rows, begin..end] P[columns, begin..end]ᵀ, where P is the panel. With LOWER, the
-    // first factor counts as zero above the diagonal. The loads of 4 DEPTH columns are in flight together.
+    // Subtracts panel[rows, begin..end] S other[columns, begin..end]ᵀ, where S has the signs of `signs`, if that is not
+    // null. With LOWER, the panel counts as zero above the diagonal. The loads of 4 DEPTH columns are in flight together.
     template <int DEPTH, bool LOWER = false>
-    __device__ void subtract_product(const Front& front, const stored* panel, unsigned begin, unsigned end) {
+    __device__ void subtract_product(const Front& front, const stored* panel, const stored* other, const double* signs,
+                                     unsigned begin, unsigned end) {
         unsigned left[4], right[4];
         UNROLL for (int i = 0; i < 4; ++i) {
             // Rows past the end repeat the last one, and their sums are never used.
@@ -60,18 +61,21 @@ struct Tile {
 #pragma unroll 1
         for (unsigned start = begin; start < end; start += 4 * DEPTH) {
             stored a[DEPTH][4], b[DEPTH][4];
+            bool negative[DEPTH];
             UNROLL for (int step = 0; step < DEPTH; ++step) {
                 const unsigned k = start + 4 * step + LANE % 4;
-                const stored* entries = panel + usize(k) * front.leading;
+                const usize offset = usize(k) * front.leading;
+                negative[step] = signs && k < end && ((const int2*)signs)[k].y < 0;
                 UNROLL for (int i = 0; i < 4; ++i) {
-                    a[step][i] = k < end && (!LOWER || left[i] >= k) ? entries[left[i]] : 0;
-                    b[step][i] = k < end ? entries[right[i]] : 0;
+                    a[step][i] = k < end && (!LOWER || left[i] >= k) ? (panel + offset)[left[i]] : 0;
+                    b[step][i] = k < end ? (other + offset)[right[i]] : 0;
                 }
             }
             UNROLL for (int step = 0; step < DEPTH; ++step) {
                 UNROLL for (int j = 0; j < 4; ++j) {
-                    multiply_add(sums[0][j], sums[1][j], a[step][0], a[step][1], -b[step][j]);
-                    multiply_add(sums[2][j], sums[3][j], a[step][2], a[step][3], -b[step][j]);
+                    const double factor = negative[step] ? b[step][j] : -b[step][j];
+                    multiply_add(sums[0][j], sums[1][j], a[step][0], a[step][1], factor);
+                    multiply_add(sums[2][j], sums[3][j], a[step][2], a[step][3], factor);
                 }
             }
         }

@@ -69,6 +69,16 @@ pub(crate) fn symmetric<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
     Ok(Scales { rows: factors.clone(), columns: factors })
 }
 
+/// Fails if an entry is more than `dominance` times the geometric mean of its diagonal entries.
+pub(crate) fn check_dominance<T: Real>(a: &HostMatrix<T>, dominance: f64) -> Result<()> {
+    let roots: Vec<f64> =
+        (0..a.rows()).map(|i| a.get(i, i).map_or(0.0, |entry| entry.widen().sqrt())).collect();
+    match entries(a).any(|(i, j, value)| value.widen().abs() > dominance * roots[i] * roots[j]) {
+        true => Err(Error::NotPositiveDefinite { what: "the matrix", row: None }),
+        false => Ok(()),
+    }
+}
+
 fn row_size<T: Real>(a: &HostMatrix<T>, i: usize) -> Result<f64> {
     let size = row(a, i).map(|(_, value)| value.widen().abs()).fold(0.0, f64::max);
     if size > 0.0 { Ok(size) } else { Err(Error::Singular { row: Some(i) }) }

@@ -1,12 +1,13 @@
 //! The scaling that a matrix is factored under, and the refusals that need no factors.
 
+mod balance;
 mod curtis_reid;
 pub(super) mod host;
 
 use host::Scales;
 
 use crate::backend::Target;
-use crate::backend::cuda::{Call, Grid, kernels};
+use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::csr::host::{HostMatrix, symmetry, validate};
 use crate::csr::{CsrMatrix, describe};
 use crate::error::{Error, Result};
@@ -19,7 +20,7 @@ kernels! {
     fn fit_diagonal(n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &Out<T>, roots: &Out<T>);
     fn symmetric_norm(
         n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>, roots: &In<T>, tolerance: f64,
-        partials: &Out<f64>, result: &Out<f64>,
+        dominance: f64, partials: &Out<f64>, result: &Out<f64>,
     );
 }
 
@@ -32,25 +33,33 @@ pub(super) struct Scaling<T: Real> {
 }
 
 impl<T: Real> Scaling<T> {
-    pub(super) fn new(method: Properties, a: &CsrMatrix<T>) -> Result<Self> {
+    /// A definite method refuses an entry that is more than `dominance` times the mean of its diagonal entries.
+    pub(super) fn new(method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<Self> {
         let vector = || Vector::zeros(a.handle(), a.shape().0);
         let mut scaling = Self { rows: vector()?, columns: vector()?, norm: 0.0 };
-        scaling.fit(method, a)?;
+        scaling.fit(method, a, dominance)?;
         Ok(scaling)
     }
 
-    pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
-        if !method.definite {
-            return self.fit_on_host(a, host::general);
+    pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<()> {
+        if method.pivots_statically() {
+            self.check_symmetry(method, a)?;
+            // The ladder scales. This only refuses lines of zeros.
+            return self.balance(a, None, method.symmetric);
+        } else if !method.definite {
+            return self.fit_on_host(a, &host::general);
         }
         // A GPU only tells whether the matrix is symmetric with a positive diagonal. If not, the host finds the cause.
         if let Target::Cuda(call) = a.handle().enter()? {
-            self.norm = self.fit_diagonal(&call, a)?;
+            self.norm = self.fit_diagonal(&call, a, Some(dominance))?;
             if self.norm.is_finite() {
                 return self.columns.copy_from(&self.rows);
             }
         }
-        self.fit_on_host(a, |a| symmetry::check(a).and_then(|()| host::symmetric(a)))?;
+        self.fit_on_host(a, &|a| {
+            symmetry::check(a)?;
+            host::symmetric(a).and_then(|scales| host::check_dominance(a, dominance).and(Ok(scales)))
+        })?;
         // Only an entry far above its two diagonal entries can overflow in scaling.
         if self.norm.is_finite() {
             Ok(())
@@ -59,9 +68,23 @@ impl<T: Real> Scaling<T> {
         }
     }
 
+    /// Those of the equations and of the unknowns, in a solve with the matrix or with its transpose.
+    pub(super) fn sides(&self, transposed: bool) -> [&Vector<T>; 2] {
+        if transposed { [&self.columns, &self.rows] } else { [&self.rows, &self.columns] }
+    }
+
+    /// If the method needs it. The scales are scratch.
+    pub(super) fn check_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
+        match a.handle().enter()? {
+            _ if !method.symmetric => Ok(()),
+            Target::Cuda(call) if self.fit_diagonal(&call, a, None)?.is_finite() => Ok(()),
+            _ => a.to_host().and_then(|a| validate::check_finite(&a).and_then(|()| symmetry::check(&a))),
+        }
+    }
+
     /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix is
-    /// to be refused.
-    fn fit_diagonal(&mut self, call: &Call, a: &CsrMatrix<T>) -> Result<f64> {
+    /// unsymmetric, or if a definite method gives its `dominance` and must refuse the matrix.
+    fn fit_diagonal(&mut self, call: &Call, a: &CsrMatrix<T>, dominance: Option<f64>) -> Result<f64> {
         let (n, (_, (offsets, indices, values))) = (self.rows.len(), describe(call, a));
         let (scales, roots) = (call.write(&mut self.rows.buffer), call.write(&mut self.columns.buffer));
         let (rows, lanes, tolerance) =
@@ -69,9 +92,11 @@ impl<T: Real> Scaling<T> {
         // SAFETY: the matrix is valid and square, and both vectors have its order.
         call.fetch(|norm| unsafe {
             kernel::fit_diagonal(call, rows, n, &offsets, &indices, &values, &scales, &roots)?;
-            let partials = call.partials();
+            let scales = if dominance.is_some() { In::skip(&scales, 0) } else { call.read_if(None) };
+            let (partials, dominance) = (call.partials(), dominance.unwrap_or(f64::INFINITY));
             kernel::symmetric_norm(
-                call, lanes, n, &offsets, &indices, &values, &scales, &roots, tolerance, &partials, &norm,
+                call, lanes, n, &offsets, &indices, &values, &scales, &roots, tolerance, dominance,
+                &partials, &norm,
             )
         })
     }
@@ -79,7 +104,7 @@ impl<T: Real> Scaling<T> {
     pub(super) fn fit_on_host(
         &mut self,
         a: &CsrMatrix<T>,
-        scales: fn(&HostMatrix<T>) -> Result<Scales<T>>,
+        scales: &dyn Fn(&HostMatrix<T>) -> Result<Scales<T>>,
     ) -> Result<()> {
         a.pattern.require_on_host("scaling the matrix", [32, 24])?;
         let a = a.to_host()?;
@@ -99,9 +124,15 @@ pub(super) struct Scaled<'a, T: Real> {
     pub(super) scaling: &'a Scaling<T>,
     /// A further factor on the diagonal, for `Engine::factor` alone.
     pub(super) diagonal: f64,
+    /// Static pivoting perturbs a smaller pivot to this magnitude.
+    pub(super) least_pivot: f64,
 }
 
-impl<T: Real> Scaled<'_, T> {
+impl<'a, T: Real> Scaled<'a, T> {
+    pub(super) fn new(a: &'a CsrMatrix<T>, scaling: &'a Scaling<T>) -> Self {
+        Self { a, scaling, diagonal: 1.0, least_pivot: 0.0 }
+    }
+
     /// Its values in the precision `U`.
     pub(super) fn to_host<U: Real>(self) -> Result<HostMatrix<U>> {
         let scales = Scales { rows: self.scaling.rows.to_vec()?, columns: self.scaling.columns.to_vec()? };

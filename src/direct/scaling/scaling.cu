@@ -4,18 +4,19 @@ __device__ double entry(const int* offsets, const int* indices, const real* valu
     return place == NONE ? 0.0 : values[place];
 }
 
-// The roots of the diagonal, and the powers of two nearest to their reciprocals; NaN if not positive.
+// The roots of the diagonal's magnitudes, and the powers of two nearest to their reciprocals; NaN if not positive.
 KERNEL fit_diagonal(usize n, const int* offsets, const int* indices, const real* values, real* scales, real* roots) {
     FOR_EACH(i, n) {
-        const double root = sqrt(entry(offsets, indices, values, i, i));
+        const double diagonal = entry(offsets, indices, values, i, i), root = sqrt(fabs(diagonal));
         roots[i] = root;
-        scales[i] = root > 0.0 && isfinite(root) ? ldexp(1.0, (int)round(-log2(root))) : nan("");
+        scales[i] = diagonal > 0.0 && isfinite(root) ? ldexp(1.0, (int)round(-log2(root))) : nan("");
     }
 }
 
-// The largest scaled row sum, or NaN if the two triangles differ. Eight lanes take a row.
+// The largest scaled row sum, or NaN if the two triangles differ or an entry is more than `dominance` times the mean
+// of its diagonal entries. `scales` may be null. Eight lanes take a row.
 KERNEL symmetric_norm(usize n, const int* offsets, const int* indices, const real* values, const real* scales,
-                      const real* roots, double tolerance, double* partials, double* result) {
+                      const real* roots, double tolerance, double dominance, double* partials, double* result) {
     double largest = 0.0;
     FOR_EACH(thread, 8 * n) {
         const int i = thread / 8;
@@ -23,12 +24,13 @@ KERNEL symmetric_norm(usize n, const int* offsets, const int* indices, const rea
         for (unsigned k = offsets[i] + thread % 8; k < offsets[i + 1]; k += 8) {
             const int j = indices[k];
             const double value = values[k], mirrored = entry(offsets, indices, values, j, i);
-            const double size = fmax(fmax(fabs(value), fabs(mirrored)), (double)roots[i] * roots[j]);
-            sum += fabs(value - mirrored) <= tolerance * size ? fabs(scales[i] * value * scales[j]) : nan("");
+            const double mean = (double)roots[i] * roots[j], size = fmax(fmax(fabs(value), fabs(mirrored)), mean);
+            const bool passes = fabs(value - mirrored) <= tolerance * size && !(fabs(value) > dominance * mean);
+            sum += passes ? fabs(scales ? scales[i] * value * scales[j] : value) : nan("");
         }
         for (int step = 4; step > 0; step /= 2) sum += __shfl_xor_sync(0xFFu << (threadIdx.x & 24), sum, step);
         // An empty row has no sum in which a bad scale would show.
-        largest = Max()(largest, sum + 0.0 * scales[i]);
+        largest = Max()(largest, scales ? sum + 0.0 * scales[i] : sum);
     }
     if (grid_reduce(largest, partials, Max())) *result = largest;
 }

@@ -26,6 +26,7 @@ fn folder() -> TempDir {
     for (name, body) in [
         ("definite.mtx", "2 2 4\n1 1 4\n1 2 1\n2 1 1\n2 2 3"),
         ("unsymmetric.mtx", "2 2 4\n1 1 4\n1 2 9\n2 1 1\n2 2 3"),
+        ("indefinite.mtx", "2 2 3\n1 2 3\n2 1 3\n2 2 1"),
         ("singular.mtx", "3 3 3\n1 1 1\n2 2 0\n3 3 1"),
         ("hollow.mtx", "2000000000 2000000000 1\n1 1 1"),
         ("wide.mtx", "1 2 1\n1 1 1"),
@@ -81,7 +82,28 @@ fn commands_work(device: &str) {
         let x = cudirect::io::read_columns::<f64>(folder.path().join("x.mtx"), 2).unwrap().values;
         approx::assert_abs_diff_eq!(x[..], [1.0, 1.0, 1.0, 0.0], epsilon = 1e-6);
     }
-    assert_eq!(run("solve unsymmetric.mtx")["method"], "LU_dense");
+    for (options, method) in [("", "LU"), ("--method LU_host", "LU_host"), ("--method gmres", "gmres")] {
+        let report = run(&format!("solve unsymmetric.mtx --transpose --output x.mtx {options}"));
+        let x = cudirect::io::read_columns::<f64>(folder.path().join("x.mtx"), 2).unwrap().values;
+        approx::assert_abs_diff_eq!(x[..], [2.0 / 3.0, -5.0 / 3.0], epsilon = 1e-7);
+        assert!(report["method"] == method && report["inertia"].is_null());
+        assert_eq!(report["determinant_sign"].as_i64(), (method != "gmres").then_some(1));
+    }
+    let report = run("solve indefinite.mtx");
+    assert!(report["method"] == "LDLT" && report["factor_nnz"] == 3 && report["determinant_sign"] == -1);
+    assert_eq!(report["inertia"], serde_json::json!({"positive": 1, "negative": 1, "zero": 0}));
+    approx::assert_relative_eq!(
+        report["log_abs_determinant"].as_f64().unwrap(),
+        9_f64.ln(),
+        max_relative = 1e-14
+    );
+    for (options, solvers) in [("", ["LDLT", "LU"]), ("--method lu_dense", ["LU_dense"; 2])] {
+        let report = run(&format!("bench direct --matrices indefinite.mtx,unsymmetric.mtx {options}"));
+        assert_eq!(
+            Vec::from_iter(report["rows"].as_array().unwrap().iter().map(|row| &row["solver"])),
+            solvers
+        );
+    }
     assert_eq!(run("bench read wide.mtx singular.mtx")["rows"][1]["nnz"], 3);
 
     let report = run("poisson --size 21 --coarse LU_dense --output u.vtk");

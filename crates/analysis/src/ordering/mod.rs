@@ -46,3 +46,18 @@ pub fn best_elimination(graph: &Graph) -> Result<Elimination> {
     let saved = dissected.entries().saturating_sub(by_degree.entries());
     Ok(if saved > 0 && saved > LEVEL_COST * added_levels() { by_degree } else { dissected })
 }
+
+/// For a processor, which needs no shallow tree and factors slowly: minimum degree, unless its factorisation would
+/// take so long that a search for separators can repay its time.
+pub fn thrifty_elimination(graph: &Graph) -> Result<Elimination> {
+    // The time of nested dissection for each vertex and edge, in operations of a factorisation.
+    const SEARCH_FLOPS: f64 = 50_000.0;
+    let by_degree = Elimination::new(graph, &minimum_degree(graph)?);
+    if graph.len() <= SMALL
+        || by_degree.flops() < SEARCH_FLOPS * (graph.len() + graph.neighbours.len() / 2) as f64
+    {
+        return Ok(by_degree);
+    }
+    let dissected = Elimination::new(graph, &nested_dissection(graph)?);
+    Ok(if by_degree.entries() < dissected.entries() { by_degree } else { dissected })
+}

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use cudirect::{
-    Analysis, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Result, SolverControl, SolverDirect,
-    Vector,
+    Analysis, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Report, Result, SolverControl,
+    SolverDirect, Vector,
 };
 use serde_json::{Value, json};
 
@@ -15,12 +15,15 @@ use crate::output::Progress;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// 27-point cubes M^3 and 5-point squares M^2 [default: 10^3,16^3,256^2, and on a GPU also 32^3,64^3,100^3,1000^2]
-    #[arg(long, value_name = "M^D,...", value_delimiter = ',')]
+    /// 27-point cubes M^3, 5-point squares M^2 and files [default: 10^3,16^3,256^2, and on a GPU also 32^3,64^3,100^3,1000^2]
+    #[arg(long, value_name = "M^D|FILE,...", value_delimiter = ',')]
     matrices: Option<Vec<Matrix>>,
     /// Leave out all solvers but our Cholesky
     #[arg(long)]
     cholesky_only: bool,
+    /// Time this direct method alone [default: Cholesky and its peers, or for a file what auto takes]
+    #[arg(long, conflicts_with = "cholesky_only")]
+    method: Option<DirectMethod>,
 }
 
 /// One solver on one system.
@@ -32,21 +35,24 @@ pub struct Timing {
     apply_seconds: f64,
     /// The answer of one apply.
     x: Vector,
-    cholesky: Option<Cholesky>,
+    ours: Option<Ours>,
 }
 
-/// What only our Cholesky reports.
-struct Cholesky {
-    analysis: Analysis,
-    /// Each sweep must read each entry of L once.
+/// What only our own solvers report.
+struct Ours {
+    analysis: Option<Analysis>,
+    factor_nnz: u64,
+    factor_bytes: usize,
+    /// Each sweep must read each entry of its factor once.
     least_bytes: u64,
     apply_16_seconds: f64,
     solve_seconds: f64,
+    report: Report,
 }
 
 impl Timing {
     pub fn new(solver: &'static str, factor_seconds: Option<f64>, apply_seconds: f64, x: Vector) -> Self {
-        Self { solver, analysis_seconds: None, factor_seconds, apply_seconds, x, cholesky: None }
+        Self { solver, analysis_seconds: None, factor_seconds, apply_seconds, x, ours: None }
     }
 }
 
@@ -65,9 +71,9 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
         let a = matrix.assemble(handle)?;
         let b = Vector::from_slice(handle, &sines(a.shape().0))?;
         let mut residual = Vector::zeros(handle, b.len())?;
-        for timing in timings(&a, &b, arguments.cholesky_only)? {
+        for timing in timings(&a, &b, arguments, matrix)? {
             a.residual(&mut residual, &timing.x, &b)?;
-            let ours = timing.cholesky.as_ref();
+            let ours = timing.ours.as_ref();
             rows.push(json!({
                 "matrix": matrix.to_string(),
                 "unknowns": b.len(),
@@ -77,10 +83,12 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
                 "apply_seconds": timing.apply_seconds,
                 "apply_16_seconds": ours.map(|ours| ours.apply_16_seconds),
                 "solve_seconds": ours.map(|ours| ours.solve_seconds),
-                "factor_nnz": ours.map(|ours| ours.analysis.factor_nnz()),
+                "solve_steps": ours.map(|ours| ours.report.steps),
+                "solved_by": ours.and_then(|ours| ours.report.method).map(DirectMethod::name),
+                "factor_nnz": ours.map(|ours| ours.factor_nnz),
                 "floor_share": ours.map(|ours| ours.least_bytes as f64 / bandwidth / timing.apply_seconds),
-                "factor_bytes": ours.map(|ours| ours.analysis.factor_bytes()),
-                "device_bytes": ours.map(|ours| ours.analysis.device_bytes()),
+                "factor_bytes": ours.map(|ours| ours.factor_bytes),
+                "device_bytes": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::device_bytes),
                 "relative_residual": residual.norm2()? / b.norm2()?,
             }));
         }
@@ -88,13 +96,25 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     Ok(rows)
 }
 
-fn timings(a: &CsrMatrix, b: &Vector, cholesky_only: bool) -> Result<Vec<Timing>> {
-    let (on_gpu, mut timings) = (a.handle().is_gpu(), vec![cholesky(a, b, false)?, cholesky(a, b, true)?]);
-    if cholesky_only || b.len() > SPARSE_UP_TO {
+fn timings(a: &CsrMatrix, b: &Vector, arguments: &Arguments, matrix: &Matrix) -> Result<Vec<Timing>> {
+    let method = match (arguments.method, matrix) {
+        (None, Matrix::File(_)) if !arguments.cholesky_only => {
+            solver(a, DirectMethod::Auto).factor(a)?.method()
+        }
+        (method, _) => method.unwrap_or(DirectMethod::Cholesky),
+    };
+    let (on_gpu, mut timings) = (a.handle().is_gpu(), vec![phases(a, b, method, false)?]);
+    if arguments.method.is_some() || method != DirectMethod::Cholesky {
         return Ok(timings);
     }
-    if let Some(ours) = timings[0].cholesky.as_ref().filter(|_| on_gpu) {
-        timings.push(vendor::csrchol(a, b, &ours.analysis.permutation())?);
+    timings.push(Timing { solver: "Cholesky, f32 factor", ..phases(a, b, method, true)? });
+    if arguments.cholesky_only || b.len() > SPARSE_UP_TO {
+        return Ok(timings);
+    }
+    if let Some(analysis) =
+        timings[0].ours.as_ref().and_then(|ours| ours.analysis.as_ref()).filter(|_| on_gpu)
+    {
+        timings.push(vendor::csrchol(a, b, &analysis.permutation())?);
     }
     timings.push(faer::sparse_cholesky(a, b)?);
     if b.len() <= DENSE_UP_TO {
@@ -109,32 +129,40 @@ fn timings(a: &CsrMatrix, b: &Vector, cholesky_only: bool) -> Result<Vec<Timing>
     Ok(timings)
 }
 
-fn cholesky(a: &CsrMatrix, b: &Vector, single: bool) -> Result<Timing> {
-    let (handle, order) = (a.handle(), b.len());
-    let solver = SolverDirect::new(handle, SolverControl::default(), DirectMethod::Cholesky);
-    let (analysis, analysis_seconds) = time(handle, || solver.with_single_precision(single).analyse(a))?;
-    let mut factors = analysis.factor(a)?;
+fn solver(a: &CsrMatrix, method: DirectMethod) -> SolverDirect {
+    SolverDirect::new(a.handle(), SolverControl::default(), method)
+}
+
+/// Each phase of one of our methods.
+fn phases(a: &CsrMatrix, b: &Vector, method: DirectMethod, single: bool) -> Result<Timing> {
+    let (handle, order, solver) = (a.handle(), b.len(), solver(a, method).with_single_precision(single));
+    let has_analysis = matches!(method, DirectMethod::Cholesky | DirectMethod::Ldlt | DirectMethod::Lu);
+    let (analysis, analysis_seconds) =
+        has_analysis.then(|| time(handle, || solver.analyse(a))).transpose()?.unzip();
+    let mut factors = analysis.as_ref().map_or_else(|| solver.factor(a), |analysis| analysis.factor(a))?;
     let ((), factor_seconds) = median(|| time(handle, || factors.refactor(a)))?;
 
     let mut x = Vector::zeros(handle, order)?;
-    let (_, solve_seconds) = median(|| time(handle, || factors.solve(&mut x, b)))?;
+    let (report, solve_seconds) = median(|| time(handle, || factors.solve(&mut x, b)))?;
     let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;
     let many = MultiVector::from_slice(handle, (order, 16), order, &sines(16 * order))?;
     let mut answers = MultiVector::zeros(handle, many.shape())?;
     let apply_16_seconds = per_call(handle, || factors.apply_many(&mut answers, &many))?;
 
-    let (name, least_bytes) = if single { ("Cholesky, f32 factor", 8) } else { ("Cholesky", 16) };
-    let least_bytes = least_bytes * analysis.factor_nnz();
+    let (factor_nnz, factor_bytes) = (factors.factor_nnz(), factors.factor_bytes());
+    let reads = if matches!(factors.method(), DirectMethod::Cholesky | DirectMethod::Ldlt) { 2 } else { 1 };
+    let least_bytes = reads * factor_nnz * if single { 4 } else { 8 };
+    let ours =
+        Ours { analysis, factor_nnz, factor_bytes, least_bytes, apply_16_seconds, solve_seconds, report };
     Ok(Timing {
-        analysis_seconds: Some(analysis_seconds),
-        cholesky: Some(Cholesky { analysis, least_bytes, apply_16_seconds, solve_seconds }),
-        ..Timing::new(name, Some(factor_seconds), apply_seconds, x)
+        analysis_seconds,
+        ours: Some(ours),
+        ..Timing::new(method.name(), Some(factor_seconds), apply_seconds, x)
     })
 }
 
 fn lu(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
-    let handle = a.handle();
-    let solver = SolverDirect::new(handle, SolverControl::default(), method);
+    let (handle, solver) = (a.handle(), solver(a, method));
     let (mut factors, factor_seconds) = median(|| time(handle, || solver.factor(a)))?;
     let mut x = Vector::zeros(handle, b.len())?;
     let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;

@@ -1,21 +1,24 @@
 //! The matrices of `bench direct`. The solvers get them as plain CSR.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use cudirect::grid::{Stencil, StencilOperator};
-use cudirect::{CsrMatrix, Handle, Result};
+use cudirect::{CsrMatrix, Handle, Result, io};
 
 /// `M^3` is the 27-point matrix of `poisson`, and `M^2` the 5-point Laplacian.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Matrix {
     Cube(usize),
     Square(usize),
+    File(PathBuf),
 }
 
 impl Matrix {
-    pub fn assemble(self, handle: &Handle) -> Result<CsrMatrix> {
-        let (size, stencil) = match self {
+    pub fn assemble(&self, handle: &Handle) -> Result<CsrMatrix> {
+        let (size, stencil) = match *self {
+            Self::File(ref path) => return io::read_matrix(path)?.to_csr(handle),
             Self::Cube(edge) => ([edge; 3], crate::poisson::stencil(edge)?),
             Self::Square(edge) => {
                 let weight = |k| match k {
@@ -37,7 +40,8 @@ impl FromStr for Matrix {
         match text.trim().split_once('^').map(|(edge, power)| (edge.parse(), power)) {
             Some((Ok(edge @ 2..), "3")) => Ok(Self::Cube(edge)),
             Some((Ok(edge @ 2..), "2")) => Ok(Self::Square(edge)),
-            _ => Err("expected M^3 or M^2, with at least 2 points M along an edge"),
+            Some((Ok(_), _)) => Err("expected M^3 or M^2, with at least 2 points M along an edge, or a file"),
+            _ => Ok(Self::File(text.into())),
         }
     }
 }
@@ -47,6 +51,7 @@ impl fmt::Display for Matrix {
         match self {
             Self::Cube(edge) => write!(f, "{edge}^3"),
             Self::Square(edge) => write!(f, "{edge}^2"),
+            Self::File(path) => path.display().fmt(f),
         }
     }
 }

@@ -55,7 +55,7 @@ struct Method {
     /// The preconditioner; pmg is p-multigrid in f32, and the others run merged CG
     #[arg(long, value_enum, ignore_case = true, default_value = "pmg")]
     pc: Choice,
-    /// The solver at degree 1 of p-multigrid: Cholesky, LU_dense, LU_host or amg [default: Cholesky, or amg
+    /// The solver at degree 1 of p-multigrid: a direct method or amg [default: Cholesky, or amg
     /// beyond 100,000 elements]
     #[arg(long, value_name = "METHOD", value_parser = Coarse::parse)]
     coarse: Option<Coarse>,

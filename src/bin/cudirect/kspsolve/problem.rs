@@ -135,7 +135,7 @@ impl Problem {
 }
 
 fn factor(a: &CsrMatrix, plan: Plan) -> Result<Factors> {
-    let method = if plan.pc == Pc::Cholesky { DirectMethod::Cholesky } else { DirectMethod::LuHost };
+    let method = if plan.pc == Pc::Cholesky { DirectMethod::Cholesky } else { DirectMethod::Lu };
     SolverDirect::new(a.handle(), plan.control, method).with_explicit_inverse(false).factor(a)
 }
 

@@ -10,7 +10,7 @@ pub struct Options {
     /// The preconditioner; mg is geometric multigrid, and amg algebraic multigrid on the assembled matrix
     #[arg(long, value_enum, ignore_case = true, default_value = "mg")]
     pub(super) pc: Choice,
-    /// The solver on multigrid's coarsest level: Cholesky, LU_dense or LU_host [default: Cholesky]
+    /// The solver on multigrid's coarsest level: Cholesky, LDLT, LU, LU_dense or LU_host [default: Cholesky]
     #[arg(long, value_name = "METHOD")]
     pub(super) coarse: Option<DirectMethod>,
     /// The most unknowns on the coarsest level [default: as many as Cholesky solves cheaply, 1024]

@@ -24,6 +24,10 @@ pub struct System<T: Real> {
 
 pub fn read<T: Real>(handle: &Handle, arguments: &Arguments) -> Result<System<T>> {
     let mut a = square_matrix(handle, entries(arguments)?, arguments.null_space.is_some())?;
+    // Factors solve with the transpose themselves.
+    if arguments.transpose && arguments.method.is_iterative() {
+        a = a.to_transpose()?;
+    }
     let order = a.shape().0;
     let (shape, b) = match arguments.rhs() {
         Some(path) => columns(path, order).map(|b| (b.shape, b.values))?,

@@ -11,7 +11,10 @@ use crate::output::remark;
 use crate::preconditioner::{COARSE, Precision, Smoother};
 
 pub enum Solver<'a, T: Real> {
-    Direct(Box<Factors<T>>),
+    Direct {
+        factors: Box<Factors<T>>,
+        transposed: bool,
+    },
     Iterative {
         name: &'static str,
         krylov: Box<Krylov<&'a CsrMatrix<T>, AnyPreconditioner<'a, T>, T>>,
@@ -31,9 +34,9 @@ impl<T: Real> Solver<'_, T> {
     /// With the history, which an iteration has also when it fails.
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> (Result<Report>, Vec<f64>) {
         match self {
-            Self::Direct(factors) => {
+            Self::Direct { factors, transposed } => {
                 let before = factors.method();
-                let outcome = factors.solve(x, b);
+                let outcome = if *transposed { factors.solve_transpose(x, b) } else { factors.solve(x, b) };
                 if factors.method() != before {
                     note_fallback(factors);
                 }
@@ -46,15 +49,23 @@ impl<T: Real> Solver<'_, T> {
 
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Direct(factors) if factors.hierarchy().is_some() => "cg",
-            Self::Direct(factors) => factors.method().name(),
+            Self::Direct { factors, .. } if factors.hierarchy().is_some() => "cg",
+            Self::Direct { factors, .. } => factors.method().name(),
             Self::Iterative { name, .. } => name,
+        }
+    }
+
+    /// `None` for an iteration.
+    pub fn factors(&self) -> Option<&Factors<T>> {
+        match self {
+            Self::Direct { factors, .. } if factors.hierarchy().is_none() => Some(factors),
+            _ => None,
         }
     }
 
     pub fn hierarchy(&self) -> Option<&Hierarchy> {
         match self {
-            Self::Direct(factors) => factors.hierarchy(),
+            Self::Direct { factors, .. } => factors.hierarchy(),
             Self::Iterative { hierarchy, .. } => hierarchy.as_ref(),
         }
     }
@@ -81,6 +92,8 @@ impl Request<'_> {
             }
             Method::Bicgstab => self.iterate(a, "bicgstab", Iterative::Bicgstab(side), pc),
             Method::Cholesky => self.factor(a, DirectMethod::Cholesky),
+            Method::Ldlt => self.factor(a, DirectMethod::Ldlt),
+            Method::Lu => self.factor(a, DirectMethod::Lu),
             Method::LuDense => self.factor(a, DirectMethod::LuDense),
             Method::LuHost => self.factor(a, DirectMethod::LuHost),
             Method::QrHost => self.factor(a, DirectMethod::QrHost),
@@ -100,7 +113,7 @@ impl Request<'_> {
             .fold(solver, SolverDirect::with_memory_budget)
             .factor(a)?;
         note_fallback(&factors);
-        Ok(Solver::Direct(Box::new(factors)))
+        Ok(Solver::Direct { factors: Box::new(factors), transposed: self.arguments.transpose })
     }
 
     /// GMRES and BiCGStab, unlike CG, rely on a preconditioner that is linear to rounding.

@@ -10,7 +10,7 @@ use std::path::Path;
 use cudirect::grid::{Stencil, StencilOperator};
 use cudirect::io;
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Handle, Hierarchy, NullSpace, Operator, Real, Report, Result,
+    AlgebraicMultigrid, CsrMatrix, Factors, Handle, Hierarchy, NullSpace, Operator, Real, Report, Result,
     SolverControl, Vector,
 };
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use self::input::System;
 use self::method::Request;
 pub use self::options::Arguments;
 use crate::clock::{Startup, time};
-use crate::output::{Progress, remark};
+use crate::output::{Progress, extend, remark};
 use crate::plot::{self, Panel, Scales};
 use crate::preconditioner::{Precision, hierarchy_fields};
 
@@ -31,6 +31,8 @@ const MOST_LINES: usize = 8;
 struct Solution<T> {
     method: &'static str,
     hierarchy: Option<Hierarchy>,
+    /// What the factors tell of the matrix.
+    factor_fields: Value,
     values: Vec<T>,
     reports: Vec<Report>,
     setup_seconds: f64,
@@ -75,7 +77,7 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
     // The history of a failure is the one most worth seeing.
     let wanted = arguments.plot.as_ref().filter(|_| solution.is_ok() || !histories.is_empty());
     let drawn = wanted.map_or(Ok(()), |path| draw(path, &histories));
-    let Solution { method, hierarchy, reports, setup_seconds, solve_seconds, .. } = solution?;
+    let Solution { method, hierarchy, factor_fields, reports, setup_seconds, solve_seconds, .. } = solution?;
     drawn?;
     notes::<T>(&reports, arguments).for_each(|note| remark(format_args!("note: {note}")));
 
@@ -94,6 +96,7 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
         "solve_seconds": solve_seconds,
         "startup_seconds": startup.seconds(),
     });
+    extend(&mut fields, &factor_fields);
     hierarchy_fields(&mut fields, hierarchy.as_ref());
     Ok(fields)
 }
@@ -120,7 +123,21 @@ fn solve<T: Real>(
         solution.values.extend(x.to_vec()?);
         solution.solve_seconds += seconds;
     }
-    Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), ..solution })
+    let factor_fields = factor_fields(solver.factors());
+    Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), factor_fields, ..solution })
+}
+
+/// Null for an iteration, and for what the factors cannot tell.
+fn factor_fields<T: Real>(factors: Option<&Factors<T>>) -> Value {
+    let inertia = factors.and_then(Factors::inertia);
+    let determinant = factors.and_then(|factors| factors.log_determinant().ok());
+    json!({
+        "factor_nnz": factors.map(Factors::factor_nnz),
+        "factor_bytes": factors.map(Factors::factor_bytes),
+        "inertia": inertia.map(|signs| json!({"positive": signs.positive, "negative": signs.negative, "zero": signs.zero})),
+        "log_abs_determinant": determinant.map(|determinant| determinant.log_abs),
+        "determinant_sign": determinant.map(|determinant| determinant.sign as i32),
+    })
 }
 
 /// The last histories, which end with the one that failed if any did.

@@ -31,9 +31,12 @@ pub struct Arguments {
     /// Draw the convergence history as SVG
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
-    /// auto takes Cholesky where the matrix allows it, cg with amg where that factor would not fit, and else LU or QR
+    /// auto takes Cholesky where the matrix allows it, cg with amg where that factor would not fit, and else LDLT or LU
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     pub method: Method,
+    /// Solve with the transposed matrix
+    #[arg(long)]
+    pub transpose: bool,
     /// The preconditioner of cg, gmres or bicgstab; amg is algebraic multigrid [default: jacobi]
     #[arg(long, value_enum, ignore_case = true)]
     pub pc: Option<Choice>,
@@ -77,6 +80,10 @@ pub enum Method {
     Auto,
     #[value(name = "Cholesky")]
     Cholesky,
+    #[value(name = "LDLT")]
+    Ldlt,
+    #[value(name = "LU")]
+    Lu,
     #[value(name = "LU_dense")]
     LuDense,
     #[value(name = "LU_host")]

@@ -24,7 +24,7 @@ __device__ __forceinline__ void factor_tiles(const Fronts& in, const Items* tabl
         const unsigned row_end = WARP == 0 ? end : front.height;
         Tile tile{WARP == 0 ? start : end + 32 * (part * (WARPS - 1) + WARP - 1), start};
         const usize r = tile.row + LANE;
-        if (tile.row < row_end && start > 0) tile.subtract_product<4>(front, panel, 0, start);
+        if (tile.row < row_end && start > 0) tile.subtract_product<4>(front, panel, panel, nullptr, 0, start);
         if (WARP == 0) {
             const auto columns = [&](int c) { return block[c - start] - c; };
             tile.for_each(0, end, end, columns, [](double sum, double& entry) { entry = sum; });
@@ -74,21 +74,13 @@ FRONT_KERNEL(factor_columns, 1) { factor_tiles(in, table, count, items, start); 
 // Most fronts have at most 32 columns. Those need no product with earlier ones, so twice as many blocks fit.
 FRONT_KERNEL(factor_first_columns, 2) { factor_tiles(in, table, count, items, 0); }
 
-// Makes the updates: the children's, less L21 L21ᵀ unless that is left to cuBLAS. An item is a tile,
-// and four of them are a square of the lower triangle, so that a block's warps share their loads.
 FRONT_KERNEL(make_updates, 2) {
+    // The compiler then keeps one pointer for both sides.
+    in.other_factor = in.factor;
     FOR_EACH(thread, 32 * items) {
         const Items owner = find(table, count, thread / 32);
         const Front front = in.fronts[owner.front];
-        const unsigned item = thread / 32 - owner.start, square = item / 4;
-        const usize i = (sqrt(8.0 * square + 1.0) - 1.0) / 2.0, j = square - i * (i + 1) / 2;
-        Tile tile{unsigned(front.width + 64 * i + item % 2 * 32), unsigned(front.width + 64 * j + item % 4 / 2 * 32)};
-        if (tile.row < tile.column || tile.row >= front.height) continue;
-        add_children(tile, in, front);
-        if (!front.update_leading) tile.subtract_product<2>(front, in.factor + front.panel, 0, front.width);
-        stored* updates = in.updates - front.width;
-        const auto columns = [&](unsigned c) { return updates + front.update_column(c - front.width); };
-        tile.for_each(0, front.height, front.height, columns, [](double sum, stored& entry) { entry = sum; });
+        make_update(in, front, thread / 32 - owner.start, nullptr);
     }
 }
 
@@ -108,8 +100,8 @@ KERNEL mirror(Fronts in, unsigned index) {
 }
 
 // A⁻¹ = Pᵀ P for a matrix that is one front, in the caller's numbering and units. A warp takes an entry.
-KERNEL form_inverse(usize n, usize leading, const stored* panel, const unsigned* columns, const real* scales,
-                    real* inverse) {
+KERNEL form_inverse(usize n, usize leading, const stored* panel, Numbering numbering, real* inverse) {
+    const unsigned* columns = numbering.inverse_permutation;
     FOR_EACH(thread, 32 * n * n) {
         const usize i = unsigned(thread / 32) / unsigned(n), j = thread / 32 - i * n;
         if (j > i) continue;
@@ -118,8 +110,18 @@ KERNEL form_inverse(usize n, usize leading, const stored* panel, const unsigned*
 #pragma unroll 4
         for (unsigned k = max(columns[i], columns[j]) + LANE; k < n; k += 32) sum += (double)left[k] * right[k];
         sum = warp_reduce(sum, Sum());
-        if (LANE == 0) inverse[i * n + j] = inverse[j * n + i] = scales[i] * sum * scales[j];
+        if (LANE == 0) inverse[i * n + j] = inverse[j * n + i] = numbering.scale(i) * sum * numbering.scale(j);
     }
+}
+
+// The logarithm of the determinant, from the diagonals of the inverted panels. A warp takes a front.
+KERNEL log_determinant(usize count, const Front* fronts, const stored* factor, double* partials, double* result) {
+    double sum = 0.0;
+    FOR_EACH(thread, 32 * count) {
+        const Front& front = fronts[thread / 32];
+        for (usize c = LANE; c < front.width; c += 32) sum -= 2 * log((double)factor[front.panel + c * front.leading + c]);
+    }
+    if (grid_reduce(sum, partials, Sum())) *result = sum;
 }
 
 // Solves P L11 = [I; -L21] by substitution, from the last columns to the first. An item is 32 rows.
@@ -137,7 +139,7 @@ FRONT_KERNEL(invert_panels, 1) {
             const bool first_step = end == reach;
             if (!first_step) {
                 Tile tile{first_row, (unsigned)start};
-                tile.subtract_product<4, true>(front, panel, end, reach);
+                tile.subtract_product<4, true>(front, panel, panel, nullptr, end, reach);
                 tile.add_to(front, panel, end, -1.0, front.width);
             }
             stored* last = panel + usize(end - 1) * front.leading;

@@ -1,15 +1,16 @@
 //! Fronts of a positive definite matrix: `F11 = L11 L11ᵀ`, `L21 = F21 L11⁻ᵀ`, and the update `F22 - L21 L21ᵀ`.
 
-use cudirect_analysis::SMALL;
+use cudirect_analysis::{SMALL, Tree};
+use cudirect_faer::LogDeterminant;
 use cusolver_sys::blas::Block;
 use cusolver_sys::dense::Square;
 
-use super::FrontKind;
+use super::{FrontKind, SingleFront};
 use crate::backend::Buffer;
 use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, kernels};
 use crate::direct::multifrontal::assembly::{ASSEMBLY_HEADER, Fronts};
+use crate::direct::multifrontal::indices::Numbering;
 use crate::direct::multifrontal::schedule::{self, Front, Items, Launch, Schedule, TILE};
-use crate::direct::scaling::Scaling;
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::real::Real;
@@ -20,7 +21,8 @@ kernels! {
         fronts: &Fronts<F>, table: &In<Items>, count: u32, items: usize, start: u32,
     );
     fn mirror(fronts: &Fronts<F>, index: u32);
-    fn form_inverse(n: usize, leading: usize, panel: &In<F>, columns: &In<u32>, scales: &In<T>, inverse: &Out<T>);
+    fn form_inverse(n: usize, leading: usize, panel: &In<F>, numbering: &Numbering<T>, inverse: &Out<T>);
+    fn log_determinant(count: usize, fronts: &In<Front>, factor: &In<F>, partials: &Out<f64>, result: &Out<f64>);
 }
 
 pub(in crate::direct) struct Cholesky {
@@ -39,21 +41,14 @@ pub(in crate::direct) enum Step {
 impl FrontKind for Cholesky {
     type Step = Step;
 
-    const SYMMETRIC: bool = true;
+    const HAS_FULL_TILES: bool = false;
+    const BYTES_FOR_EACH_PIVOT: usize = 0;
 
     /// Large fronts go to the libraries, which are faster on them and need the update as a square.
     fn update_leading(front: &cudirect_analysis::Front) -> Option<u32> {
         let flops = f64::from(front.width) * f64::from(front.height).powi(2);
         let large = front.width > SMALL as u32 || front.width >= 128 && flops > 3e10;
         large.then(|| front.below().max(1).next_multiple_of(16))
-    }
-
-    /// Rounded up, since cuBLAS is slower on unaligned matrices.
-    fn update_len(front: &cudirect_analysis::Front) -> u64 {
-        let below = u64::from(front.below());
-        let len =
-            Self::update_leading(front).map_or(below * (below + 1) / 2, |leading| below * u64::from(leading));
-        len.next_multiple_of(4)
     }
 
     fn schedule_stage(schedule: &mut Schedule<Step>, fronts: &[u32]) {
@@ -70,32 +65,12 @@ impl FrontKind for Cholesky {
             start += TILE;
             small.retain(|&front| schedule.fronts[front as usize].width > start);
         }
-        // The lower triangle is covered by squares of four tiles.
-        let tiles = |front: &Front| match front.height - front.width {
-            below @ ..=TILE => below.min(1),
-            below => 2 * below.div_ceil(2 * TILE) * (below.div_ceil(2 * TILE) + 1),
-        };
-        schedule.add_launch(fronts, &tiles, Step::MakeUpdates);
+        schedule.add_launch(fronts, &Front::update_tiles, Step::MakeUpdates);
         schedule.steps.extend(large.into_iter().map(Step::Libraries).map(schedule::Step::Factor));
     }
 
     fn schedule_inversion(schedule: &mut Schedule<Step>, fronts: &[u32]) {
         schedule.add_launch(fronts, &|front| front.height.div_ceil(TILE), Step::InvertPanels);
-    }
-
-    fn new<F: Real>(handle: &Handle, fronts: &[Front], factor: &Buffer<F>) -> Result<Self> {
-        let (call, mut len) = (handle.enter()?.expect_cuda(), 0);
-        for front in fronts.iter().filter(|front| is_large(front)) {
-            // SAFETY: the block lies in the factor.
-            len = len.max(unsafe {
-                call.cusolver_dense()?.potrf_workspace(pivot_block(front, &call.read(factor)))
-            }?);
-        }
-        let potrf_workspace = Buffer::zeros(handle.context(), len * size_of::<F>())?;
-        if fronts.iter().any(is_large) {
-            handle.context().require_library_room()?;
-        }
-        Ok(Self { potrf_workspace })
     }
 
     unsafe fn enqueue<T: Real, F: Real>(
@@ -130,25 +105,45 @@ impl FrontKind for Cholesky {
         unsafe { kernel(call, grid, fronts, &table, count, launch.items, start) }
     }
 
-    unsafe fn form_inverse<T: Real, F: Real>(
+    unsafe fn determinant<T: Real, F: Real>(
+        &self,
         call: &Call,
-        panel: &In<F>,
-        leading: usize,
-        columns: &In<u32>,
-        scaling: &Scaling<T>,
+        tree: &Tree,
+        fronts: &In<Front>,
+        factor: &In<F>,
+    ) -> Result<LogDeterminant> {
+        let count = tree.fronts.len();
+        // SAFETY: the caller vouches for the arrays.
+        let log_abs = call.fetch(|sum| unsafe {
+            kernel::log_determinant::<T, F>(
+                call,
+                Grid::Wave(32 * count),
+                count,
+                fronts,
+                factor,
+                &call.partials(),
+                &sum,
+            )
+        })?;
+        Ok(LogDeterminant { log_abs, sign: 1.0 })
+    }
+
+    unsafe fn form_inverse<T: Real, F: Real>(
+        &self,
+        call: &Call,
+        front: SingleFront<T, F>,
         inverse: &Out<T>,
     ) -> Result<()> {
-        let (n, scales) = (scaling.rows.len(), call.read(&scaling.rows.buffer));
+        let SingleFront { order, leading, panels: [panel, _], numberings: [numbering, _] } = front;
         // SAFETY: the caller vouches for the arrays.
         unsafe {
             kernel::form_inverse(
                 call,
-                Grid::Threads(32 * n * n),
-                n,
+                Grid::Threads(32 * order * order),
+                order,
                 leading,
-                panel,
-                columns,
-                &scales,
+                &panel,
+                &numbering,
                 inverse,
             )
         }
@@ -156,6 +151,25 @@ impl FrontKind for Cholesky {
 }
 
 impl Cholesky {
+    pub(in crate::direct) fn new<F: Real>(
+        handle: &Handle,
+        fronts: &[Front],
+        factor: &Buffer<F>,
+    ) -> Result<Self> {
+        let (call, mut len) = (handle.enter()?.expect_cuda(), 0);
+        for front in fronts.iter().filter(|front| is_large(front)) {
+            // SAFETY: the block lies in the factor.
+            len = len.max(unsafe {
+                call.cusolver_dense()?.potrf_workspace(pivot_block(front, &call.read(factor)))
+            }?);
+        }
+        let potrf_workspace = Buffer::zeros(handle.context(), len * size_of::<F>())?;
+        if fronts.iter().any(is_large) {
+            handle.context().require_library_room()?;
+        }
+        Ok(Self { potrf_workspace })
+    }
+
     /// # Safety
     /// The front is one of those that `new` has seen, lies inside `fronts`, and has a square update.
     unsafe fn factor_by_libraries<F: Real>(

@@ -107,7 +107,8 @@ struct Many {
             UNROLL for (int step = 0; step < 4; ++step) {
                 UNROLL for (int i = 0; i < 4; ++i) {
                     const unsigned k = begin + 4 * step + LANE % 4, own = task.output + output(i);
-                    const bool inside = k < task.end && output(i) < task.outputs && (backward ? k >= own : own >= k);
+                    const bool is_stored = backward ? own < in.reach(k) : k < in.reach(own);
+                    const bool inside = k < task.end && output(i) < task.outputs && is_stored;
                     a[step][i] = inside ? __ldg(panel + k * along + 8 * i * across) : 0;
                 }
             }
@@ -128,8 +129,9 @@ struct Many {
         }
         UNROLL for (int i = 0; i < 4; ++i) {
             real* to = in.work + 16 * usize(in.output(task, task.output + output(i)));
+            const real sign = in.negates(task, task.output + output(i)) ? -1 : 1;
             UNROLL for (int p = 0; p < 2; ++p) {
-                const Pair pair{real(sums[i][0][p]), real(sums[i][1][p])};
+                const Pair pair{sign * real(sums[i][0][p]), sign * real(sums[i][1][p])};
                 if (output(i) < task.outputs && rhs(p) < in.rhs_count) *(Pair*)(to + rhs(p)) = pair;
             }
         }

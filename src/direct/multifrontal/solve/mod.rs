@@ -9,8 +9,9 @@ pub(super) use tasks::Task;
 use tasks::{BUNDLE, COUNTERS, Shape};
 
 use super::assembly::WARP_HEADER;
-use super::indices::Indices;
+use super::indices::{Indices, NUMBERING_HEADER, Numbering};
 use super::layout::Layout;
+use super::schedule::TILE;
 use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, Source, device_struct, kernels, source};
 use crate::backend::{Buffer, Context};
 use crate::direct::engine::RHS_BLOCK;
@@ -23,15 +24,7 @@ use crate::vector::Vector;
 // What the kernels are written for.
 const _: () = assert!(RHS_BLOCK == 16 && BLOCK == 32 * BUNDLE);
 
-static TASKS_HEADER: Source = source!("tasks.cuh", WARP_HEADER);
-
-device_struct! {
-    struct Numbering<'a, T> {
-        permutation: In<'a, u32>,
-        inverse_permutation: In<'a, u32>,
-        scales: In<'a, T>,
-    }
-}
+static TASKS_HEADER: Source = source!("tasks.cuh", WARP_HEADER, NUMBERING_HEADER);
 
 device_struct! {
     /// The arrays of a solve, as tasks.cuh describes them.
@@ -40,6 +33,7 @@ device_struct! {
         state: Out<'a, u64>,
         forward: In<'a, F>,
         backward: In<'a, F>,
+        signs: In<'a, f64>,
         rows: In<'a, u32>,
         source_offsets: In<'a, u32>,
         sources: In<'a, u32>,
@@ -51,6 +45,7 @@ device_struct! {
         bundles: u32,
         order: u32,
         rhs_count: u32,
+        tile_mask: u32,
     }
 }
 
@@ -61,6 +56,7 @@ mod one {
 
     kernels! {
         source!("one.cu", TASKS_HEADER), [real = T, stored = F];
+        fn copy_rhs(n: usize, b: &In<T>, copy: &Out<T>);
         fn solve_one(solve: &Solve<T, F>);
     }
 
@@ -69,6 +65,18 @@ mod one {
     pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
         // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
         unsafe { kernel::solve_one(call, Grid::Resident { blocks: solve.bundles as usize, each: 3 }, solve) }
+    }
+
+    /// # Safety
+    /// Both arrays have `n` entries.
+    pub(super) unsafe fn copy_rhs<T: Real, F: Real>(
+        call: &Call,
+        n: usize,
+        b: &In<T>,
+        copy: &Out<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the arrays.
+        unsafe { kernel::copy_rhs::<T, F>(call, Grid::Threads(n), n, b, copy) }
     }
 }
 
@@ -115,6 +123,8 @@ pub(super) struct Operands<'a, T: Real, F: Real> {
     pub(super) layout: &'a Layout,
     pub(super) indices: &'a Indices,
     pub(super) factor: &'a Buffer<F>,
+    /// For LDLᵀ, the pivots.
+    pub(super) signs: Option<&'a Buffer<f64>>,
     pub(super) transposed: bool,
     /// The right-hand sides of the matrix as it was before scaling. Without them, the solve is in place.
     pub(super) unscaled: Option<(&'a Vector<T>, &'a Scaling<T>)>,
@@ -160,11 +170,11 @@ impl Solver {
         Ok(Self { state: Buffer::zeros(context, state_bytes(tree))?, many: Many::Untried { spare_bytes } })
     }
 
-    /// Solves for each column of `x`. `workspace` has room for the work of one.
+    /// Solves for each column of `x`. `workspace` has room for the work of one and, if rows are permuted, for its copy.
     pub(super) fn run<T: Real, F: Real>(
         &mut self,
         handle: &Handle,
-        Operands { tree, layout, indices, factor, transposed, unscaled }: Operands<T, F>,
+        Operands { tree, layout, indices, factor, signs, transposed, unscaled }: Operands<T, F>,
         workspace: &mut Buffer<u8>,
         x: &mut Vector<T>,
     ) -> Result<()> {
@@ -180,11 +190,8 @@ impl Solver {
         let call = handle.enter()?.expect_cuda();
         let (factor, x) = (call.read(factor), call.write(&mut x.buffer));
         let b = unscaled.map(|(b, _)| call.read(&b.buffer));
-        let numbering = |scales| Numbering {
-            permutation: call.read(&indices.permutation),
-            inverse_permutation: call.read(&indices.inverse_permutation),
-            scales: call.read_if(scales),
-        };
+        let ([equations, unknowns], work) =
+            (indices.numberings(&call, unscaled.map(|both| both.1)), call.write(work).cast());
         let mut solve = Solve {
             tasks: call.read(tasks),
             state: call.write(state).cast(),
@@ -193,14 +200,16 @@ impl Solver {
             rows: call.read(&indices.rows),
             source_offsets: call.read(&indices.source_offsets),
             sources: call.read(&indices.sources),
-            equations: numbering(unscaled.map(|(_, scaling)| &scaling.rows.buffer)),
-            unknowns: numbering(unscaled.map(|(_, scaling)| &scaling.columns.buffer)),
+            signs: call.read_if(signs),
+            equations,
+            unknowns,
             b: In::skip(&x, 0),
             x: x.skip(0),
-            work: call.write(work).cast(),
+            work: work.skip(0),
             bundles: (tasks.len() / BUNDLE) as u32,
             order: order as u32,
             rhs_count: 0,
+            tile_mask: if layout.has_full_tiles { TILE - 1 } else { 0 },
         };
         if transposed {
             std::mem::swap(&mut solve.forward, &mut solve.backward);
@@ -209,6 +218,11 @@ impl Solver {
         for first in (0..columns).step_by(at_once) {
             (solve.b, solve.x) = (b.as_ref().unwrap_or(&x).skip(first * order), x.skip(first * order));
             solve.rhs_count = at_once.min(columns - first) as u32;
+            if at_once == 1 && b.is_none() && indices.permutes_rows() {
+                // SAFETY: the workspace has room for a column after the work.
+                unsafe { one::copy_rhs::<T, F>(&call, order, &solve.b, &work.skip(work_len(tree))) }?;
+                solve.b = In::skip(&work, work_len(tree));
+            }
             // SAFETY: the arrays were made for one plan and this many right-hand sides, and `x` and `b` hold `columns`.
             unsafe { if at_once == 1 { one::enqueue(&call, &solve) } else { many::enqueue(&call, &solve) } }?;
         }

@@ -29,6 +29,7 @@ struct One {
     typedef real Sums[32];
     // What this lane's output starts from, and its first input.
     Gathered base, input;
+    bool negates = false;
 
     __device__ One(const Solve& in, const Task& task) {
         const unsigned row = task.output + LANE, i = task.begin + LANE;
@@ -41,6 +42,7 @@ struct One {
             if (writes) base.value = in.unknowns.scale(base.next);
             return;
         }
+        negates = writes && in.negates(task, row);
         if (writes && (task.step() == GATHER || row >= task.width)) base.start(in, task, row);
         if (task.step() == GATHER_FORWARD && i < task.end) input.start(in, task, i);
     }
@@ -51,7 +53,7 @@ struct One {
 
     __device__ real forward(const Solve& in, const Task& task) {
         const unsigned row = task.output + LANE;
-        const unsigned reach = LANE < task.outputs ? min(task.end, row + 1) : 0;
+        const unsigned reach = LANE < task.outputs ? min(task.end, in.reach(row)) : 0;
         real sum = base.finish(in);
         for (unsigned begin = task.begin; begin < task.end; begin += 32) {
             const stored* entries = in.forward + task.panel + usize(begin) * task.leading + row;
@@ -78,7 +80,7 @@ struct One {
         unsigned place = input.next;
         for (unsigned row = task.begin + LANE; row - LANE < task.end; row += 32) {
             const stored* entries = in.backward + task.panel + usize(task.output) * task.leading + row;
-            const unsigned columns = row < task.end ? min((unsigned)task.outputs, row + 1 - task.output) : 0;
+            const unsigned columns = row < task.end ? min((unsigned)task.outputs, in.reach(row) - task.output) : 0;
             const real value = columns ? __ldcg(in.work + place) : 0;
             if (row + 32 < task.end) place = in.input(task, row + 32);
             stored a[16];
@@ -102,9 +104,14 @@ struct One {
         if (LANE >= task.outputs) return;
         real sum = sums[0][LANE];
         for (unsigned warp = 1; warp < task.team(); ++warp) sum += sums[warp][LANE];
-        in.work[in.output(task, task.output + LANE)] = sum;
+        in.work[in.output(task, task.output + LANE)] = negates ? -sum : sum;
         if (task.step() == BACKWARD) in.x[base.next] = base.value * sum;
     }
 };
+
+// Where equations and unknowns are permuted differently, one tree could overwrite in x what another has yet to read as b.
+KERNEL copy_rhs(usize n, const real* b, real* copy) {
+    FOR_EACH(i, n) copy[i] = b[i];
+}
 
 extern "C" __global__ void __launch_bounds__(BLOCK, 3) solve_one(Solve in) { run_tasks<One>(in); }

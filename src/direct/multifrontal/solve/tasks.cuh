@@ -1,5 +1,6 @@
 // Runs both sweeps of a solve in one launch. tasks.rs makes the tasks, and describes their fields.
 #pragma once
+#include "numbering.cuh"
 #include "warp.cuh"
 
 enum Step { IDLE, GATHER, GATHER_FORWARD, FORWARD, BACKWARD };
@@ -15,22 +16,14 @@ struct alignas(16) Task {
     __device__ unsigned team() const { return role / 16; }
 };
 
-// How the rows, or the columns, of the caller's matrix are permuted and scaled in the factor.
-struct Numbering {
-    // The caller's index at each pivot, and the pivot of each index.
-    const unsigned *permutation, *inverse_permutation;
-    // By the caller's index. Null for none.
-    const real* scales;
-
-    __device__ real scale(unsigned index) const { return scales ? __ldg(scales + index) : 1; }
-};
-
 struct Solve {
     const Task* tasks;
     // The number of tickets drawn in all solves, followed by the 32-bit counters.
     usize* state;
     // The panels of each sweep, which are the same for a symmetric factor.
     const stored *forward, *backward;
+    // For LDLᵀ, the pivots, whose signs come between the sweeps. Else null.
+    const double* signs;
     // As in the assembly tree.
     const unsigned *rows, *source_offsets, *sources;
     // For `b`, and for `x`.
@@ -42,6 +35,17 @@ struct Solve {
     // by pivots; and the updates, by their places in `rows`.
     real* work;
     unsigned bundles, order, rhs_count;
+    // 31 where the panels' diagonal tiles are full, and 0 where they are triangles.
+    unsigned tile_mask;
+
+    // The number of a panel's columns that this row can have entries in.
+    __device__ unsigned reach(unsigned row) const { return (row | tile_mask) + 1; }
+
+    // Whether this output of a forward task changes its sign.
+    __device__ bool negates(const Task& task, unsigned row) const {
+        const bool is_forward = task.step() == FORWARD || task.step() == GATHER_FORWARD;
+        return signs && is_forward && row < task.width && __ldg(signs + task.first + row) < 0;
+    }
 
     // Where the entries of `sources` for a row of the task's front start and end.
     __device__ const unsigned* source_range(const Task& task, unsigned row) const {
@@ -61,9 +65,8 @@ struct Solve {
 };
 
 // Blocks take bundles (one task for each warp) in order, by drawing tickets from an atomic counter. A task waits only
-// for earlier
-// bundles, which running blocks have taken, so there is no deadlock however few blocks fit on the device. The counters
-// only ever rise, and need no reset between solves.
+// for earlier bundles, which running blocks have taken, so there is no deadlock however few blocks fit on the device.
+// The counters only ever rise, and need no reset between solves.
 //
 // A `Worker`'s constructor loads what does not depend on other tasks. After the wait comes its `multiply`, and then
 // `write` in the first warp of each team.

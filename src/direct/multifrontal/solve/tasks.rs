@@ -9,6 +9,7 @@ use cudirect_analysis::{NONE, Tree};
 
 use crate::backend::cuda::device_element;
 use crate::direct::multifrontal::layout::Layout;
+use crate::direct::multifrontal::schedule::TILE;
 
 /// Tasks in a bundle, which one block runs at once.
 pub(super) const BUNDLE: usize = 8;
@@ -138,8 +139,9 @@ impl Planner<'_> {
         } else {
             self.backward_done(front.parent as usize)
         };
+        let alignment = if self.layout.has_full_tiles { TILE } else { 1 };
         self.split(index, Step::Backward, front.width, self.shape.columns, wait, self.backward_done(index).0)
-            .map(move |task| Task { begin: task.output, end: front.height, ..task })
+            .map(move |task| Task { begin: task.output / alignment * alignment, end: front.height, ..task })
     }
 
     fn children_done(&self, index: usize) -> Counter {

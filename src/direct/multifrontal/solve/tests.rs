@@ -112,7 +112,7 @@ proptest! {
     #[test]
     fn panels_never_overlap(steps in patterns(), symmetric: bool) {
         let tree = tree(&steps, true, 0);
-        let (layout, mut end) = (Layout::new(&tree, symmetric), 0);
+        let (layout, mut end) = (Layout::new(&tree, symmetric, false), 0);
         for (front, panel) in tree.fronts.iter().zip(&layout.panels) {
             prop_assert!(panel.start >= end && panel.leading >= front.height);
             end = panel.start + u64::from(panel.leading * front.width);
@@ -124,8 +124,9 @@ proptest! {
     #[test]
     fn tasks_wait_for_all_they_read(
         steps in patterns(), dissect: bool, top in prop_oneof![Just(0), 0..200_usize], wide: bool, widest_fused in 0..64_u32,
+        full_tiles: bool,
     ) {
         let (tree, shape) = (tree(&steps, dissect, top), Shape { columns: if wide { 32 } else { 16 }, widest_fused });
-        play(&tree, &tasks(&tree, &Layout::new(&tree, true), shape));
+        play(&tree, &tasks(&tree, &Layout::new(&tree, true, full_tiles), shape));
     }
 }

@@ -1,0 +1,66 @@
+//! Orders a saddle-point matrix without pairs, where each constraint can wait for unknowns that determine it.
+//!
+//! A constraint has no diagonal, and gets one by the elimination of an unknown that it involves. Each unknown serves
+//! only one constraint, and joins the others that it involves to that one. In incompressible flow, this keeps back one
+//! pressure of each subdomain, whose constant would be undetermined (de Niet and Wubs' ordering of F-matrices).
+
+use crate::graph::{Graph, NONE, inverse, representative};
+
+/// So many constraints may be left without an unknown of their own. They go last.
+const MOST_LEFT_OVER: usize = 8;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Constraints {
+    is_constraint: Vec<bool>,
+    /// For each other vertex, the constraints in which it has a large entry. These lists go one way only.
+    involved: Graph,
+}
+
+impl Constraints {
+    /// `None` if the unknowns do not suffice for the constraints.
+    pub(super) fn new(is_constraint: Vec<bool>, involved: Graph) -> Option<Self> {
+        let natural: Vec<u32> = (0..involved.len() as u32).collect();
+        let constraints = Self { is_constraint, involved };
+        let left_over = constraints.times(&natural).into_iter().filter(|&time| time == NONE).count();
+        (left_over <= MOST_LEFT_OVER).then_some(constraints)
+    }
+
+    /// Moves each constraint that comes too early to just after the unknown that it waits for.
+    pub(super) fn arrange(&self, order: &mut [u32]) {
+        let times = self.times(order);
+        let mut timed: Vec<(u32, bool, u32)> = order
+            .iter()
+            .map(|&vertex| (times[vertex as usize], self.is_constraint[vertex as usize], vertex))
+            .collect();
+        // Most vertices are in order already, which the stable sort profits from.
+        timed.sort_by_key(|&(time, waits, _)| (time, waits));
+        order.iter_mut().zip(timed).for_each(|(place, (.., vertex))| *place = vertex);
+    }
+
+    /// For each vertex, the place in `order` at which it can be eliminated, or `NONE` if it is left over.
+    fn times(&self, order: &[u32]) -> Vec<u32> {
+        // A set of joined constraints is named by its last member, which alone still waits. A further vertex, later
+        // than all, names the constraints that wait no more.
+        let (places, ground) = (inverse(order), order.len() as u32);
+        let place = |vertex: u32| places.get(vertex as usize).copied().unwrap_or(ground);
+        let mut sets: Vec<u32> = (0..=ground).collect();
+        let mut times: Vec<u32> = places
+            .iter()
+            .zip(&self.is_constraint)
+            .map(|(&place, &waits)| if waits { NONE } else { place })
+            .collect();
+        for (now, &unknown) in (0..).zip(order) {
+            let involved = self.involved.around(unknown as usize);
+            let alone = (involved.len() == 1).then_some(ground);
+            let names = involved.map(|vertex| representative(&mut sets, vertex as u32)).chain(alone);
+            let ends = names.map(|name| (place(name), name)).fold(None, |ends, next| {
+                let (first, last) = ends.unwrap_or((next, next));
+                Some((next.min(first), next.max(last)))
+            });
+            if let Some(((own, first), (_, last))) = ends.filter(|(first, last)| first != last) {
+                (times[first as usize], sets[first as usize]) = (own.max(now), last);
+            }
+        }
+        times
+    }
+}

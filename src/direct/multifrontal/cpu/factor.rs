@@ -1,0 +1,100 @@
+//! Assembles and factors the fronts on rayon's threads.
+
+use std::mem::take;
+
+use cudirect_faer::{FrontSide, Pivot, PivotRule};
+
+use super::CpuFronts;
+use super::plan::{CpuPlan, carve};
+use crate::backend::cpu;
+use crate::real::Real;
+
+/// What one front writes. A symmetric front's second panel is empty.
+#[derive(Default)]
+struct Job<'a, F> {
+    index: usize,
+    panels: [&'a mut [F]; 2],
+    pivots: &'a mut [Pivot],
+    /// Each side as a square, until the parent takes it.
+    update: Vec<F>,
+}
+
+impl<F: Real> CpuFronts<F> {
+    /// The panels hold the matrix.
+    pub(super) fn factor_fronts(&mut self, least: f64) {
+        let (plan, count) = (&*self.plan, self.plan.tree.fronts.len());
+        let rule = PivotRule { least, signs: self.signs.as_deref() };
+        let sides =
+            (0..plan.layout.sides()).flat_map(|side| (0..count).map(move |index| plan.panel(side, index)));
+        let mut panels = carve(&mut self.factor, sides);
+        let pivots = carve(&mut self.pivots, (0..count).map(|index| plan.pivots(index..index + 1)));
+        let job = |(index, pivots)| {
+            let panels =
+                [index, count + index].map(|place| panels.get_mut(place).map(take).unwrap_or_default());
+            Job { index, panels, pivots, update: Vec::new() }
+        };
+        let mut jobs: Vec<Job<F>> = pivots.into_iter().enumerate().map(job).collect();
+
+        cpu::for_pieces(&mut carve(&mut jobs, plan.subtrees.iter().cloned()), 1, |_, subtrees| {
+            for jobs in subtrees {
+                for place in 0..jobs.len() {
+                    let (first, own) = (jobs[0].index, jobs[place].index);
+                    let children = plan
+                        .tree
+                        .children_of(own)
+                        .map(|child| take(&mut jobs[child - first].update))
+                        .collect();
+                    jobs[place].run(plan, children, rule);
+                }
+            }
+        });
+        for level in plan.levels() {
+            let family = |&index: &usize| {
+                let children =
+                    plan.tree.children_of(index).map(|child| take(&mut jobs[child].update)).collect();
+                (take(&mut jobs[index]), children)
+            };
+            let mut families: Vec<(Job<F>, Vec<Vec<F>>)> = level.iter().map(family).collect();
+            cpu::for_pieces(&mut families, 1, |_, families| {
+                families.iter_mut().for_each(|(job, children)| job.run(plan, take(children), rule));
+            });
+            families.into_iter().for_each(|(job, _)| jobs[job.index].update = job.update);
+        }
+    }
+}
+
+impl<F: Real> Job<'_, F> {
+    /// `children` are their updates.
+    fn run(&mut self, plan: &CpuPlan, children: Vec<Vec<F>>, rule: PivotRule) {
+        let (tree, shape) = (&plan.tree, plan.shape(self.index));
+        let (front, below) = (&tree.fronts[self.index], shape.height - shape.width);
+        self.update = vec![F::zero(); plan.layout.sides() * below * below];
+        let ([lower, upper], (first, second)) = (&mut self.panels, self.update.split_at_mut(below * below));
+        let mut sides =
+            [FrontSide { panel: lower, update: first }, FrontSide { panel: upper, update: second }];
+        let (own_rows, mut places) = (&tree.rows[front.update_rows()], Vec::new());
+        for (child, update) in tree.children_of(self.index).zip(children) {
+            places.clear();
+            places.extend(tree.rows[tree.fronts[child].update_rows()].iter().map(|&row| {
+                match row - front.first {
+                    own if own < front.width => own as usize,
+                    _ => shape.width + own_rows.partition_point(|&other| other < row),
+                }
+            }));
+            for (side, square) in sides.iter_mut().zip(update.chunks(places.len().pow(2).max(1))) {
+                for (j, column) in square.chunks(places.len()).enumerate() {
+                    let (to, skipped) = match places[j].checked_sub(shape.width) {
+                        None => (&mut side.panel[places[j] * shape.leading..], 0),
+                        Some(place) => (&mut side.update[place * below..], shape.width),
+                    };
+                    places[j..]
+                        .iter()
+                        .zip(&column[j..])
+                        .for_each(|(place, &entry)| to[place - skipped] += entry);
+                }
+            }
+        }
+        let signs = rule.signs.map(|signs| &signs[front.first as usize..]);
+        F::factor_front(shape, &mut sides[..plan.layout.sides()], PivotRule { signs, ..rule }, self.pivots);
+    }
+}

@@ -1,0 +1,100 @@
+//! Multifrontal LDLᵀ and LU on the CPU, with the tree, the layout and the pivoting of the GPU's.
+//!
+//! Only the diagonal tiles are inverted, since substitution by tiles keeps a processor as busy as a product does.
+
+mod factor;
+mod plan;
+mod solve;
+
+use std::sync::Arc;
+
+use cudirect_analysis::FailedPivot;
+use cudirect_faer::{LogDeterminant, Pivot};
+pub(in crate::direct) use plan::CpuPlan;
+use plan::UNUSED;
+
+use super::pivots;
+use crate::backend::{Reservation, cpu, refuse_in_graph, threads};
+use crate::csr::CsrMatrix;
+use crate::direct::engine::{Counts, Engine, Pivots, RHS_BLOCK};
+use crate::direct::scaling::Scaled;
+use crate::error::Result;
+use crate::real::Real;
+use crate::vector::Vector;
+
+/// `F` is the precision of the factor.
+pub(in crate::direct) struct CpuFronts<F: Real> {
+    plan: Arc<CpuPlan>,
+    factor: Vec<F>,
+    /// For each entry of the matrix, its place in the factor.
+    places: Vec<u64>,
+    pivots: Vec<Pivot>,
+    /// Those that the user has declared, in the order of elimination.
+    signs: Option<Vec<i8>>,
+    _reservation: Reservation,
+}
+
+impl<F: Real> CpuFronts<F> {
+    pub(in crate::direct) fn new<T: Real>(
+        plan: Arc<CpuPlan>,
+        a: &CsrMatrix<T>,
+        signs: Option<Vec<i8>>,
+    ) -> Result<Self> {
+        refuse_in_graph("allocating")?;
+        threads::prepare_for_products()?;
+        let bytes = plan.factor_len() * size_of::<F>() + plan.bytes_beside_factor(a.nnz(), size_of::<F>());
+        let _reservation = a.handle().context().ledger.reserve(bytes);
+        // Zeros cost nothing until they are written, which all threads do together.
+        let (factor, mut places) = (vec![F::zero(); plan.factor_len()], vec![0; a.nnz()]);
+        plan.place(&a.pattern, &mut places);
+        Ok(Self { pivots: vec![Pivot::default(); a.shape().0], plan, factor, places, signs, _reservation })
+    }
+}
+
+impl<T: Real, F: Real> Engine<T> for CpuFronts<F> {
+    fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
+        let (factor, mut places) = (&mut self.factor, self.places.iter());
+        let (rows, columns) = (s.scaling.rows.buffer.host(), s.scaling.columns.buffer.host());
+        cpu::for_pieces(factor, 16 * cpu::PIECE, |_, piece| piece.fill(F::zero()));
+        for (i, scale) in rows.iter().enumerate() {
+            for ((j, value), &place) in
+                s.a.host_row(i).zip(&mut places).filter(|(_, place)| **place != UNUSED)
+            {
+                factor[place as usize] = F::of(scale.widen() * value.widen() * columns[j].widen());
+            }
+        }
+        self.factor_fronts(s.least_pivot);
+        Ok(Pivots::Good)
+    }
+
+    fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()> {
+        for block in x.buffer.host_mut().chunks_mut(self.pivots.len() * RHS_BLOCK) {
+            self.solve_block(block, transposed);
+        }
+        Ok(())
+    }
+
+    fn capturable(&self) -> bool {
+        true
+    }
+
+    fn epsilon(&self) -> f64 {
+        F::EPSILON
+    }
+
+    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+        Ok(Some(pivots::determinant(&self.plan.tree, &self.pivots, self.plan.layout.sides() == 1)))
+    }
+
+    fn counts(&self) -> Result<Counts> {
+        let count = |counts: fn(&&Pivot) -> bool| self.pivots.iter().filter(counts).count();
+        Ok(Counts {
+            negative: count(|pivot| pivot.value < 0.0),
+            perturbed: count(|pivot| pivot.is_perturbed),
+        })
+    }
+
+    fn failures(&self) -> Result<Vec<FailedPivot>> {
+        Ok(pivots::failures(&self.plan.tree, &self.pivots))
+    }
+}

@@ -1,0 +1,138 @@
+//! Both sweeps. The right-hand sides lie side by side, in the order of the pivots.
+
+use std::ops::Range;
+
+use super::CpuFronts;
+use super::plan::carve;
+use crate::backend::cpu;
+use crate::real::{Real, reciprocal_power_of_two};
+
+/// What a run of fronts may touch: the rows of its pivots, and a copy of those that its root updates.
+struct Rows<'a, F> {
+    first: usize,
+    own: &'a mut [F],
+    outer_rows: &'a [u32],
+    outer: &'a mut [F],
+    columns: usize,
+}
+
+impl<F> Rows<'_, F> {
+    fn row(&mut self, row: u32) -> &mut [F] {
+        let start = (row as usize - self.first) * self.columns;
+        if start < self.own.len() {
+            return &mut self.own[start..][..self.columns];
+        }
+        &mut self.outer[self.outer_rows.partition_point(|&other| other < row) * self.columns..]
+            [..self.columns]
+    }
+}
+
+impl<F: Real> CpuFronts<F> {
+    /// For up to a block of columns.
+    pub(super) fn solve_block<T: Real>(&self, x: &mut [T], transposed: bool) {
+        let (plan, order) = (&*self.plan, self.pivots.len());
+        let (mut numberings, mut sides) =
+            ([&plan.equations, &plan.tree.permutation], [0, plan.layout.sides() - 1]);
+        if transposed {
+            numberings.reverse();
+            sides.reverse();
+        }
+        // A column must be brought into the range of a narrower type.
+        let scale = |column: &[T]| match F::EPSILON > T::EPSILON {
+            true => {
+                reciprocal_power_of_two::<f64>(column.iter().fold(0.0, |size, x| x.widen().abs().max(size)))
+            }
+            false => 1.0,
+        };
+        let (scales, mut all): (Vec<f64>, _) =
+            (x.chunks(order).map(scale).collect(), vec![F::zero(); x.len()]);
+        for (index, (column, scale)) in x.chunks(order).zip(&scales).enumerate() {
+            let entries = all[index..].iter_mut().step_by(scales.len()).zip(numberings[0]);
+            entries.for_each(|(own, &i)| *own = F::of(column[i as usize].widen() * scale));
+        }
+        self.sweep_subtrees(sides[0], &mut all, false);
+        self.sweep_top(sides[0], &mut all, false);
+        if plan.layout.sides() == 1 {
+            let negative =
+                all.chunks_mut(scales.len()).zip(&self.pivots).filter(|(_, pivot)| pivot.value < 0.0);
+            negative.flat_map(|(row, _)| row).for_each(|own| *own = -*own);
+        }
+        self.sweep_top(sides[1], &mut all, true);
+        self.sweep_subtrees(sides[1], &mut all, true);
+        for (index, (column, scale)) in x.chunks_mut(order).zip(&scales).enumerate() {
+            let entries = all[index..].iter().step_by(scales.len()).zip(numberings[1]);
+            entries.for_each(|(own, &j)| column[j as usize] = T::of(own.widen() * scale.recip()));
+        }
+    }
+
+    fn sweep_top(&self, side: usize, all: &mut [F], backward: bool) {
+        let rows = Rows {
+            first: 0,
+            columns: all.len() / self.pivots.len(),
+            own: all,
+            outer_rows: &[],
+            outer: &mut [],
+        };
+        self.sweep(side, &mut self.plan.top.iter().copied(), rows, backward);
+    }
+
+    /// In the forward sweep each subtree sums its updates apart, and they are added in a fixed order.
+    fn sweep_subtrees(&self, side: usize, all: &mut [F], backward: bool) {
+        let (plan, columns) = (&*self.plan, all.len() / self.pivots.len());
+        let outer_rows =
+            |fronts: &Range<usize>| &plan.tree.rows[plan.tree.fronts[fronts.end - 1].update_rows()];
+        let places = || {
+            plan.subtrees
+                .iter()
+                .flat_map(outer_rows)
+                .flat_map(|&row| (0..columns).map(move |k| row as usize * columns + k))
+        };
+        let mut outer: Vec<F> = places().map(|place| if backward { all[place] } else { F::zero() }).collect();
+        let pivots = plan.subtrees.iter().map(|fronts| plan.pivots(fronts.clone()));
+        let (owns, mut rest) =
+            (carve(all, pivots.map(|rows| rows.start * columns..rows.end * columns)), &mut outer[..]);
+        let subtree = |(fronts, own): (&Range<usize>, _)| {
+            let (first, outer_rows) = (plan.pivots(fronts.clone()).start, outer_rows(fronts));
+            let outer = rest.split_off_mut(..outer_rows.len() * columns).unwrap_or_default();
+            Some((fronts.clone(), Rows { first, own, outer_rows, outer, columns }))
+        };
+        cpu::for_pieces(
+            &mut Vec::from_iter(plan.subtrees.iter().zip(owns).map(subtree)),
+            1,
+            |_, subtrees| {
+                for (mut fronts, rows) in subtrees.iter_mut().filter_map(Option::take) {
+                    self.sweep(side, &mut fronts, rows, backward);
+                }
+            },
+        );
+        if !backward {
+            places().zip(outer).for_each(|(place, update)| all[place] += update);
+        }
+    }
+
+    /// Each front works on a copy of its rows.
+    fn sweep(
+        &self,
+        side: usize,
+        fronts: &mut dyn DoubleEndedIterator<Item = usize>,
+        mut rows: Rows<F>,
+        backward: bool,
+    ) {
+        let (plan, columns, mut work) = (&*self.plan, rows.columns, Vec::new());
+        while let Some(index) = if backward { fronts.next_back() } else { fronts.next() } {
+            let (shape, updated) =
+                (plan.shape(index), &plan.tree.rows[plan.tree.fronts[index].update_rows()]);
+            let start = (plan.tree.fronts[index].first as usize - rows.first) * columns;
+            let own = start..start + shape.width * columns;
+            work.clear();
+            work.extend_from_slice(&rows.own[own.clone()]);
+            updated.iter().for_each(|&row| rows.row(row).iter().for_each(|&entry| work.push(entry)));
+            F::sweep_front(shape, &self.factor[plan.panel(side, index)], &mut work, backward);
+            let (solved, updates) = work.split_at(own.len());
+            rows.own[own].copy_from_slice(solved);
+            for (&row, update) in updated.iter().zip(updates.chunks(columns)).filter(|_| !backward) {
+                rows.row(row).iter_mut().zip(update).for_each(|(entry, &new)| *entry = new);
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Measures how well factors `M` solve with the matrix `S`, by iterating the error of refinement, `e ← e - M⁻¹ S e`.
+
+use super::condition::{Rejection, multiply};
+use super::engine::Engine;
+use super::scaled::Scratch;
+use super::scaling::Scaled;
+use crate::error::Result;
+use crate::real::Real;
+use crate::vector::{Map, Vector};
+
+/// The error must shrink at this rate, but may at any time be so many times larger than that allows.
+const SLOWEST_RATE: f64 = 0.6;
+const ALLOWANCE: f64 = 8.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    /// `‖b - S x‖ / (‖S‖ ‖x‖)` of one solve, whose exact answer is pseudo-random.
+    pub(super) backward_error: f64,
+    /// The relative error of that answer.
+    pub(super) error: f64,
+    /// `None` if the iteration converges. Then no matrix between `M` and `S` is singular, so their inertias agree.
+    pub(super) rejection: Option<Rejection>,
+}
+
+pub(super) fn run<T: Real>(
+    engine: &mut dyn Engine<T>,
+    s: Scaled<T>,
+    [error, product]: Scratch<T>,
+) -> Result<Probe> {
+    error.map(Map::Probe)?;
+    multiply(product, s, error)?;
+    let epsilon = engine.epsilon();
+    let mut step = |error: &mut Vector<T>, product: &mut Vector<T>| {
+        engine.solve(product, false)?;
+        error.axpy(-T::one(), product)?;
+        multiply(product, s, error)?;
+        error.norm_inf()
+    };
+    let first = step(error, product)?;
+    let backward_error = product.norm_inf()? / (s.scaling.norm * (1.0 + first));
+    // An eigenvector that does not shrink would keep its share of the start, which is this small once in a million.
+    let (small, mut size, mut allowed) = (1e-6 / error.len() as f64, first, ALLOWANCE);
+    while size > small && size < allowed {
+        (size, allowed) = (step(error, product)?, SLOWEST_RATE * allowed.min(ALLOWANCE * size));
+    }
+    let rejection = match size <= small {
+        true => None,
+        false => Some(Rejection::of_vector(product.norm_inf()? / (s.scaling.norm * size), epsilon)),
+    };
+    Ok(Probe { backward_error, error: first, rejection })
+}
