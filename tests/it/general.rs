@@ -202,7 +202,8 @@ fn refactor_survives_an_interior_point_run(handle: &Handle) {
 }
 
 fn an_analysis_counts_the_memory_and_refactor_takes_none(handle: &Handle) {
-    let shuffled = permuted(&flow(30, 1.0, 1), &Random(5).permutation(2639), &Vec::from_iter(0..2639));
+    let shuffled =
+        permuted(&Matrix::laplacian([50, 50, 1]), &Random(5).permutation(2500), &Vec::from_iter(0..2500));
     for (method, matrix) in [("LDLT", flow(30, 0.0, 1)), ("LU", shuffled)] {
         let mut a = csr::<f64>(handle, &matrix);
         let before = handle.memory_in_use();
