@@ -138,8 +138,12 @@ impl Choice {
         }
         match self.multifrontal(method, a) {
             Ok(chosen) => Ok(self.take(chosen, None)),
-            // Cholesky has found the matrix singular, so more memory would not help.
-            Err(error) if lacks_room(&error) && refusal.is_some() => Err(refusal.unwrap_or(error)),
+            // Cholesky has found the matrix singular, so neither more memory nor a third opinion would help.
+            Err(error)
+                if refusal.is_some() && (lacks_room(&error) || matches!(error, Error::Singular { .. })) =>
+            {
+                Err(refusal.unwrap_or(error))
+            }
             Err(error) => self.after(method, error, a),
         }
     }
@@ -210,17 +214,17 @@ impl Choice {
     /// The methods to try when `tried`, or an iteration, has had its answer refused.
     fn later<T: Real>(&self, tried: Option<DirectMethod>, a: &CsrMatrix<T>) -> Vec<DirectMethod> {
         use DirectMethod::{Auto, Cholesky, Ldlt, Lu, LuDense, LuHost, QrHost};
+        // A dense copy of a large matrix would take far longer than the rest together.
+        let from = |first| if first == LuDense { &[LuDense, QrHost, LuHost][..] } else { &[LuHost, QrHost] };
         match tried {
             Some(Ldlt | Lu) if self.asked != Auto => vec![LuHost],
             _ if self.asked != Auto => Vec::new(),
             // The matrix misses its declared null vectors by more than the tolerance, and no other method changes that.
             Some(Cholesky) if a.null_space().is_some() => Vec::new(),
             Some(QrHost) => Vec::new(),
-            Some(LuDense) => vec![QrHost, LuHost],
-            // A dense copy of a large matrix would take far longer than the rest together.
-            Some(LuHost) => vec![QrHost],
-            Some(Ldlt | Lu) => vec![lu_methods(a)[0], QrHost],
-            _ => vec![Lu, lu_methods(a)[0], QrHost],
+            Some(method @ (LuDense | LuHost)) => from(method)[1..].to_vec(),
+            Some(Ldlt | Lu) => from(lu_methods(a)[0]).to_vec(),
+            _ => [&[Lu], from(lu_methods(a)[0])].concat(),
         }
     }
 

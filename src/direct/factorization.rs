@@ -160,12 +160,17 @@ impl<T: Real> Factorization<T> {
             triangle: None,
             ..self.options.clone()
         };
-        let a = CsrMatrix::from_host(&options.handle, &self.refiner.system.a.to_host()?)?;
-        let by = |options: &Options| Self::new(options, &Orderer::default(), &a, None)?.log_determinant();
-        by(&options.with_method(DirectMethod::Lu)).or_else(|error| {
-            by(&Options { memory_budget: Some(SECOND_OPINION), ..options.with_method(DirectMethod::LuDense) })
-                .or(Err(error))
-        })
+        let a = CsrMatrix::from_host(
+            &options.handle,
+            &self.refiner.system.a.to_host()?.map(|value| value.widen()),
+        )?;
+        let by = |method, memory_budget| {
+            let options =
+                Options { memory_budget, single_precision_factor: false, ..options.with_method(method) };
+            Factorization::<f64>::new(&options, &Orderer::default(), &a, None)?.log_determinant()
+        };
+        by(DirectMethod::Lu, options.memory_budget)
+            .or_else(|error| by(DirectMethod::LuDense, Some(SECOND_OPINION)).or(Err(error)))
     }
 
     pub(super) fn unknowns(&self) -> usize {

@@ -6,11 +6,10 @@
 use cudirect_analysis::FailedPivot;
 use cudirect_faer::NOTED_MULTIPLIER;
 
-use super::condition::{self, Estimate, Rejection};
-use super::engine::{Counts, Empty, Engine};
+use super::engine::{Empty, Engine};
+use super::judgement::Judgement;
 use super::options::Options;
 use super::ordering::Orderer;
-use super::probe::{self, Probe};
 use super::scaled::Scratch;
 use super::scaling::{Scaled, Scaling};
 use super::symbolic::{Matched, Symbolic};
@@ -19,12 +18,9 @@ use crate::error::{Error, Result};
 use crate::real::Real;
 use crate::vector::Vector;
 
-/// How often pivots are moved under one matching.
+/// How often pivots are moved under one matching, and how often in a row that may fail to lower the number of failures.
 const MOST_DELAYS: usize = 16;
-/// A backward error of up to so many ε leaves nothing for pivoting to gain.
-const STABLE: f64 = 64.0;
-/// Factors that shrink the error by this much refine in a few steps.
-const FAST: f64 = 0.01;
+const MOST_STALLS: usize = 3;
 /// A pivot with a larger multiplier is moved whatever the others have.
 const SEVERE: f32 = 1e4;
 
@@ -38,38 +34,14 @@ pub(super) struct Ladder<T: Real> {
     has_engine: bool,
     /// Whether pivots are perturbed only at rounding level, and not from √ε down.
     trusts_small_pivots: bool,
-    /// Whether every remedy has been tried, so that usable factors are good enough from now on.
-    is_exhausted: bool,
+    /// The contraction that was left when every remedy had been tried. Factors about as good pass from then on.
+    settled_for: f64,
 }
 
 /// What the ladder changes.
-pub(super) struct Rung<'a, T: Real> {
+pub(super) struct Parts<'a, T: Real> {
     pub(super) engine: &'a mut Box<dyn Engine<T>>,
     pub(super) scaling: &'a mut Scaling<T>,
-}
-
-/// What is known of one set of factors.
-pub(super) struct Judgement {
-    pub(super) estimate: Estimate,
-    pub(super) probe: Probe,
-    pub(super) counts: Counts,
-    epsilon: f64,
-}
-
-impl Judgement {
-    fn is_stable(&self) -> bool {
-        self.probe.backward_error <= STABLE * self.epsilon
-    }
-
-    fn is_usable(&self, nearly_singular: bool) -> bool {
-        let excused = nearly_singular && self.estimate.rejection == Some(Rejection::NullVector);
-        (self.estimate.rejection.is_none() || excused) && self.probe.backward_error <= self.epsilon.sqrt()
-    }
-
-    fn is_good(&self, nearly_singular: bool) -> bool {
-        self.is_usable(nearly_singular)
-            && (self.is_stable() || self.probe.error.max(self.estimate.lost) <= FAST)
-    }
 }
 
 impl<T: Real> Ladder<T> {
@@ -82,57 +54,63 @@ impl<T: Real> Ladder<T> {
             symbolic,
             has_engine: false,
             trusts_small_pivots: options.nearly_singular,
-            is_exhausted: false,
+            settled_for: 0.0,
         };
         ladder.start_from(&ladder.matched().clone())?;
         Ok(ladder)
     }
 
-    /// `is_matched` says that the plan was made from these very values.
+    /// `is_fresh` says that the plan was made from these very values.
     pub(super) fn climb(
         &mut self,
-        Rung { engine, scaling }: Rung<T>,
+        Parts { engine, scaling }: Parts<T>,
         a: &CsrMatrix<T>,
-        mut is_matched: bool,
+        mut is_fresh: bool,
         [first, second]: Scratch<T>,
     ) -> Result<Judgement> {
-        let (nearly_singular, mut delays) = (self.options.nearly_singular, 0);
-        is_matched &= self.options.signs.is_none();
+        is_fresh &= self.options.signs.is_none();
+        let (mut progress, mut best) = (Progress::default(), None::<(Judgement, Symbolic, bool)>);
         loop {
-            if is_matched && !self.matched().pivoting.has_full_rank() && !nearly_singular {
+            if is_fresh && !self.matched().pivoting.has_structural_rank() && !self.options.nearly_singular {
                 return Err(Error::Singular { row: None });
             }
-            let judgement = self.attempt(Rung { engine, scaling }, a, [first, second])?;
-            let is_usable = judgement.is_usable(nearly_singular);
-            if judgement.is_good(nearly_singular) || is_usable && self.is_exhausted {
+            let judgement = self.attempt(Parts { engine, scaling }, a, [first, second])?;
+            if judgement.is_good()
+                || judgement.is_usable() && judgement.contraction() < 4.0 * self.settled_for
+            {
                 return Ok(judgement);
+            } else if is_fresh && judgement.is_singular() {
+                return Err(judgement.refusal::<T>());
+            } else if is_fresh
+                && judgement.is_usable()
+                && best.as_ref().is_none_or(|best| judgement.beats(&best.0))
+            {
+                best = Some((judgement, self.symbolic.clone(), self.trusts_small_pivots));
             }
             let failures = worst(engine.failures()?);
-            let may_trust = judgement.counts.perturbed > 0 && !self.trusts_small_pivots;
-            let Probe { backward_error, error, .. } = judgement.probe;
-            let (failed, perturbed) = (failures.len(), judgement.counts.perturbed);
-            tracing::debug!(backward_error, error, failed, perturbed, "the factors are not good enough");
-            let is_null = judgement.estimate.rejection == Some(Rejection::NullVector);
+            tracing::debug!(
+                judgement.probe.backward_error,
+                failures = failures.len(),
+                "the factors are poor"
+            );
             // A perturbed pivot with a large column must move first, or its growth would spoil all after it.
-            if may_trust && failures.iter().all(|failure| failure.multiplier < SEVERE) {
+            if judgement.may_trust && failures.iter().all(|failure| failure.multiplier < SEVERE) {
                 self.trusts_small_pivots = true;
-            } else if !is_matched {
+            } else if !is_fresh {
                 self.match_again(engine, a, false)?;
-                is_matched = true;
-            } else if is_null && judgement.is_stable() {
-                return Err(self.refusal(&judgement));
-            } else if delays < MOST_DELAYS && !failures.is_empty() {
+                is_fresh = true;
+            } else if progress.goes_on(&failures) {
                 self.drop_engine(engine);
                 self.symbolic = self.symbolic.delayed(&self.options, a, self.matched().clone(), &failures)?;
-                delays += 1;
-                // Perturbations that have outlasted so many moves stand for pivots that are truly small.
-                self.trusts_small_pivots |= delays == MOST_DELAYS / 4;
+            } else if let Some((judgement, symbolic, trusts)) = best.take() {
+                self.drop_engine(engine);
+                (self.symbolic, self.trusts_small_pivots) = (symbolic, trusts);
+                self.settled_for = judgement.contraction().max(f64::MIN_POSITIVE);
             } else if self.matched().pivoting.has_constraints() {
                 self.match_again(engine, a, true)?;
-                delays = 0;
+                progress = Progress::default();
             } else {
-                self.is_exhausted = is_usable;
-                return if is_usable { Ok(judgement) } else { Err(self.refusal(&judgement)) };
+                return Err(judgement.refusal::<T>());
             }
         }
     }
@@ -148,12 +126,12 @@ impl<T: Real> Ladder<T> {
 
     fn attempt(
         &mut self,
-        Rung { engine, scaling }: Rung<T>,
+        Parts { engine, scaling }: Parts<T>,
         a: &CsrMatrix<T>,
         [first, second]: Scratch<T>,
     ) -> Result<Judgement> {
         let symmetric = self.options.method()?.properties().symmetric;
-        scaling.balance(a, Some(&self.start), symmetric)?;
+        scaling.balance(a, Some(&self.start), symmetric, self.options.nearly_singular)?;
         if !self.has_engine {
             *engine = self.symbolic.engine(&self.options, a)?;
             self.has_engine = true;
@@ -162,14 +140,10 @@ impl<T: Real> Ladder<T> {
         let least_pivot = if self.trusts_small_pivots { epsilon / 4.0 } else { epsilon.sqrt() };
         let s = Scaled { a, scaling, diagonal: 1.0, least_pivot };
         engine.factor(s)?;
-        let probe = probe::run(&mut **engine, s, [first, second])?;
-        let mut estimate = condition::estimate(&mut **engine, s, symmetric, [first, second])?;
-        // Growth can hide a null vector from the estimate, but not from the probe.
-        estimate.rejection = estimate.rejection.or(probe.rejection);
-        Ok(Judgement { estimate, probe, counts: engine.counts()?, epsilon })
+        Judgement::new(&mut **engine, s, &self.options, [first, second])
     }
 
-    /// It takes the place of declared signs, too.
+    /// Matches the current values, and plans anew if that changes the pivots. Declared signs are dropped.
     fn match_again(
         &mut self,
         engine: &mut Box<dyn Engine<T>>,
@@ -184,7 +158,7 @@ impl<T: Real> Ladder<T> {
             self.symbolic =
                 Symbolic::pivoted(&options, &self.orderer, a, matched, self.symbolic.other_bytes())?;
         }
-        (self.trusts_small_pivots, self.is_exhausted) = (options.nearly_singular, false);
+        (self.trusts_small_pivots, self.settled_for) = (options.nearly_singular, 0.0);
         self.options = options;
         Ok(())
     }
@@ -206,19 +180,29 @@ impl<T: Real> Ladder<T> {
         }
         Ok(())
     }
+}
 
-    fn refusal(&self, judgement: &Judgement) -> Error {
-        match judgement.estimate.rejection {
-            _ if judgement.epsilon > T::EPSILON => Error::NeedsDoublePrecision,
-            Some(Rejection::NullVector) if judgement.probe.backward_error <= judgement.epsilon.sqrt() => {
-                Error::Singular { row: None }
-            }
-            _ => Error::Unstable,
-        }
+/// Whether moving pivots still helps.
+#[derive(Default)]
+struct Progress {
+    delays: usize,
+    stalls: usize,
+    fewest: Option<usize>,
+}
+
+impl Progress {
+    fn goes_on(&mut self, failures: &[FailedPivot]) -> bool {
+        // A handful may take several moves each.
+        let falls = self.fewest.is_none_or(|fewest| 3 * failures.len() <= 2 * fewest) || failures.len() <= 8;
+        (self.stalls, self.fewest) =
+            if falls { (0, Some(failures.len())) } else { (self.stalls + 1, self.fewest) };
+        self.delays += 1;
+        !failures.is_empty() && self.delays <= MOST_DELAYS && self.stalls < MOST_STALLS
     }
 }
 
-/// Those within the square root of the largest multiplier. Growth from them may be all that is wrong with the others.
+/// Those whose multiplier is severe, or at least the square root of the largest. Growth from them may be all that is wrong
+/// with the others.
 fn worst(mut failures: Vec<FailedPivot>) -> Vec<FailedPivot> {
     let largest = failures.iter().map(|failure| failure.multiplier).fold(0.0, f32::max);
     failures.retain(|failure| failure.multiplier >= largest.sqrt().clamp(NOTED_MULTIPLIER as f32, SEVERE));

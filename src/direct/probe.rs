@@ -18,8 +18,11 @@ pub(super) struct Probe {
     pub(super) backward_error: f64,
     /// The relative error of that answer.
     pub(super) error: f64,
-    /// `None` if the iteration converges. Then no matrix between `M` and `S` is singular, so their inertias agree.
+    /// `None` if the iteration converges from this start, and so almost surely from any. Then no matrix between `M` and `S`
+    /// is singular, and their inertias agree.
     pub(super) rejection: Option<Rejection>,
+    /// Whether it has reached a vector that `S` maps to zero to within one rounding, however poor the factors are.
+    pub(super) proves_singular: bool,
 }
 
 pub(super) fn run<T: Real>(
@@ -40,12 +43,21 @@ pub(super) fn run<T: Real>(
     let backward_error = product.norm_inf()? / (s.scaling.norm * (1.0 + first));
     // An eigenvector that does not shrink would keep its share of the start, which is this small once in a million.
     let (small, mut size, mut allowed) = (1e-6 / error.len() as f64, first, ALLOWANCE);
+    let mut image = f64::INFINITY;
     while size > small && size < allowed {
         (size, allowed) = (step(error, product)?, SLOWEST_RATE * allowed.min(ALLOWANCE * size));
+        image = image.min(product.norm_inf()? / (s.scaling.norm * size));
     }
-    let rejection = match size <= small {
-        true => None,
-        false => Some(Rejection::of_vector(product.norm_inf()? / (s.scaling.norm * size), epsilon)),
-    };
-    Ok(Probe { backward_error, error: first, rejection })
+    if first >= ALLOWANCE {
+        // Tiny pivots stretch a null vector, which is then all that is left of the start.
+        let size = step(error, product)?;
+        image = product.norm_inf()? / (s.scaling.norm * size);
+    }
+    let rejection = if size <= small { None } else { Some(Rejection::of_vector(image, epsilon)) };
+    Ok(Probe {
+        backward_error,
+        error: first,
+        rejection,
+        proves_singular: rejection.is_some() && image <= epsilon / 2.0,
+    })
 }

@@ -13,8 +13,11 @@ use super::system::System;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::{Map, MultiVector, Vector, Window};
+
+/// Each gains up to the digits of the factors, so these reach across the range of f64.
+const MOST_TERMS: usize = 40;
 
 /// The solve to be refined: with the inverse if there is one, or else with the factors.
 pub(super) struct Unchecked<'a, T: Real> {
@@ -148,9 +151,49 @@ impl<T: Real> Refiner<T> {
             next.map(Map::Probe)?;
             residual.pointwise_scale(next)?;
             solver.apply(next, residual)?;
-            refinement.sharpen_bias(solver.factors, next.norm_inf()?);
+            let (largest, mixes) = (next.norm_inf()?, solver.factors.method.properties().pivots_statically());
+            let measured = if mixes { self.measure_error(solver, b, refinement)? } else { 0.0 };
+            refinement.sharpen_bias(solver.factors, largest, measured);
         }
         Ok(decision.go_on)
+    }
+
+    /// A bound on the error of `best`. Inverted tiles spread a solve's rounding errors over all its scaled unknowns,
+    /// and in an unknown with a large unit they can cancel the true correction. So each correction's own residual is
+    /// solved for in turn, until what is left cannot matter.
+    fn measure_error(
+        &mut self,
+        solver: &mut Unchecked<T>,
+        b: &Vector<T>,
+        refinement: &Refinement,
+    ) -> Result<f64> {
+        let Self { system, best, next, residual, sizes } = self;
+        let (a, mut rest) = (system.matrix(solver.transposed)?, Vector::zeros(b.handle(), b.len())?);
+        next.fill(T::zero())?;
+        let scales = solver.factors.scaling.sides(solver.transposed);
+        let first = measure([next, &mut rest], a, Some(best), b, scales, sizes)?.scaled_residual;
+        // `rest` is the residual over `weight`, which keeps it from underflowing.
+        let (mut sum, mut weight, mut left) = (0.0, 1.0, first);
+        for _ in 0..MOST_TERMS {
+            if refinement.effect_of::<T>(weight * left).1 {
+                break;
+            }
+            let scale = reciprocal_power_of_two::<T>(left / first);
+            rest.scale(T::of(scale))?;
+            solver.apply(next, &rest)?;
+            let term = measure(
+                [next, residual],
+                a,
+                None,
+                &rest,
+                solver.factors.scaling.sides(solver.transposed),
+                sizes,
+            )?;
+            rest.copy_from(residual)?;
+            (sum, weight, left) =
+                (sum + weight / scale * term.correction, weight / scale, term.scaled_residual);
+        }
+        Ok(sum + refinement.effect_of::<T>(weight * left).0)
     }
 
     /// The backward error of one product with `inverse`, for an answer without a dominant

@@ -107,7 +107,7 @@ impl Refinement {
             self.normwise_error = quotient(sizes.scaled_residual, factors.scaling.norm * sizes.scaled_x);
             // Rounding x leaves a residual that no step removes. A solve with it errs by a few roundings of the
             // factors, times what the inverse can make of that residual.
-            self.bias = 10.0 * factors.engine.epsilon() * self.residual_bound;
+            self.bias = 10.0 * factors.solve_error * self.residual_bound;
             self.sizes = sizes;
         }
         let next_is_rounding = ratio * correction <= T::EPSILON && self.correction_bound() <= accurate::<T>();
@@ -125,9 +125,17 @@ impl Refinement {
     }
 
     /// Lowers `bias` by a statistical estimate: `largest` is ‖A⁻¹ r‖∞ with random signs in r. That may fall
-    /// short of the worst signs, and so gets a further factor of 10.
-    pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64) {
-        self.bias = self.bias.min(100.0 * factors.engine.epsilon() * quotient(largest, self.sizes.x));
+    /// short of the worst signs, and so gets a further factor of 10. It holds if each unknown of a solve errs by its
+    /// own size; `measured` is the error of `x` where that may be false.
+    pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64, measured: f64) {
+        let estimate = 100.0 * factors.engine.epsilon() * largest + 2.0 * measured;
+        self.bias = self.bias.min(quotient(estimate, self.sizes.x));
+    }
+
+    /// The most that a scaled residual of this size can change an entry of `x`, and whether that is below its rounding.
+    pub(super) fn effect_of<T: Real>(&self, scaled_residual: f64) -> (f64, bool) {
+        let effect = MARGIN * self.amplification * scaled_residual;
+        (effect, effect <= T::EPSILON * self.sizes.x)
     }
 
     pub(super) fn is_at_rounding_level<T: Real>(&self) -> bool {

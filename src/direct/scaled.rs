@@ -4,7 +4,7 @@ use cudirect_faer::LogDeterminant;
 
 use super::condition::{self, Estimate, Rejection};
 use super::engine::{Empty, Engine, Pivots, Size};
-use super::ladder::{Ladder, Rung};
+use super::ladder::{Ladder, Parts};
 use super::options::Options;
 use super::ordering::Orderer;
 use super::scaling::{self, Scaled, Scaling};
@@ -30,6 +30,8 @@ pub(super) struct ScaledFactors<T: Real> {
     /// An estimate of the most that a scaled residual of largest entry 1 can change an entry of `x`; then the same for
     /// the transpose.
     pub(super) amplification: [f64; 2],
+    /// The normwise backward error of a solve, where that is measured, and at least the ε of the factors.
+    pub(super) solve_error: f64,
     /// The number of negative eigenvalues, where it is certain.
     pub(super) negative: Option<usize>,
     /// Whether the user accepts a nearly singular matrix.
@@ -58,7 +60,7 @@ impl<T: Real> ScaledFactors<T> {
         scratch: Scratch<T>,
     ) -> Result<Self> {
         let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
-        let (scaling, mut ladder) = (Scaling::new(method.properties(), a, options.dominance)?, None);
+        let (mut scaling, mut ladder) = (Scaling::new(method.properties(), a, options.dominance)?, None);
         let symbolic = || source.known.cloned().map_or_else(source.analyse, Ok);
         let (size, engine): (Size, Box<dyn Engine<T>>) = match method {
             _ if order == 0 => (Size::default(), Box::new(Empty)),
@@ -66,6 +68,7 @@ impl<T: Real> ScaledFactors<T> {
                 symbolic().and_then(|plan| Ok((plan.size, plan.engine(options, a)?)))?
             }
             DirectMethod::Ldlt | DirectMethod::Lu => {
+                scaling.balance(a, None, method.properties().symmetric, options.nearly_singular)?;
                 ladder = Some(Ladder::new(options, source.orderer, symbolic()?)?);
                 (Size::default(), Box::new(Empty))
             }
@@ -82,6 +85,7 @@ impl<T: Real> ScaledFactors<T> {
             size,
             condition,
             amplification,
+            solve_error: 0.0,
             negative: None,
             nearly_singular,
             ladder,
@@ -91,11 +95,7 @@ impl<T: Real> ScaledFactors<T> {
     }
 
     pub(super) fn refactor(&mut self, a: &CsrMatrix<T>, scratch: Scratch<T>) -> Result<()> {
-        match self.ladder {
-            // The ladder scales.
-            Some(_) => self.scaling.check_symmetry(self.method.properties(), a),
-            None => self.scaling.fit(self.method.properties(), a, f64::INFINITY),
-        }?;
+        self.scaling.fit(self.method.properties(), a, f64::INFINITY)?;
         self.factor(a, false, scratch)
     }
 
@@ -114,20 +114,21 @@ impl<T: Real> ScaledFactors<T> {
         Ok(Some(LogDeterminant { log_abs: scaled.log_abs - doublings * std::f64::consts::LN_2, sign }))
     }
 
-    /// `is_analysed` says that the plan, if there is one, was made from these very values.
-    fn factor(&mut self, a: &CsrMatrix<T>, is_analysed: bool, scratch: Scratch<T>) -> Result<()> {
+    /// `is_fresh` says that the plan, if there is one, was made from these very values.
+    fn factor(&mut self, a: &CsrMatrix<T>, is_fresh: bool, scratch: Scratch<T>) -> Result<()> {
         let properties = self.method.properties();
-        let (estimate, negative) = match &mut self.ladder {
-            None => (self.factor_directly(a, scratch)?, 0),
+        let (estimate, negative, solve_error) = match &mut self.ladder {
+            None => (self.factor_directly(a, scratch)?, 0, 0.0),
             Some(ladder) => {
-                let rung = Rung { engine: &mut self.engine, scaling: &mut self.scaling };
-                let judgement = ladder.climb(rung, a, is_analysed, scratch)?;
+                let parts = Parts { engine: &mut self.engine, scaling: &mut self.scaling };
+                let judgement = ladder.climb(parts, a, is_fresh, scratch)?;
                 self.size = ladder.symbolic.size;
-                (judgement.estimate, judgement.counts.negative)
+                (judgement.estimate, judgement.counts.negative, judgement.probe.backward_error)
             }
         };
         let [by_columns, by_rows] = estimate.inverse_norms;
         self.negative = (properties.symmetric && estimate.rejection.is_none()).then_some(negative);
+        self.solve_error = solve_error.max(self.engine.epsilon());
         self.condition = self.scaling.norm * by_columns;
         let largest = self.scaling.columns.norm_inf()?;
         let of_rows = if properties.symmetric { largest } else { self.scaling.rows.norm_inf()? };

@@ -32,6 +32,9 @@ in_f64!(
     dense_borders_cost_about_their_entries,
     the_transpose_has_the_other_null_space,
     the_host_is_the_last_remedy_and_is_named,
+    units_of_rows_and_columns_do_not_pass_for_ill_conditioning,
+    perturbed_pivots_do_not_add_up_in_the_determinant,
+    a_lattice_without_a_diagonal_stays_on_the_device,
 );
 
 fn inertia(order: usize, negative: usize) -> Option<Inertia> {
@@ -316,6 +319,12 @@ fn inverse_iteration_needs_the_option<T: Real>(handle: &Handle) {
         assert!(factors.solve(&mut x, &b).unwrap().error_bound.unwrap() > 0.1);
         assert!(dot(&host(&x), &mode).abs() > (1.0 - 100.0 * T::EPSILON) * norm(&host(&x)) * norm(&mode));
         assert_eq!(factors.inertia(), None);
+
+        // An unknown that stands alone leaves a row of zeros.
+        let alone = csr::<T>(handle, &Matrix::dense(&[[1.0, 0.0], [0.0, 0.0]]));
+        let (solver, mut x) = (solver(handle, method).with_nearly_singular(true), nans(handle, 2));
+        solver.solve(&alone, &mut x, &vector(handle, &[1.0, 1.0])).unwrap();
+        assert!(host(&x)[1].abs() > host(&x)[0].abs() / T::EPSILON);
     }
 }
 
@@ -378,6 +387,38 @@ fn the_host_is_the_last_remedy_and_is_named(handle: &Handle) {
 
     factors.refactor(&csr(handle, &matrix.map(|i, j, value| if i == j { 900.0 } else { value }))).unwrap();
     assert_eq!((factors.method(), factors.fallback()), (DirectMethod::Lu, None));
+}
+
+fn units_of_rows_and_columns_do_not_pass_for_ill_conditioning(handle: &Handle) {
+    let (core, mut random) = (Matrix::laplacian([60, 60, 1]), Random(7));
+    let (rows, columns) = (random.units(3600, 50.0), random.units(3600, 50.0));
+    let a = csr::<f64>(handle, &core.map(|i, j, value| rows[i] * value * columns[j]));
+    let report = solver(handle, "LU").solve(&a, &mut nans(handle, 3600), &vector(handle, &rows)).unwrap();
+    assert!(report.method == Some(DirectMethod::Lu) && report.condition.unwrap() < 1e6, "{report:?}");
+}
+
+/// The second pivot of each block is just below √ε.
+fn perturbed_pivots_do_not_add_up_in_the_determinant(handle: &Handle) {
+    let pivot = 127.0 * 2_f64.powi(-33);
+    let a = csr::<f64>(
+        handle,
+        &Matrix::side_by_side(vec![Matrix::dense(&[[1.0, 1.0], [1.0, 1.0 + pivot]]); 500]),
+    );
+    for method in ["LDLT", "LU", "LU_host"] {
+        let found = solver(handle, method).factor(&a).unwrap().log_determinant().unwrap();
+        assert!((found.log_abs - 500.0 * pivot.ln()).abs() < 1e-4, "{method}: {found:?}");
+    }
+}
+
+/// So many of its leading blocks are singular that moving pivots never removes all, and the ladder has to settle.
+fn a_lattice_without_a_diagonal_stays_on_the_device(handle: &Handle) {
+    let matrix = Matrix::laplacian([40, 41, 1]).map(|i, j, value| if i == j { 0.0 } else { value });
+    let a = csr::<f64>(handle, &matrix);
+    let mut factors = solver(handle, "LDLT").factor(&a).unwrap();
+    let allocations = handle.allocation_count();
+    factors.refactor(&a).unwrap();
+    assert_eq!((factors.inertia(), handle.allocation_count()), (inertia(1640, 820), allocations));
+    check(handle, &mut factors, &matrix, 1e-2);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::reference::Matrix;
 use crate::support::{by_precision, csr, host, nans, sines, solver, vector};
 
 everywhere!(saddle_points, symmetric_matrices_without_a_diagonal, permuted_matrices, singular_matrices);
-in_f64!(signs_that_cancel_move_pivots_up_the_tree);
+in_f64!(signs_that_cancel_move_pivots_up_the_tree, the_bound_holds_where_unknowns_share_their_errors);
 
 const SEEDS: u64 = 24;
 
@@ -137,6 +137,32 @@ fn singular_matrices<T: Real>(handle: &Handle) {
             assert_error!(solver(handle, method).factor(&a), Error::Singular { .. });
         }
     }
+}
+
+/// The unknowns differ hugely once they are scaled. The reference is a method whose errors stay with their own unknowns.
+fn the_bound_holds_where_unknowns_share_their_errors(handle: &Handle) {
+    let mut compared = 0;
+    for mut random in (0..600).map(Random) {
+        let n = 3 + random.below(7);
+        let mut a = sparse(&mut random, n, 2);
+        a.entries.iter_mut().for_each(|entry| entry.2 *= (100.0 * random.entry()).round().exp2());
+        let matrix = symmetrised(&a);
+        let (a, b) = (csr::<f64>(handle, &matrix), vector(handle, &matrix.times(&sines(n, 1))));
+        let solve = |method| {
+            let mut x = nans(handle, n);
+            let bound = solver(handle, method).solve(&a, &mut x, &b).ok()?.error_bound?;
+            Some((host(&x), bound * x.norm_inf().unwrap()))
+        };
+        let Some((expected, slack)) = solve("LU_host") else { continue };
+        for (x, bound) in ["LDLT", "LU"].map(solve).into_iter().flatten() {
+            assert!(
+                x.iter().zip(&expected).all(|(x, expected)| (x - expected).abs() <= bound + slack),
+                "{matrix:?}"
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared > 200, "{compared}");
 }
 
 /// With entries of ±1, many leading blocks are exactly singular, whatever the matching.

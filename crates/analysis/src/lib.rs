@@ -2,10 +2,11 @@
 //! assembly tree of fronts, and an order in which to factor those.
 //!
 //! None of it depends on what is done to a front, so it serves any factorisation without pivoting between fronts.
-//! Only [`Pivoting`] looks at the values, and prepares a matrix for such a factorisation.
+//! Only [`Pivoting`] and the scalings look at the values, to prepare a matrix for such a factorisation.
 //! Results depend on the input alone, not on the number of threads.
 
 mod components;
+mod curtis_reid;
 mod elimination;
 mod graph;
 mod matching;
@@ -18,6 +19,7 @@ mod tests;
 mod tree;
 
 pub use components::Groups;
+pub use curtis_reid::column_exponents;
 pub use elimination::Elimination;
 pub use graph::{Graph, NONE, inverse, is_dense};
 pub use matching::has_full_structural_rank;

@@ -142,7 +142,7 @@ fn note_multiplier<T: Number>(pivot: &mut Pivot, column: &[T], first: usize) {
     for (row, &entry) in (first..).zip(column) {
         if entry.into().abs() > largest {
             largest = entry.into().abs();
-            (pivot.multiplier, pivot.largest) = ((largest / root) as f32, row as u32);
+            (pivot.multiplier, pivot.row_of_largest) = ((largest / root) as f32, row as u32);
         }
     }
 }

@@ -16,7 +16,7 @@ pub(crate) type Square = [[f64; TILE]; TILE];
 #[derive(Clone, Copy)]
 pub struct PivotRule<'a> {
     /// A pivot of a smaller magnitude is replaced by one of this.
-    pub least: f64,
+    pub least_pivot: f64,
     /// For a quasi-definite matrix, the sign of each pivot. They are then taken in order.
     pub signs: Option<&'a [i8]>,
 }
@@ -35,7 +35,7 @@ pub struct Pivot {
     /// The largest ratio of an entry below the tile to it, if that is above [`NOTED_MULTIPLIER`](crate::NOTED_MULTIPLIER).
     pub multiplier: f32,
     /// The row of that entry in the front.
-    pub largest: u32,
+    pub row_of_largest: u32,
 }
 
 pub(crate) struct Tile {
@@ -62,15 +62,15 @@ impl Tile {
         (self.size, self.done, self.rows, self.columns) = (pivots.len(), 0, order, order);
         while self.done < self.size {
             let k = self.done;
-            let (p, q) = if rule.signs.is_some() { (k, k) } else { self.search(rule.least) };
+            let (p, q) = if rule.signs.is_some() { (k, k) } else { self.search(rule.least_pivot) };
             if self.symmetric && p != q {
                 self.two_by_two(p, q, &mut pivots[k..]);
                 continue;
             }
             let found = self.a[q][p];
             let sign = rule.signs.map_or(1.0_f64.copysign(found), |signs| signs[k].into());
-            let is_perturbed = sign * found < rule.least;
-            let value = if is_perturbed { sign * rule.least } else { found };
+            let is_perturbed = sign * found < rule.least_pivot;
+            let value = if is_perturbed { sign * rule.least_pivot } else { found };
             let (mut column, mut row) = (self.a[q], [0.0; TILE]);
             (0..self.size).for_each(|j| row[j] = self.a[j][p]);
             (column[p], row[q]) = (1.0, 1.0);

@@ -17,8 +17,8 @@ pub(super) fn failures(tree: &Tree, pivots: &[Pivot]) -> Vec<FailedPivot> {
     let failed = placed(tree, pivots).filter(|(_, _, pivot)| pivot.multiplier > 0.0);
     failed
         .map(|(front, [row, column], pivot)| {
-            let largest = match pivot.largest.checked_sub(front.width) {
-                None => front.first + pivot.largest,
+            let largest = match pivot.row_of_largest.checked_sub(front.width) {
+                None => front.first + pivot.row_of_largest,
                 Some(below) => tree.rows[(front.rows + below) as usize],
             };
             FailedPivot { row, column, largest, multiplier: pivot.multiplier }

@@ -1,8 +1,10 @@
 // Multiplies the scale of each line whose largest entry is further than `band` from 1 by the power of two nearest to
 // that entry's inverse root. The lines are the rows or, with the `sources` of a transposed pattern, the columns.
-// The result is NaN for a line that is zero or not finite, infinite if a scale has changed, and else the largest sum.
+// The result is NaN for a line that is not finite, or zero without `takes_zeros`. It is infinite if a scale has changed,
+// and else the largest sum.
 KERNEL balance(usize n, const unsigned* offsets, const unsigned* indices, const unsigned* sources, const real* values,
-               real* own, const real* other, double band, double reach, double* partials, double* result) {
+               real* own, const real* other, double band, double reach, bool takes_zeros, double* partials,
+               double* result) {
     double worst = 0.0;
     FOR_EACH(thread, 4 * n) {
         const unsigned i = thread / 4, team = 0xFu << (threadIdx.x & 28);
@@ -19,12 +21,12 @@ KERNEL balance(usize n, const unsigned* offsets, const unsigned* indices, const 
         }
         __syncwarp(team);
         if (thread % 4 > 0) continue;
-        if (largest > band || largest * band < 1.0) {
+        if (given > 0.0 && (largest > band || largest * band < 1.0)) {
             const double step = round(-log2(fmin(fmax(largest, 1e-300), 1e300)) / 2);
             const double next = ldexp(1.0, (int)fmin(fmax(ilogb(scale) + step, -reach), reach));
             if (next != scale) own[i] = next, sum = __longlong_as_double(0x7FFull << 52);
         }
-        worst = Max()(worst, given > 0.0 && isfinite(given) ? sum : nan(""));
+        worst = Max()(worst, (given > 0.0 || takes_zeros) && isfinite(given) ? sum : nan(""));
     }
     if (grid_reduce(worst, partials, Max())) *result = worst;
 }

@@ -14,7 +14,7 @@ kernels! {
     source!("balance.cu"), [real = T];
     fn balance(
         n: usize, offsets: &In<u32>, indices: &In<u32>, sources: &In<u32>, values: &In<T>, own: &Out<T>, other: &In<T>,
-        band: f64, reach: f64, partials: &Out<f64>, result: &Out<f64>,
+        band: f64, reach: f64, takes_zeros: bool, partials: &Out<f64>, result: &Out<f64>,
     );
 }
 
@@ -30,6 +30,8 @@ struct Lines<'a, T: Real> {
     /// For columns, the place of each entry in `values`.
     sources: Option<&'a Buffer<u32>>,
     values: &'a Vector<T>,
+    /// Whether a line of zeros passes.
+    takes_zeros: bool,
 }
 
 impl<T: Real> Scaling<T> {
@@ -40,6 +42,7 @@ impl<T: Real> Scaling<T> {
         a: &CsrMatrix<T>,
         start: Option<&[Vector<T>; 2]>,
         symmetric: bool,
+        takes_zeros: bool,
     ) -> Result<()> {
         for (side, scales) in [&mut self.rows, &mut self.columns].into_iter().enumerate() {
             match start {
@@ -47,7 +50,7 @@ impl<T: Real> Scaling<T> {
                 None => scales.fill(T::one()),
             }?;
         }
-        let rows = Lines { pattern: &a.pattern, sources: None, values: a.values() };
+        let rows = Lines { pattern: &a.pattern, sources: None, values: a.values(), takes_zeros };
         for sweep in 0..=MOST_SWEEPS {
             let band = if sweep < MOST_SWEEPS && start.is_some() { BAND } else { f64::INFINITY };
             let by_rows = rows.balance(&mut self.rows, &self.columns, band)?;
@@ -73,7 +76,7 @@ impl<T: Real> Scaling<T> {
 impl<T: Real> Lines<'_, T> {
     /// As balance.cu describes it.
     fn balance(self, own: &mut Vector<T>, other: &Vector<T>, band: f64) -> Result<f64> {
-        let (Self { pattern, sources, values }, n) = (self, own.len());
+        let (Self { pattern, sources, values, takes_zeros }, n) = (self, own.len());
         let reach = -T::min_positive_value().widen().log2();
         let Target::Cuda(call) = values.handle().enter()? else {
             return Ok(self.balance_on_cpu(own.buffer.host_mut(), other.buffer.host(), band, reach));
@@ -86,8 +89,8 @@ impl<T: Real> Lines<'_, T> {
         call.fetch(|result| unsafe {
             let (grid, partials) = (Grid::Wave(4 * n), call.partials());
             kernel::balance(
-                &call, grid, n, &offsets, &indices, &sources, &values, &own, &other, band, reach, &partials,
-                &result,
+                &call, grid, n, &offsets, &indices, &sources, &values, &own, &other, band, reach,
+                takes_zeros, &partials, &result,
             )
         })
     }
@@ -103,12 +106,12 @@ impl<T: Real> Lines<'_, T> {
                 let size = scale * value * other[indices[k] as usize].widen();
                 (sum, largest, given) = (sum + size, largest.max(size), max_or_nan(given, value));
             }
-            if largest > band || largest * band < 1.0 {
+            if given > 0.0 && (largest > band || largest * band < 1.0) {
                 let step = (-largest.clamp(1e-300, 1e300).log2() / 2.0).round();
                 *own = T::of((scale.log2().round() + step).clamp(-reach, reach).exp2());
                 sum = if own.widen() == scale { sum } else { f64::INFINITY };
             }
-            if given > 0.0 && given.is_finite() { sum } else { f64::NAN }
+            if (given > 0.0 || self.takes_zeros) && given.is_finite() { sum } else { f64::NAN }
         };
         cpu::for_pieces(own, cpu::PIECE / 8, |first, part| {
             let own = (first..).zip(part).map(line).fold(0.0, max_or_nan);

@@ -1,6 +1,7 @@
 //! Scales rows and columns by powers of two, so that units do not pass for ill-conditioning.
 
-use super::curtis_reid;
+use cudirect_faer::{Compressed, Pattern};
+
 use crate::csr::host::{HostMatrix, entries, row};
 use crate::error::{Error, Result};
 use crate::real::{Real, reciprocal_power_of_two};
@@ -42,7 +43,9 @@ pub(crate) fn general<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
 /// one large column cannot decide the scales of its rows. It is the second choice, as it weighs tiny entries like large
 /// ones.
 pub(crate) fn unit_free<T: Real>(a: &HostMatrix<T>) -> Result<Scales<T>> {
-    let columns = curtis_reid::column_exponents(a);
+    let (offsets, values) = (a.proper_indptr(), Vec::from_iter(a.data().iter().map(|value| value.widen())));
+    let pattern = Pattern { offsets: &offsets, indices: a.indices() };
+    let columns = cudirect_analysis::column_exponents(Compressed { pattern, values: &values }, 200);
     let size =
         |i| row(a, i).map(|(j, value)| value.widen().abs().log2() + columns[j]).fold(f64::MIN, f64::max);
     fit_columns(a, (0..a.rows()).map(|i| reciprocal(size(i).exp2())).collect())

@@ -1,7 +1,6 @@
 //! The scaling that a matrix is factored under, and the refusals that need no factors.
 
 mod balance;
-mod curtis_reid;
 pub(super) mod host;
 
 use host::Scales;
@@ -43,9 +42,8 @@ impl<T: Real> Scaling<T> {
 
     pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<()> {
         if method.pivots_statically() {
-            self.check_symmetry(method, a)?;
-            // The ladder scales. This only refuses lines of zeros.
-            return self.balance(a, None, method.symmetric);
+            // The ladder scales.
+            return self.check_symmetry(method, a);
         } else if !method.definite {
             return self.fit_on_host(a, &host::general);
         }
@@ -74,7 +72,7 @@ impl<T: Real> Scaling<T> {
     }
 
     /// If the method needs it. The scales are scratch.
-    pub(super) fn check_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
+    fn check_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
         match a.handle().enter()? {
             _ if !method.symmetric => Ok(()),
             Target::Cuda(call) if self.fit_diagonal(&call, a, None)?.is_finite() => Ok(()),

@@ -18,11 +18,10 @@ pub struct FailedPivot {
 
 impl Pivoting {
     /// A new order, with each failed pivot just after the row of its largest entry, and where possible paired with it.
-    /// `failures` go by rising place.
+    /// The vertices of its row and of its column both move, so that the graph stays. `failures` go by rising place.
     pub fn delay(&mut self, order: &[u32], failures: &[FailedPivot]) -> Vec<u32> {
         let places = inverse(order);
         let vertex = |place: u32| order[place as usize] as usize;
-        let (old_rows, mut vertex_of_row) = (self.rows.clone(), inverse(&self.rows));
         let (mut times, mut is_target) = (places.clone(), vec![false; order.len()]);
         for failure in failures {
             let (row, column, target) =
@@ -32,18 +31,11 @@ impl Pivoting {
                 continue;
             }
             is_target[target] = true;
-            if !self.symmetric {
-                // The column takes the row along that was left for it.
-                let (wanted, given) = (old_rows[row] as usize, self.rows[column] as usize);
-                self.rows.swap(column, vertex_of_row[wanted] as usize);
-                vertex_of_row.swap(wanted, given);
-            }
-            let members = if self.symmetric { [row, column] } else { [column; 2] };
             let time = self.with_partner(target).map(|member| places[member]).max().unwrap_or(0);
-            for member in members.into_iter().flat_map(|member| self.with_partner(member)) {
+            for member in [row, column].into_iter().flat_map(|member| self.with_partner(member)) {
                 times[member] = times[member].max(time);
             }
-            if [column, target].iter().all(|&member| self.partners[member] == NONE) {
+            if row == column && [column, target].iter().all(|&member| self.partners[member] == NONE) {
                 (self.partners[column], self.partners[target]) = (target as u32, column as u32);
             }
         }

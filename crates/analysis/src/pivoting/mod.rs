@@ -31,14 +31,14 @@ pub struct Pivoting {
     /// The other member of each vertex's pair, or `NONE`.
     partners: Vec<u32>,
     constraints: Option<Constraints>,
-    has_full_rank: bool,
+    has_structural_rank: bool,
 }
 
 impl Pivoting {
     /// Every pivot on the diagonal.
     pub fn diagonal(order: usize, symmetric: bool) -> Self {
         let (rows, partners) = ((0..order as u32).collect(), vec![NONE; order]);
-        Self { symmetric, rows, partners, constraints: None, has_full_rank: true }
+        Self { symmetric, rows, partners, constraints: None, has_structural_rank: true }
     }
 
     /// For a matrix with both triangles. With `only_pairs`, constraints are paired even where they could wait, which
@@ -55,11 +55,11 @@ impl Pivoting {
                 return (pivoting, scaled.exponents());
             }
         }
-        let Matching { mut column_of, rows, columns } = Matching::new(a);
-        pivoting.has_full_rank = complete(&mut column_of);
+        let Matching { mut column_of, rows, columns } = Matching::new(a, symmetric);
+        pivoting.has_structural_rank = complete(&mut column_of);
         let scaled = Scaled { a, rows: &rows, columns: &columns, symmetric };
         let is_weak: Vec<bool> = (0..rows.len()).map(|i| scaled.size(i, i) < LARGE).collect();
-        if !only_pairs && pivoting.has_full_rank && is_weak.contains(&true) {
+        if !only_pairs && pivoting.has_structural_rank && is_weak.contains(&true) {
             pivoting.constraints = scaled.constraints(is_weak.clone());
         }
         if pivoting.constraints.is_none() {
@@ -74,8 +74,8 @@ impl Pivoting {
     }
 
     /// False if no permutation brings entries other than zero onto the whole diagonal, which proves the matrix singular.
-    pub fn has_full_rank(&self) -> bool {
-        self.has_full_rank
+    pub fn has_structural_rank(&self) -> bool {
+        self.has_structural_rank
     }
 
     /// Whether constraints wait in place of being paired.

@@ -50,7 +50,7 @@ proptest! {
         exponents in prop::collection::vec(prop::option::weighted(0.45, -40..40), 36),
     ) {
         let a = Matrix::new(6, |i, j| exponents[6 * i + j].map_or(0.0, |exponent| 1.2 * f64::from(exponent).exp2()));
-        let Matching { column_of, rows, columns } = Matching::new(a.view());
+        let Matching { column_of, rows, columns } = Matching::new(a.view(), false);
         prop_assert_eq!(column_of.iter().filter(|&&column| column != NONE).count(), rank(&exponents, 0, 0));
         for (i, j) in (0..36).map(|k| (k / 6, k % 6)).filter(|_| !column_of.contains(&NONE)) {
             let size = exponents[6 * i + j].map_or(i32::MIN, |exponent| exponent + rows[i] + columns[j]);
@@ -97,9 +97,11 @@ fn a_closed_part_keeps_one_pressure_back() {
 }
 
 #[test]
-fn a_failed_pivot_takes_its_row_to_its_largest_entry() {
-    let mut pivoting = Pivoting::diagonal(5, false);
-    let failure = FailedPivot { row: 0, column: 1, largest: 3, multiplier: 1e8 };
-    assert_eq!(pivoting.delay(&[0, 1, 2, 3, 4], &[failure]), [0, 2, 3, 1, 4]);
-    assert_eq!((pivoting.rows, pivoting.partners), (vec![1, 0, 2, 3, 4], vec![NONE, 3, NONE, 1, NONE]));
+fn failed_pivots_move_behind_their_largest_entries() {
+    let mut pivoting = Pivoting::diagonal(7, false);
+    let failure = |row, column, largest| FailedPivot { row, column, largest, multiplier: 1e8 };
+    // The last has only suffered from the first.
+    let failures = [failure(0, 0, 3), failure(1, 2, 5), failure(3, 3, 6)];
+    assert_eq!(pivoting.delay(&[0, 1, 2, 3, 4, 5, 6], &failures), [3, 0, 4, 5, 1, 2, 6]);
+    assert_eq!(pivoting.partners[..4], [3, NONE, NONE, 0]);
 }

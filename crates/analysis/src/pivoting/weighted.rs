@@ -6,16 +6,20 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use cudirect_faer::Compressed;
+use cudirect_faer::{Compressed, Pattern};
 
+use crate::curtis_reid::column_exponents;
 use crate::graph::NONE;
 
 /// The cost of an entry that is zero, and the distance of a column that no path has reached.
 const FAR: i32 = i32::MAX;
-/// With each so many visits for each entry, searches settle for a path whose product may be smaller by another half.
+/// Whenever the searches have visited so many times the entries of the matrix, they accept paths that cost 1 more than the best.
 const PATIENCE: usize = 4;
 /// The reduced cost that two mirrored entries may have together and still be taken without a search.
 const PAIR_SLACK: i32 = 2;
+/// Columns whose sizes differ by larger exponents than this have their units found first, in so many steps.
+const SAME_UNITS: i32 = 6;
+const SCALING_STEPS: usize = 32;
 
 /// With `2^(rows[i] + columns[j])` on entry (i, j), the matched entries are near 1 and no other is much larger.
 pub(super) struct Matching {
@@ -32,8 +36,8 @@ pub(super) fn exponent(value: f64) -> Option<i32> {
 }
 
 impl Matching {
-    pub(super) fn new(a: Compressed<f64>) -> Self {
-        let mut search = Search::new(a);
+    pub(super) fn new(a: Compressed<f64>, symmetric: bool) -> Self {
+        let mut search = Search::new(a, symmetric);
         search.match_greedily();
         for row in 0..a.pattern.order() {
             if search.matching.column_of[row] == NONE {
@@ -42,6 +46,31 @@ impl Matching {
         }
         search.matching
     }
+}
+
+/// Duals that give every row and every column an entry of reduced cost 0, from a guess at those of the columns.
+fn first_duals(a: Pattern, costs: &[i32], guess: &[i32]) -> [Vec<i32>; 2] {
+    let (mut rows, mut columns) = (vec![0; a.order()], vec![FAR; a.order()]);
+    for (i, least) in rows.iter_mut().enumerate() {
+        let links = a.row(i).filter(|&k| costs[k] != FAR).map(|k| (a.indices[k] as usize, costs[k]));
+        *least = links.clone().map(|(j, cost)| cost.saturating_sub(guess[j])).min().unwrap_or(0);
+        links.for_each(|(j, cost)| columns[j] = columns[j].min(cost.saturating_sub(*least)));
+    }
+    columns.iter_mut().filter(|column| **column == FAR).for_each(|column| *column = 0);
+    [rows, columns]
+}
+
+/// The sum of the squared deviations of the costs from their rows' means, once the columns are in these units.
+fn scatter(a: Pattern, costs: &[i32], units: &[i32]) -> f64 {
+    let of_row = |i: usize| {
+        let sizes = a
+            .row(i)
+            .filter(|&k| costs[k] != FAR)
+            .map(|k| f64::from(costs[k]) - f64::from(units[a.indices[k] as usize]));
+        let mean = sizes.clone().sum::<f64>() / sizes.clone().count() as f64;
+        sizes.map(|size| (size - mean).powi(2)).sum::<f64>()
+    };
+    (0..a.order()).map(of_row).sum()
 }
 
 struct Search<'a> {
@@ -62,24 +91,28 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// Starts from duals that give every row and every column an entry of reduced cost 0.
-    fn new(a: Compressed<'a, f64>) -> Self {
-        let order = a.pattern.order();
-        let (mut costs, mut rows, mut columns) =
-            (vec![FAR; a.values.len()], vec![0; order], vec![FAR; order]);
-        for (i, least) in rows.iter_mut().enumerate() {
-            for k in a.pattern.row(i) {
-                // The diagonal counts double, since leaving it costs symmetry and so fill.
-                let bonus = i32::from(a.pattern.indices[k] as usize == i);
-                costs[k] = exponent(a.values[k]).map_or(FAR, |exponent| -exponent - bonus);
-            }
-            *least = costs[a.pattern.row(i)].iter().copied().min().filter(|&cost| cost != FAR).unwrap_or(0);
-            for k in a.pattern.row(i).filter(|&k| costs[k] != FAR) {
-                let column = &mut columns[a.pattern.indices[k] as usize];
-                *column = (costs[k] - *least).min(*column);
+    fn new(a: Compressed<'a, f64>, symmetric: bool) -> Self {
+        let (order, mut costs) = (a.pattern.order(), Vec::with_capacity(a.values.len()));
+        for i in 0..order {
+            // The diagonal counts double, since leaving it costs symmetry and so fill.
+            let bonus = |k: usize| i32::from(a.pattern.indices[k] as usize == i);
+            costs.extend(
+                a.pattern.row(i).map(|k| exponent(a.values[k]).map_or(FAR, |exponent| -exponent - bonus(k))),
+            );
+        }
+        let mut duals = first_duals(a.pattern, &costs, &vec![0; order]);
+        // Many duals prove the same matching, and those near a poor start can scale a good matrix into an ill-conditioned
+        // one. For a symmetric matrix, the mean of the two scales cancels that.
+        if !symmetric && duals[1].iter().any(|&column| column > SAME_UNITS) {
+            let units =
+                column_exponents(a, SCALING_STEPS).into_iter().map(|exponent| exponent.round() as i32);
+            let units = Vec::from_iter(units);
+            // Entries that are small in any units mislead that scaling.
+            if 10.0 * scatter(a.pattern, &costs, &units) < scatter(a.pattern, &costs, &vec![0; order]) {
+                duals = first_duals(a.pattern, &costs, &units);
             }
         }
-        columns.iter_mut().filter(|column| **column == FAR).for_each(|column| *column = 0);
+        let [rows, columns] = duals;
         Self {
             a,
             costs,

@@ -21,9 +21,9 @@ struct Job<'a, F> {
 
 impl<F: Real> CpuFronts<F> {
     /// The panels hold the matrix.
-    pub(super) fn factor_fronts(&mut self, least: f64) {
+    pub(super) fn factor_fronts(&mut self, least_pivot: f64) {
         let (plan, count) = (&*self.plan, self.plan.tree.fronts.len());
-        let rule = PivotRule { least, signs: self.signs.as_deref() };
+        let rule = PivotRule { least_pivot, signs: self.signs.as_deref() };
         let sides =
             (0..plan.layout.sides()).flat_map(|side| (0..count).map(move |index| plan.panel(side, index)));
         let mut panels = carve(&mut self.factor, sides);

@@ -179,7 +179,7 @@ impl FrontKind for Pivoted {
             row: (places[k] / 32) as u8,
             column: (places[k] % 32) as u8,
             multiplier: f32::from_bits((largest[k] >> 32) as u32),
-            largest: largest[k] as u32,
+            row_of_largest: largest[k] as u32,
             ..Pivot::default()
         };
         Ok((0..values.len()).map(pivot).collect())
