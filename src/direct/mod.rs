@@ -6,7 +6,8 @@
 //! - `system`, `scaling`, `anchored`: the solver's copy of the matrix, its scales, and its null space.
 //! - `engine`, then `multifrontal`, `dense_lu` and `host_engine`: the factorisations, which check nothing.
 //! - `symbolic`: the matching and the plan of a multifrontal method.
-//! - `condition`, `probe`, then `judgement`: how good factors are. `ladder`: the remedies for poor ones. `scaled`: accepted ones.
+//! - `condition`, `probe`, then `judgement`: how good factors are.
+//! - `ladder`: the remedies for poor ones. `scaled`: accepted ones.
 //! - `inverse`, `residual`, `gmres`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
 //! - `inertia`, `factors`, `analysis`, then `solver`: the public types.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudirect_analysis::{Elimination, Graph, Pivoting, Tree};
+use cudirect_analysis::{Eliminate, Elimination, Graph, Pivoting, Tree};
 use parking_lot::Mutex;
 
 use crate::csr::host::validate;
@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 #[non_exhaustive]
 pub enum Ordering {
     /// Nested dissection, or minimum degree where that fills less and leaves enough parallelism.
-    /// Up to 1,024 rows it is always minimum degree.
+    /// Up to 1,024 rows it is always minimum degree. On the CPU, `LDLT` and `LU` also take that
+    /// unless factoring would outlast the search for separators.
     #[default]
     Auto,
     /// Multilevel nested dissection, on rayon's threads.
@@ -51,12 +52,14 @@ impl Ordered {
     }
 }
 
+/// An order with its graph's number of edges. That tells the graph of the lower triangle from that of the whole pattern,
+/// which includes it.
+type Known = (usize, Arc<Ordered>);
+
 /// Orders the graphs of one pattern. Clones share what they have found.
 #[derive(Clone, Default)]
 pub(super) struct Orderer {
-    /// With its graph's number of edges. That tells the graph of the lower triangle from that of the whole pattern,
-    /// which includes it.
-    known: Arc<Mutex<Option<(usize, Arc<Ordered>)>>>,
+    known: Arc<Mutex<Option<Known>>>,
 }
 
 impl Orderer {
@@ -66,7 +69,7 @@ impl Orderer {
         if let Some((_, ordered)) = self.known.lock().as_ref().filter(|known| known.0 == edges) {
             return Ok(ordered.clone());
         }
-        let ordered = Ordered::new(request.eliminate(graph)?);
+        let ordered = Ordered::new(request.eliminate(graph, &|order| Elimination::new(graph, &order))?);
         *self.known.lock() = Some((edges, ordered.clone()));
         Ok(ordered)
     }
@@ -78,36 +81,33 @@ impl Orderer {
         graph: &Graph,
         request: Request,
     ) -> Result<Arc<Ordered>> {
-        let arranged = |order: &[u32]| Ordered::new(pivoting.eliminate(graph, order));
-        if pivoting.has_pairs() && !matches!(request.ordering, Ordering::Given(_)) {
+        let ordered = if pivoting.has_pairs() && !matches!(request.ordering, Ordering::Given(_)) {
             let (merged, members) = pivoting.merge_pairs(graph);
-            let order = request.eliminate(&merged)?.permutation;
-            return Ok(arranged(&Vec::from_iter(order.into_iter().map(|vertex| members[vertex as usize]))));
-        }
-        let ordered = if pivoting.permutes_rows() {
-            Ordered::new(request.eliminate(graph)?)
+            let expand =
+                |order: Vec<u32>| Vec::from_iter(order.into_iter().map(|vertex| members[vertex as usize]));
+            request.eliminate(&merged, &|order| pivoting.eliminate(graph, &expand(order)))
+        } else if pivoting.has_pairs() || pivoting.has_constraints() || pivoting.permutes_rows() {
+            request.eliminate(graph, &|order| pivoting.eliminate(graph, &order))
         } else {
-            self.order(graph, request)?
+            return self.order(graph, request);
         };
-        let is_final = !pivoting.has_pairs() && !pivoting.has_constraints();
-        Ok(if is_final { ordered } else { arranged(&ordered.elimination.permutation) })
+        ordered.map(Ordered::new)
     }
 }
 
-/// The user's choice, and the kind of device that will factor.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
     pub(super) ordering: &'a Ordering,
-    pub(super) on_gpu: bool,
+    /// Whether `Auto` weighs the time of the ordering against that of the factorisation.
+    pub(super) is_thrifty: bool,
 }
 
 impl Request<'_> {
-    fn eliminate(self, graph: &Graph) -> Result<Elimination> {
+    fn eliminate(self, graph: &Graph, by: Eliminate) -> Result<Elimination> {
         let _span = tracing::debug_span!("order").entered();
-        let by = |order: Vec<u32>| Elimination::new(graph, &order);
         let elimination = match self.ordering {
-            Ordering::Auto if self.on_gpu => cudirect_analysis::best_elimination(graph),
-            Ordering::Auto => cudirect_analysis::thrifty_elimination(graph),
+            Ordering::Auto if self.is_thrifty => cudirect_analysis::thrifty_elimination(graph, by),
+            Ordering::Auto => cudirect_analysis::best_elimination(graph, by),
             Ordering::NestedDissection => cudirect_analysis::nested_dissection(graph).map(by),
             Ordering::MinimumDegree => cudirect_analysis::minimum_degree(graph).map(by),
             Ordering::Given(rows) => Ok(by(validate::permutation(graph.len(), rows)?)),

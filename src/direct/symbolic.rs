@@ -90,7 +90,7 @@ impl Symbolic {
         let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
         check_triangle(options.triangle, &offsets, &indices)?;
         let graph = Graph::from_triangle(&offsets, &indices, options.triangle == Some(Triangle::Upper));
-        let ordered = orderer.order(&graph, request(options))?;
+        let ordered = orderer.order(&graph, Request { ordering: &options.ordering, is_thrifty: false })?;
         let mirrored = options.triangle.map(|_| graph.neighbours.len() / 2);
         let (real, other_bytes) = (size_of::<T>(), System::bytes(a, mirrored) + vector_bytes);
         Planner { options, graph, ordered, matched: None, real, other_bytes }.plan()
@@ -106,7 +106,11 @@ impl Symbolic {
     ) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
         let graph = matched.graph(a)?;
-        let ordered = orderer.order_with(&matched.pivoting, &graph, request(options))?;
+        let ordered = orderer.order_with(
+            &matched.pivoting,
+            &graph,
+            Request { ordering: &options.ordering, is_thrifty: !options.handle.is_gpu() },
+        )?;
         Planner {
             options,
             graph,
@@ -178,10 +182,6 @@ impl Symbolic {
             }
         })
     }
-}
-
-fn request(options: &Options) -> Request<'_> {
-    Request { ordering: &options.ordering, on_gpu: options.handle.is_gpu() }
 }
 
 struct Planner<'a> {

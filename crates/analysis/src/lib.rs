@@ -23,7 +23,9 @@ pub use curtis_reid::column_exponents;
 pub use elimination::Elimination;
 pub use graph::{Graph, NONE, inverse, is_dense};
 pub use matching::has_full_structural_rank;
-pub use ordering::{SMALL, best_elimination, minimum_degree, nested_dissection, thrifty_elimination};
+pub use ordering::{
+    Eliminate, SMALL, best_elimination, minimum_degree, nested_dissection, thrifty_elimination,
+};
 pub use pivoting::{DOMINANCE, Exponents, FailedPivot, Pivoting};
 pub use stages::Stages;
 pub use tree::{Front, Tree};

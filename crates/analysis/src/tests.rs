@@ -178,8 +178,16 @@ fn dissection_fills_about_as_little_as_metis() {
 fn minimum_degree_wins_only_with_a_shallow_tree() {
     let (path, bushy) =
         (graph(5000, (1..5000).map(|i| (i - 1, i))), graph(5000, (1..5000).map(|i| (i / 3, i))));
-    assert_eq!(best_elimination(&bushy).unwrap().entries(), 2 * 5000 - 1);
-    assert!(Tree::new(&path, &best_elimination(&path).unwrap(), 0).unwrap().levels() < 20);
+    assert_eq!(
+        best_elimination(&bushy, &|order| Elimination::new(&bushy, &order)).unwrap().entries(),
+        2 * 5000 - 1
+    );
+    assert!(
+        Tree::new(&path, &best_elimination(&path, &|order| Elimination::new(&path, &order)).unwrap(), 0)
+            .unwrap()
+            .levels()
+            < 20
+    );
 }
 
 #[test]
@@ -195,7 +203,9 @@ fn dissection_does_not_fill_stars() {
 #[test]
 fn a_hub_keeps_few_children() {
     let star = graph(100_000, (1..100_000).map(|i| (0, i)));
-    let tree = Tree::new(&star, &best_elimination(&star).unwrap(), 0).unwrap();
+    let tree =
+        Tree::new(&star, &best_elimination(&star, &|order| Elimination::new(&star, &order)).unwrap(), 0)
+            .unwrap();
     assert!((0..tree.fronts.len()).all(|front| tree.children_of(front).count() <= 2 * MOST_CHILDREN));
     let stored: u32 = tree.fronts.iter().map(|front| front.width * front.height).sum();
     assert!(tree.levels() < 8 && stored < 20 * 100_000);

@@ -3,6 +3,8 @@
 //! A front has two sides: the lower triangle of its matrix, and that of the transpose. A symmetric front stores only
 //! the first, and is `L S Lᵀ` with signs in S. A factored panel has the inverses of its diagonal tiles in their places.
 
+use std::cell::RefCell;
+
 use faer::linalg::matmul::matmul;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::RealField;
@@ -20,6 +22,11 @@ const STRIP: usize = 96;
 const WORTH_THREADS: usize = 1 << 22;
 /// Up to so many rows, a product with a vector takes less time than a call of faer.
 const SHORT: usize = 96;
+
+thread_local! {
+    /// Clearing a new one would take longer than most fronts do.
+    static SCRATCH: RefCell<Box<Tile>> = RefCell::default();
+}
 
 /// The first `width` columns of a front of order `height`.
 #[derive(Clone, Copy)]
@@ -70,11 +77,11 @@ pub(crate) fn factor<T: Number>(
             (panel, MatMut::from_column_major_slice_mut(update, below, below))
         })
         .unzip();
-    let mut tile = Tile::new(symmetric);
     for start in (0..width).step_by(TILE) {
         let end = width.min(start + TILE);
         let rule = PivotRule { signs: rule.signs.map(|signs| &signs[start..]), ..rule };
-        factor_columns(&mut panels, &mut tile, start, rule, &mut pivots[start..end]);
+        SCRATCH
+            .with_borrow_mut(|tile| factor_columns(&mut panels, tile, start, rule, &mut pivots[start..end]));
 
         let ends_block = end % BLOCK == 0 || end == width;
         let (first, last) = if ends_block {
@@ -113,7 +120,7 @@ fn factor_columns<T: Number>(
         tile.a[i][j] = panels[last_side][(start + i, start + j)].into();
         tile.a[j][i] = panels[0][(start + i, start + j)].into();
     }
-    tile.factor(rule, pivots);
+    tile.factor(last_side == 0, rule, pivots);
     for (panel, inverse) in panels.iter_mut().zip(&tile.inverses) {
         (0..size).for_each(|j| (0..size).for_each(|k| panel[(start + k, start + j)] = T::of(inverse[k][j])));
     }
@@ -213,29 +220,63 @@ pub(crate) fn sweep<T: Number>(shape: PanelShape, panel: &[T], work: &mut [T], b
     }
 }
 
-/// One tile's step on one right-hand side, in plain loops.
-fn sweep_short<T: Number>(panel: &[T], leading: usize, (own, rest): (&mut [T], &mut [T]), backward: bool) {
-    let (size, zero) = (own.len(), T::of(0.0));
-    let (inverse, below) =
-        (|k: usize| &panel[k * leading..][..size], |k: usize| &panel[k * leading + size..]);
-    let mut other = [zero; TILE];
+/// One tile's step on one right-hand side. Wider vectors give the same bits, since no operations are fused.
+fn sweep_short<T: Number>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        #[target_feature(enable = "avx")]
+        fn with_avx<T: Number>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
+            sweep_by_loops(panel, leading, work, backward);
+        }
+        // SAFETY: the processor has the instructions.
+        return unsafe { with_avx(panel, leading, work, backward) };
+    }
+    sweep_by_loops(panel, leading, work, backward);
+}
+
+/// Closures would be compiled apart, and so without the caller's instructions.
+#[inline(always)]
+fn sweep_by_loops<T: Number>(panel: &[T], leading: usize, (own, rest): (&mut [T], &mut [T]), backward: bool) {
+    let (size, mut other) = (own.len(), [T::of(0.0); TILE]);
+    let other = &mut other[..size];
     if backward {
-        (0..size).for_each(|k| other[k] = own[k] - dot(below(k), rest));
-        (0..size).for_each(|k| own[k] = dot(inverse(k), &other[..size]));
+        for k in 0..size {
+            other[k] = own[k] - dot(&panel[k * leading + size..], rest);
+        }
+        for k in 0..size {
+            own[k] = dot(&panel[k * leading..], other);
+        }
     } else {
-        let add = |to: &mut [T], factor: T, column: &[T]| {
-            to.iter_mut().zip(column).for_each(|(to, &entry)| *to += factor * entry)
-        };
-        (0..size).for_each(|k| add(&mut other, own[k], inverse(k)));
-        own.copy_from_slice(&other[..size]);
-        (0..size).for_each(|k| add(rest, -own[k], below(k)));
+        for k in 0..size {
+            add(other, own[k], &panel[k * leading..]);
+        }
+        for k in 0..size {
+            own[k] = other[k];
+            add(rest, -other[k], &panel[k * leading + size..]);
+        }
+    }
+}
+
+#[inline(always)]
+fn add<T: Number>(y: &mut [T], factor: T, column: &[T]) {
+    for (y, &entry) in y.iter_mut().zip(column) {
+        *y += factor * entry;
     }
 }
 
 /// Over the length of `x`, in four sums so that they need not wait for each other.
+#[inline(always)]
 fn dot<T: Number>(column: &[T], x: &[T]) -> T {
     let ((column, last), (x, tail)) = (column[..x.len()].as_chunks::<4>(), x.as_chunks::<4>());
     let mut sums = [T::of(0.0); 4];
-    column.iter().zip(x).for_each(|(column, x)| (0..4).for_each(|k| sums[k] += column[k] * x[k]));
-    last.iter().zip(tail).fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (&entry, &x)| sum + entry * x)
+    for (column, x) in column.iter().zip(x) {
+        for k in 0..4 {
+            sums[k] += column[k] * x[k];
+        }
+    }
+    let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    for (&entry, &x) in last.iter().zip(tail) {
+        sum += entry * x;
+    }
+    sum
 }

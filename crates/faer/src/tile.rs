@@ -38,6 +38,7 @@ pub struct Pivot {
     pub row_of_largest: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct Tile {
     pub(crate) a: Square,
     /// Row after row. A symmetric matrix has only the first.
@@ -51,14 +52,10 @@ pub(crate) struct Tile {
 }
 
 impl Tile {
-    pub(crate) fn new(symmetric: bool) -> Self {
-        let (a, order) = ([[0.0; TILE]; TILE], [0; TILE]);
-        Self { a, inverses: [a; 2], size: 0, symmetric, rows: order, columns: order, done: 0 }
-    }
-
     /// Factors the leading block of `a` that has as many rows as there are `pivots`.
-    pub(crate) fn factor(&mut self, rule: PivotRule, pivots: &mut [Pivot]) {
+    pub(crate) fn factor(&mut self, symmetric: bool, rule: PivotRule, pivots: &mut [Pivot]) {
         let order = std::array::from_fn(|k| k);
+        self.symmetric = symmetric;
         (self.size, self.done, self.rows, self.columns) = (pivots.len(), 0, order, order);
         while self.done < self.size {
             let k = self.done;

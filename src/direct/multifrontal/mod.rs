@@ -36,6 +36,9 @@ use crate::handle::Handle;
 use crate::real::Real;
 use crate::vector::Vector;
 
+/// Makes what a kind of front needs, given the fronts and the factor.
+type MakeKind<'a, K, F> = &'a dyn Fn(&[Front], &Buffer<F>) -> Result<K>;
+
 /// A factorisation with fronts of the kind `K`, stored in the precision `F`.
 pub(super) struct Multifrontal<K: FrontKind, F: Real> {
     handle: Handle,
@@ -52,12 +55,11 @@ pub(super) struct Multifrontal<K: FrontKind, F: Real> {
 
 impl<K: FrontKind, F: Real> Multifrontal<K, F> {
     /// For vectors of `T`. `spare_bytes` is what the user's budget leaves for solves with several right-hand sides.
-    /// `kind` is given the fronts and the factor.
     pub(super) fn new<T: Real>(
         handle: &Handle,
         plan: Arc<Plan<K>>,
         spare_bytes: usize,
-        kind: &dyn Fn(&[Front], &Buffer<F>) -> Result<K>,
+        kind: MakeKind<K, F>,
     ) -> Result<Self> {
         let context = handle.context();
         let factor = Buffer::zeros(context, plan.factor_len())?;

@@ -17,6 +17,9 @@ use crate::{Error, Result};
 /// Up to this order, a search for separators takes longer than it can save.
 pub const SMALL: usize = 1024;
 
+/// Makes the elimination of an order, which pivoting may rearrange first.
+pub type Eliminate<'a> = &'a (dyn Fn(Vec<u32>) -> Elimination + Sync);
+
 /// Multilevel nested dissection, on rayon's threads.
 pub fn nested_dissection(graph: &Graph) -> Result<Vec<u32>> {
     let _span = tracing::debug_span!("nested dissection").entered();
@@ -31,10 +34,8 @@ pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
 
 /// Nested dissection, or minimum degree where that fills less. A solve waits once for each level of the tree, so if
 /// minimum degree's is more than twice as deep, it must also save more entries than the added levels cost.
-pub fn best_elimination(graph: &Graph) -> Result<Elimination> {
-    let by = |ordering: fn(&Graph) -> Result<Vec<u32>>| {
-        ordering(graph).map(|order| Elimination::new(graph, &order))
-    };
+pub fn best_elimination(graph: &Graph, eliminate: Eliminate) -> Result<Elimination> {
+    let by = |ordering: fn(&Graph) -> Result<Vec<u32>>| ordering(graph).map(eliminate);
     if graph.len() <= SMALL {
         return by(minimum_degree);
     }
@@ -49,15 +50,15 @@ pub fn best_elimination(graph: &Graph) -> Result<Elimination> {
 
 /// For a processor, which needs no shallow tree and factors slowly: minimum degree, unless its factorisation would
 /// take so long that a search for separators can repay its time.
-pub fn thrifty_elimination(graph: &Graph) -> Result<Elimination> {
+pub fn thrifty_elimination(graph: &Graph, eliminate: Eliminate) -> Result<Elimination> {
     // The time of nested dissection for each vertex and edge, in operations of a factorisation.
     const SEARCH_FLOPS: f64 = 50_000.0;
-    let by_degree = Elimination::new(graph, &minimum_degree(graph)?);
+    let by_degree = eliminate(minimum_degree(graph)?);
     if graph.len() <= SMALL
         || by_degree.flops() < SEARCH_FLOPS * (graph.len() + graph.neighbours.len() / 2) as f64
     {
         return Ok(by_degree);
     }
-    let dissected = Elimination::new(graph, &nested_dissection(graph)?);
+    let dissected = eliminate(nested_dissection(graph)?);
     Ok(if by_degree.entries() < dissected.entries() { by_degree } else { dissected })
 }

@@ -59,10 +59,13 @@ proptest! {
     }
 
     #[test]
-    fn pairs_share_a_tile(order in 2..200_usize, links in prop::collection::vec((0..200_usize, 0..200_usize), 0..600), top in 0..300_usize) {
+    fn pairs_share_a_tile(
+        order in 2..200_usize, links in prop::collection::vec((0..200_usize, 0..200_usize), 0..600), top in 0..300_usize,
+    ) {
         let partner = |i: usize| if i + 1 == order && i % 3 == 1 { i } else { [i, i + 1, i.max(1) - 1][i % 3] };
         let is_linked = |i, j| i != j && links.contains(&(i, j));
-        let a = Matrix::new(order, |i, j| if j == partner(i) { 1.0 } else { 0.01 * f64::from(is_linked(i, j) || is_linked(j, i)) });
+        let link = |i, j| 0.01 * f64::from(is_linked(i, j) || is_linked(j, i));
+        let a = Matrix::new(order, |i, j| if j == partner(i) { 1.0 } else { link(i, j) });
         let (pivoting, _) = Pivoting::new(a.view(), true, true);
         let graph = pivoting.graph(a.view().pattern);
         let tree = Tree::new(&graph, &pivoting.eliminate(&graph, &minimum_degree(&graph).unwrap()), top).unwrap();

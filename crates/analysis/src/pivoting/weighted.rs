@@ -13,7 +13,8 @@ use crate::graph::NONE;
 
 /// The cost of an entry that is zero, and the distance of a column that no path has reached.
 const FAR: i32 = i32::MAX;
-/// Whenever the searches have visited so many times the entries of the matrix, they accept paths that cost 1 more than the best.
+/// Whenever the searches have visited so many times the entries of the matrix, they accept paths that cost one
+/// more than before.
 const PATIENCE: usize = 4;
 /// The reduced cost that two mirrored entries may have together and still be taken without a search.
 const PAIR_SLACK: i32 = 2;

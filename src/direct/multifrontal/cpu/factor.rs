@@ -10,7 +10,6 @@ use crate::backend::cpu;
 use crate::real::Real;
 
 /// What one front writes. A symmetric front's second panel is empty.
-#[derive(Default)]
 struct Job<'a, F> {
     index: usize,
     panels: [&'a mut [F]; 2],
@@ -35,30 +34,26 @@ impl<F: Real> CpuFronts<F> {
         };
         let mut jobs: Vec<Job<F>> = pivots.into_iter().enumerate().map(job).collect();
 
-        cpu::for_pieces(&mut carve(&mut jobs, plan.subtrees.iter().cloned()), 1, |_, subtrees| {
-            for jobs in subtrees {
-                for place in 0..jobs.len() {
-                    let (first, own) = (jobs[0].index, jobs[place].index);
-                    let children = plan
-                        .tree
-                        .children_of(own)
-                        .map(|child| take(&mut jobs[child - first].update))
-                        .collect();
-                    jobs[place].run(plan, children, rule);
+        for runs in &plan.stages {
+            // A run's first front takes its children from earlier stages, and the others theirs from the run.
+            let mut inherited: Vec<Vec<Vec<F>>> = (runs.iter())
+                .map(|run| {
+                    plan.tree.children_of(run.start).map(|child| take(&mut jobs[child].update)).collect()
+                })
+                .collect();
+            let mut runs =
+                Vec::from_iter(carve(&mut jobs, runs.iter().cloned()).into_iter().zip(&mut inherited));
+            cpu::for_pieces(&mut runs, 1, |_, runs| {
+                for (jobs, inherited) in runs {
+                    jobs[0].run(plan, take(inherited), rule);
+                    let first = jobs[0].index;
+                    for place in 1..jobs.len() {
+                        let children = plan.tree.children_of(first + place);
+                        let children = children.map(|child| take(&mut jobs[child - first].update)).collect();
+                        jobs[place].run(plan, children, rule);
+                    }
                 }
-            }
-        });
-        for level in plan.levels() {
-            let family = |&index: &usize| {
-                let children =
-                    plan.tree.children_of(index).map(|child| take(&mut jobs[child].update)).collect();
-                (take(&mut jobs[index]), children)
-            };
-            let mut families: Vec<(Job<F>, Vec<Vec<F>>)> = level.iter().map(family).collect();
-            cpu::for_pieces(&mut families, 1, |_, families| {
-                families.iter_mut().for_each(|(job, children)| job.run(plan, take(children), rule));
             });
-            families.into_iter().for_each(|(job, _)| jobs[job.index].update = job.update);
         }
     }
 }
@@ -68,7 +63,8 @@ impl<F: Real> Job<'_, F> {
     fn run(&mut self, plan: &CpuPlan, children: Vec<Vec<F>>, rule: PivotRule) {
         let (tree, shape) = (&plan.tree, plan.shape(self.index));
         let (front, below) = (&tree.fronts[self.index], shape.height - shape.width);
-        self.update = vec![F::zero(); plan.layout.sides() * below * below];
+        // Pages that the system has zeroed would fault twice, as the sums read before they write.
+        self.update.resize(plan.layout.sides() * below * below, F::zero());
         let ([lower, upper], (first, second)) = (&mut self.panels, self.update.split_at_mut(below * below));
         let mut sides =
             [FrontSide { panel: lower, update: first }, FrontSide { panel: upper, update: second }];

@@ -24,10 +24,8 @@ pub(in crate::direct) struct CpuPlan {
     pub(super) layout: Layout,
     /// The caller's row at each pivot. The tree has the columns.
     pub(super) equations: Vec<u32>,
-    /// Runs of fronts, each with its root last.
-    pub(super) subtrees: Vec<Range<usize>>,
-    /// The other fronts, by rising level.
-    pub(super) top: Vec<usize>,
+    /// Sets of independent runs of fronts, each run with its root last: the subtrees, and then the levels above them.
+    pub(super) stages: Vec<Vec<Range<usize>>>,
 }
 
 impl CpuPlan {
@@ -48,8 +46,10 @@ impl CpuPlan {
         let roots = below
             .into_iter()
             .filter(|&index| fronts[index].parent == NONE || is_top(fronts[index].parent as usize));
-        let subtrees = roots.map(|root| firsts[root]..root + 1).collect();
-        Self { tree, layout, equations, subtrees, top }
+        let levels = top.chunk_by(|&a, &b| fronts[a].level == fronts[b].level);
+        let levels = levels.map(|level| level.iter().map(|&index| index..index + 1).collect());
+        let stages = [roots.map(|root| firsts[root]..root + 1).collect()].into_iter().chain(levels).collect();
+        Self { tree, layout, equations, stages }
     }
 
     /// The caller's column at each pivot.
@@ -70,19 +70,14 @@ impl CpuPlan {
     /// Without those inside the subtrees, which are small beside the updates of all their roots.
     fn peak_of_updates(&self) -> usize {
         let len = |index: usize| self.layout.sides() * (self.tree.fronts[index].below() as usize).pow(2);
-        let mut alive: usize = self.subtrees.iter().map(|fronts| len(fronts.end - 1)).sum();
-        let mut peak = alive;
-        for level in self.levels() {
-            alive += level.iter().copied().map(len).sum::<usize>();
+        let (mut alive, mut peak) = (0, 0);
+        for runs in &self.stages {
+            alive += runs.iter().map(|run| len(run.end - 1)).sum::<usize>();
             peak = peak.max(alive);
-            alive -= level.iter().flat_map(|&index| self.tree.children_of(index)).map(len).sum::<usize>();
+            // Only a single front has children outside its run.
+            alive -= runs.iter().flat_map(|run| self.tree.children_of(run.start)).map(len).sum::<usize>();
         }
         peak
-    }
-
-    /// The top's sets of independent fronts, from the lowest on.
-    pub(super) fn levels(&self) -> impl Iterator<Item = &[usize]> {
-        self.top.chunk_by(|&a, &b| self.tree.fronts[a].level == self.tree.fronts[b].level)
     }
 
     pub(super) fn shape(&self, index: usize) -> PanelShape {

@@ -76,8 +76,11 @@ template <bool SYMMETRIC> struct DiagonalTile {
         const scalar own = down(LANE) * signed_root;
         UNROLL for (int e = 0; e < 4; ++e) a[e] -= own * (across(column(e)) * root);
         // The last warps have the least to do in a small tile.
-        if (WARP == WARPS - 1) inverses[0][k][LANE] = columns >> LANE & 1 ? 0 : across(LANE) * (SYMMETRIC ? root : signed_root);
-        if (!SYMMETRIC && WARP == WARPS - 2) inverses[!SYMMETRIC][k][LANE] = rows >> LANE & 1 ? 0 : down(LANE) * root;
+        if (WARP == WARPS - 1) {
+            inverses[0][k][LANE] = columns >> LANE & 1 ? 0 : across(LANE) * (SYMMETRIC ? root : signed_root);
+        } else if (!SYMMETRIC && WARP == WARPS - 2) {
+            inverses[!SYMMETRIC][k][LANE] = rows >> LANE & 1 ? 0 : down(LANE) * root;
+        }
     }
 
     __device__ void one_by_one(const Snapshot& from, unsigned k, unsigned p, unsigned q, double pivot) {

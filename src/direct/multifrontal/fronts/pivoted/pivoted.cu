@@ -9,7 +9,8 @@ PIVOTED_KERNEL(factor_symmetric_tiles, 4) { factor_diagonal<true>(in, pivots, ta
 PIVOTED_KERNEL(factor_unsymmetric_tiles, 4) { factor_diagonal<false>(in, pivots, table, items, start); }
 
 // Multiplies a tile by the inverted diagonal tile `inverse` of this size, or by its transpose. Calls `visit(c, sums)`
-// in all lanes for each of a lane's columns, which may lie past the size, with its rows LANE / 4 + 8 i. The lane's sums are the left operand as they lie.
+// in all lanes for each of a lane's columns, which may lie past the size, with its rows LANE / 4 + 8 i. The product
+// runs through the columns in the order in which the lanes hold them, so the tile needs no shuffles.
 template <bool TRANSPOSED, typename Visit>
 __device__ void times_inverse(const Tile& tile, const stored* inverse, usize leading, unsigned size, Visit visit) {
     UNROLL for (int block = 0; block < 4; ++block) {
@@ -134,7 +135,9 @@ PIVOTED_KERNEL(invert_wide_panels, 2) {
         for (int last = (reach - 1) / 32 * 32; last >= 0; last -= 32 * WARPS) {
             const int start = last - 32 * (int)WARP;
             Tile tile{row, (unsigned)start};
-            for (int turn = 0, from = last + 32, to = reach; turn < WARPS && from > 0; ++turn, to = min(from, reach), from -= 32) {
+            for (int turn = 0; turn < WARPS && 32 * turn <= last; ++turn) {
+                // First all columns after the block's, and then the tile that the last turn has finished.
+                const unsigned from = last + 32 - 32 * turn, to = turn == 0 ? reach : min(from + 32, reach);
                 if (start >= 0 && WARP >= turn) tile.subtract_product<2>(front, panel, panel, nullptr, from, to);
                 if (WARP == turn) finish_inverted_tile(tile, front, panel);
                 __syncthreads();

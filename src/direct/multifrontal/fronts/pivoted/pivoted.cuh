@@ -2,7 +2,7 @@
 #pragma once
 #include "assembly.cuh"
 
-// The numbers that a tile is factored in. A Hermitian matrix would need `conjugate` to be more than this.
+// The numbers that a tile is factored in. `conjugate` marks where a Hermitian tile differs.
 typedef double scalar;
 __device__ scalar conjugate(scalar value) { return value; }
 __device__ double magnitude(scalar value) { return fabs(value); }
