@@ -124,15 +124,21 @@ impl Tree {
 
     /// `places` gives the row of the front for each of its rows in the matrix.
     fn add_sources(&mut self, front: usize, height: usize, places: &[u32]) {
-        let mut pairs: Vec<(u32, u32)> =
-            self.inherited(front).map(|source| (places[self.rows[source] as usize], source as u32)).collect();
-        pairs.sort();
-        let mut pairs = pairs.into_iter().peekable();
-        for row in 0..height as u32 {
-            while let Some((_, source)) = pairs.next_if(|&(to, _)| to == row) {
-                self.sources.push(source);
-            }
-            self.source_offsets.push(self.sources.len() as u32);
-        }
+        let Self { fronts, rows, child_offsets, children, source_offsets, sources, .. } = self;
+        let children = &children[child_offsets[front] as usize..child_offsets[front + 1] as usize];
+        let inherited = children.iter().flat_map(|&child| fronts[child as usize].update_rows());
+        // A counting sort: each row's second offset moves from its start to its end as the row fills.
+        let first = source_offsets.len();
+        source_offsets.resize(first + height, 0);
+        let ends = &mut source_offsets[first..];
+        inherited.clone().for_each(|source| ends[places[rows[source] as usize] as usize] += 1);
+        let len =
+            ends.iter_mut().fold(sources.len() as u32, |start, end| start + std::mem::replace(end, start));
+        sources.resize(len as usize, 0);
+        inherited.for_each(|source| {
+            let end = &mut ends[places[rows[source] as usize] as usize];
+            sources[*end as usize] = source as u32;
+            *end += 1;
+        });
     }
 }

@@ -1,5 +1,7 @@
 //! Coarsens a graph by heavy-edge matching, which about halves its vertices.
 
+use std::hint::select_unpredictable;
+
 use super::random::Random;
 use crate::graph::{Graph, NONE};
 
@@ -41,28 +43,33 @@ impl Coarse {
             of_fine[leader] = index;
             of_fine[partners[leader] as usize] = index;
         }
-        let mut graph = Graph::with_capacity(leaders.len(), fine.graph.neighbours.len());
-        let mut edges: Vec<u32> = Vec::with_capacity(fine.graph.neighbours.len());
-        let mut vertices = vec![0; leaders.len()];
+        // The edges inside a pair go to a spare place at the end, so that the loop has no branch to mispredict.
+        let spare = fine.graph.neighbours.len();
+        let (mut neighbours, mut edges) = (vec![0; spare + 1], vec![0_u32; spare + 1]);
+        let (mut offsets, mut vertices) = (vec![0; leaders.len() + 1], vec![0; leaders.len()]);
         // One past the place of the last edge to each coarse vertex.
-        let mut places = vec![0_u32; leaders.len()];
+        let (mut places, mut end) = (vec![0_u32; leaders.len()], 0);
         for (index, &leader) in leaders.iter().enumerate() {
-            let (start, pair) = (edges.len() as u32, [leader, partners[leader] as usize]);
+            let (start, pair) = (end, [leader, partners[leader] as usize]);
+            places[index] = spare as u32 + 1;
             for &member in &pair[..1 + usize::from(pair[0] != pair[1])] {
                 vertices[index] += fine.vertices[member];
                 for (edge, other) in fine.graph.edges(member).zip(fine.graph.around(member)) {
-                    let other = of_fine[other] as usize;
-                    if places[other] > start {
-                        edges[places[other] as usize - 1] += fine.edge(edge);
-                    } else if other != index {
-                        graph.neighbours.push(other as u32);
-                        edges.push(fine.edge(edge));
-                        places[other] = edges.len() as u32;
-                    }
+                    let other = of_fine[other];
+                    let is_new = places[other as usize] <= start;
+                    end += u32::from(is_new);
+                    let past = select_unpredictable(is_new, end, places[other as usize]);
+                    (places[other as usize], neighbours[past as usize - 1]) = (past, other);
+                    // A new place is written before it is read, so that its page faults only once.
+                    edges[end as usize] = 0;
+                    edges[past as usize - 1] = edges[past as usize - 1].wrapping_add(fine.edge(edge));
                 }
             }
-            graph.end_vertex();
+            (places[index], offsets[index + 1]) = (0, end);
         }
+        neighbours.truncate(end as usize);
+        edges.truncate(end as usize);
+        let graph = Graph { offsets, neighbours };
         Self { graph, vertices, edges, of_fine }
     }
 
@@ -84,12 +91,12 @@ fn matching(fine: Weighted, heaviest: u32, random: Option<&mut Random>) -> Vec<u
         }
         let (mut partner, mut best) = (vertex, 0);
         for (edge, other) in fine.graph.edges(vertex).zip(fine.graph.around(vertex)) {
-            if partners[other] == NONE
-                && fine.edge(edge) > best
-                && fine.vertices[vertex] + fine.vertices[other] <= heaviest
-            {
-                (partner, best) = (other, fine.edge(edge));
-            }
+            let fits = (partners[other] == NONE) & (fine.vertices[vertex] + fine.vertices[other] <= heaviest);
+            (partner, best) = select_unpredictable(
+                fits & (fine.edge(edge) > best),
+                (other, fine.edge(edge)),
+                (partner, best),
+            );
         }
         partners[vertex] = partner as u32;
         partners[partner] = vertex as u32;

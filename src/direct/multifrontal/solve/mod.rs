@@ -57,14 +57,15 @@ mod one {
     kernels! {
         source!("one.cu", TASKS_HEADER), [real = T, stored = F];
         fn copy_rhs(n: usize, b: &In<T>, copy: &Out<T>);
-        fn solve_one(solve: &Solve<T, F>);
+        fn solve_one | solve_one_pivoted(solve: &Solve<T, F>);
     }
 
     /// # Safety
     /// The arrays belong to one plan, and the tasks have this shape.
     pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
+        let kernel = if solve.tile_mask == 0 { kernel::solve_one } else { kernel::solve_one_pivoted };
         // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
-        unsafe { kernel::solve_one(call, Grid::Resident { blocks: solve.bundles as usize, each: 3 }, solve) }
+        unsafe { kernel(call, Grid::Resident { blocks: solve.bundles as usize, each: 3 }, solve) }
     }
 
     /// # Safety

@@ -25,7 +25,8 @@ struct Gathered {
     }
 };
 
-struct One {
+// Without PIVOTED, the tests for full tiles and for signs are compiled out of Cholesky's solve.
+template <bool PIVOTED> struct One {
     typedef real Sums[32];
     // What this lane's output starts from, and its first input.
     Gathered base, input;
@@ -42,7 +43,7 @@ struct One {
             if (writes) base.value = in.unknowns.scale(base.next);
             return;
         }
-        negates = writes && in.negates(task, row);
+        negates = PIVOTED && writes && in.negates(task, row);
         if (writes && (task.step() == GATHER || row >= task.width)) base.start(in, task, row);
         if (task.step() == GATHER_FORWARD && i < task.end) input.start(in, task, i);
     }
@@ -53,7 +54,7 @@ struct One {
 
     __device__ real forward(const Solve& in, const Task& task) {
         const unsigned row = task.output + LANE;
-        const unsigned reach = LANE < task.outputs ? min(task.end, in.reach(row)) : 0;
+        const unsigned reach = LANE < task.outputs ? min(task.end, PIVOTED ? in.reach(row) : row + 1) : 0;
         real sum = base.finish(in);
         for (unsigned begin = task.begin; begin < task.end; begin += 32) {
             const stored* entries = in.forward + task.panel + usize(begin) * task.leading + row;
@@ -80,7 +81,8 @@ struct One {
         unsigned place = input.next;
         for (unsigned row = task.begin + LANE; row - LANE < task.end; row += 32) {
             const stored* entries = in.backward + task.panel + usize(task.output) * task.leading + row;
-            const unsigned columns = row < task.end ? min((unsigned)task.outputs, in.reach(row) - task.output) : 0;
+            const unsigned reach = PIVOTED ? in.reach(row) : row + 1;
+            const unsigned columns = row < task.end ? min((unsigned)task.outputs, reach - task.output) : 0;
             const real value = columns ? __ldcg(in.work + place) : 0;
             if (row + 32 < task.end) place = in.input(task, row + 32);
             stored a[16];
@@ -114,4 +116,6 @@ KERNEL copy_rhs(usize n, const real* b, real* copy) {
     FOR_EACH(i, n) copy[i] = b[i];
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 3) solve_one(Solve in) { run_tasks<One>(in); }
+extern "C" __global__ void __launch_bounds__(BLOCK, 3) solve_one(Solve in) { run_tasks<One<false>>(in); }
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 3) solve_one_pivoted(Solve in) { run_tasks<One<true>>(in); }
