@@ -34,7 +34,7 @@ in_f64!(
     the_host_is_the_last_remedy_and_is_named,
     units_of_rows_and_columns_do_not_pass_for_ill_conditioning,
     perturbed_pivots_do_not_add_up_in_the_determinant,
-    a_lattice_without_a_diagonal_stays_on_the_device,
+    a_lattice_without_a_diagonal_outlasts_the_moves,
 );
 
 fn inertia(order: usize, negative: usize) -> Option<Inertia> {
@@ -410,15 +410,24 @@ fn perturbed_pivots_do_not_add_up_in_the_determinant(handle: &Handle) {
     }
 }
 
-/// So many of its leading blocks are singular that moving pivots never removes all, and the ladder has to settle.
-fn a_lattice_without_a_diagonal_stays_on_the_device(handle: &Handle) {
+/// So many of its leading blocks are singular that moving pivots never removes all. The CPU settles for some perturbed
+/// ones. A GPU's inverted panels square their growth, so it turns to the host.
+fn a_lattice_without_a_diagonal_outlasts_the_moves(handle: &Handle) {
     let matrix = Matrix::laplacian([40, 41, 1]).map(|i, j, value| if i == j { 0.0 } else { value });
-    let a = csr::<f64>(handle, &matrix);
+    let (a, expected, mut x) = (csr::<f64>(handle, &matrix), sines(1640, 0), nans(handle, 1640));
     let mut factors = solver(handle, "LDLT").factor(&a).unwrap();
     let allocations = handle.allocation_count();
     factors.refactor(&a).unwrap();
-    assert_eq!((factors.inertia(), handle.allocation_count()), (inertia(1640, 820), allocations));
-    check(handle, &mut factors, &matrix, 1e-2);
+    if handle.is_gpu() {
+        assert_eq!((factors.method(), factors.inertia()), (DirectMethod::LuHost, None));
+    } else {
+        assert_eq!((factors.inertia(), handle.allocation_count()), (inertia(1640, 820), allocations));
+    }
+    let b = vector(handle, &matrix.times(&expected));
+    factors.apply(&mut x, &b).unwrap();
+    assert_close(&x, &expected, 1e-3);
+    factors.solve(&mut x, &b).unwrap();
+    assert_close(&x, &expected, 1e-11);
 }
 
 #[test]

@@ -13,9 +13,12 @@ const LEAF: usize = 80;
 pub(super) fn order(graph: &Graph) -> Result<Vec<u32>> {
     // Dense rows would join every separator, and go last at once.
     let dense = |&vertex: &u32| is_dense(graph.edges(vertex as usize).len(), graph.len());
-    let (last, mut order): (Vec<u32>, Vec<u32>) = (0..graph.len() as u32).partition(dense);
-    let sparse = graph.induced(&order);
-    Dissection { whole: graph }.split(sparse, &mut order, 1)?;
+    let (last, rest): (Vec<u32>, Vec<u32>) = (0..graph.len() as u32).partition(dense);
+    // A vertex with one neighbour fills nothing, and goes first.
+    let (mut order, mut inner): (Vec<u32>, Vec<u32>) =
+        rest.into_iter().partition(|&vertex| graph.edges(vertex as usize).len() <= 1);
+    Dissection { whole: graph }.split(graph.induced(&inner), &mut inner, 1)?;
+    order.extend(inner);
     order.extend(last);
     Ok(order)
 }
