@@ -21,6 +21,10 @@ use crate::vector::Vector;
 /// How often pivots are moved under one matching, and how often in a row that may fail to lower the number of failures.
 const MOST_DELAYS: usize = 16;
 const MOST_STALLS: usize = 3;
+/// Moves may multiply the operations of a factorisation by this, and add so many more. Pivots that all move behind one
+/// dense row would otherwise make a dense block.
+const MOST_GROWTH: f64 = 32.0;
+const CHEAP_FLOPS: f64 = 1e9;
 /// A pivot with a larger multiplier is moved whatever the others have.
 const SEVERE: f32 = 1e4;
 
@@ -99,9 +103,9 @@ impl<T: Real> Ladder<T> {
             } else if !is_fresh {
                 self.match_again(engine, a, false)?;
                 is_fresh = true;
-            } else if progress.goes_on(&failures) {
+            } else if let Some(delayed) = self.delay(a, &failures, &mut progress)? {
                 self.drop_engine(engine);
-                self.symbolic = self.symbolic.delayed(&self.options, a, self.matched().clone(), &failures)?;
+                self.symbolic = delayed;
             } else if let Some((judgement, symbolic, trusts)) = best.take() {
                 self.drop_engine(engine);
                 (self.symbolic, self.trusts_small_pivots) = (symbolic, trusts);
@@ -141,6 +145,20 @@ impl<T: Real> Ladder<T> {
         let s = Scaled { a, scaling, diagonal: 1.0, least_pivot };
         engine.factor(s)?;
         Judgement::new(&mut **engine, s, &self.options, [first, second])
+    }
+
+    /// The plan with these pivots moved, unless moves have stopped helping or would cost too much.
+    fn delay(
+        &self,
+        a: &CsrMatrix<T>,
+        failures: &[FailedPivot],
+        progress: &mut Progress,
+    ) -> Result<Option<Symbolic>> {
+        if !progress.goes_on(failures) {
+            return Ok(None);
+        }
+        let most_flops = *progress.most_flops.get_or_insert(CHEAP_FLOPS + MOST_GROWTH * self.symbolic.flops);
+        self.symbolic.delayed(&self.options, a, self.matched().clone(), failures, most_flops)
     }
 
     /// Matches the current values, and plans anew if that changes the pivots. Declared signs are dropped.
@@ -188,6 +206,7 @@ struct Progress {
     delays: usize,
     stalls: usize,
     fewest: Option<usize>,
+    most_flops: Option<f64>,
 }
 
 impl Progress {

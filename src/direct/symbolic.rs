@@ -123,18 +123,28 @@ impl Symbolic {
     }
 
     /// The plan with these pivots moved up the tree. `matched` is this one's.
+    /// `None` if it would take more than so many operations, or more than the budget.
     pub(super) fn delayed<T: Real>(
         &self,
         options: &Options,
         a: &CsrMatrix<T>,
         mut matched: Matched,
         failures: &[FailedPivot],
-    ) -> Result<Self> {
+        most_flops: f64,
+    ) -> Result<Option<Self>> {
         let _span = tracing::debug_span!("delay pivots", count = failures.len()).entered();
         let order = matched.pivoting.delay(self.permutation(), failures);
         let (graph, real, other_bytes) = (matched.graph(a)?, size_of::<T>(), self.other_bytes);
         let ordered = Ordered::new(matched.pivoting.eliminate(&graph, &order));
-        Planner { options, graph, ordered, matched: Some(Arc::new(matched)), real, other_bytes }.plan()
+        if ordered.elimination.flops() > most_flops {
+            return Ok(None);
+        }
+        match (Planner { options, graph, ordered, matched: Some(Arc::new(matched)), real, other_bytes })
+            .plan()
+        {
+            Err(Error::OutOfMemory { .. }) => Ok(None),
+            planned => planned.map(Some),
+        }
     }
 
     pub(super) fn device_bytes(&self) -> u128 {

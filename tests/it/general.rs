@@ -297,6 +297,18 @@ fn factors_precondition_inside_a_graph(handle: &Handle) {
 }
 
 fn dense_borders_cost_about_their_entries(handle: &Handle) {
+    // The multiplier's row grows along the line, and must not draw the pivots after it.
+    let floating = saddle(Matrix::neumann([100_000, 1, 1]), 1, (0..100_000).map(|j| (0, j, 1.0)));
+    let (expected, mut x) = (sines(100_001, 0), nans(handle, 100_001));
+    let mut factors = solver(handle, "auto").factor(&csr::<f64>(handle, &floating)).unwrap();
+    factors.solve(&mut x, &vector(handle, &floating.times(&expected))).unwrap();
+    assert_close(&x, &expected, 1e-5);
+    assert!(
+        factors.method() == DirectMethod::Ldlt && factors.factor_nnz() < 2_000_000,
+        "{}",
+        factors.factor_nnz()
+    );
+
     let border =
         (0..20_000).flat_map(|j| [(0, j, 1.0), (1, j, (j % 2) as f64 - 0.5), (2, j, (j % 3) as f64 - 1.0)]);
     let matrix = saddle(Matrix::tridiagonal(20_000, 2.5), 3, border);

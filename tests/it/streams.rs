@@ -102,7 +102,7 @@ fn four_threads_have_a_handle_each<T: Real>(like: &Handle) {
             solver(handle, "Cholesky").solve(&a, &mut x, &b).unwrap();
             assert_close(&x, &exact, 1000.0 * T::EPSILON);
 
-            let coarse = solvers(handle).nth(round).unwrap();
+            let coarse = solver(handle, ["Cholesky", "LU_dense", "LU_host"][round]);
             let cycle = AlgebraicMultigrid::new().build(&a, &coarse).unwrap();
             let control = SolverControl::new(20, 0.0).with_relative_tolerance(1e-5);
             x.fill(T::zero()).unwrap();
