@@ -5,13 +5,18 @@
 //! Only [`Pivoting`] and the scalings look at the values, to prepare a matrix for such a factorisation.
 //! Results depend on the input alone, not on the number of threads.
 
+mod amalgamation;
 mod components;
+mod counts;
 mod curtis_reid;
 mod elimination;
 mod graph;
 mod matching;
 mod ordering;
+mod parallel;
 mod pivoting;
+mod rows;
+mod runs;
 mod stages;
 mod supernodes;
 #[cfg(test)]
@@ -26,6 +31,7 @@ pub use matching::has_full_structural_rank;
 pub use ordering::{
     Eliminate, SMALL, best_elimination, minimum_degree, nested_dissection, thrifty_elimination,
 };
+pub use parallel::{carve, split_at_ends};
 pub use pivoting::{DOMINANCE, Exponents, FailedPivot, Pivoting};
 pub use stages::Stages;
 pub use tree::{Front, Tree};

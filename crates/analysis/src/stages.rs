@@ -48,12 +48,35 @@ impl Stages {
         let stages: Vec<Vec<u32>> =
             order.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]).map(<[u32]>::to_vec).collect();
 
+        let mut stage_of = vec![0; lens.len()];
+        for (index, stage) in stages.iter().enumerate() {
+            stage.iter().for_each(|&front| stage_of[front as usize] = index);
+        }
+        // Small updates that live equally long are allocated together, which keeps the arena quick.
         let (mut arena, mut updates) = (Arena::default(), vec![0; lens.len()]);
-        for stage in &stages {
-            stage.iter().for_each(|&front| updates[front as usize] = arena.allocate(lens[front as usize]));
-            for child in stage.iter().flat_map(|&front| tree.children_of(front as usize)) {
-                arena.release(updates[child], lens[child]);
+        let mut released: Vec<Vec<(u64, u64)>> = vec![Vec::new(); stages.len()];
+        for (index, stage) in stages.iter().enumerate() {
+            let last_use = |&front: &u32| {
+                stage_of.get(tree.fronts[front as usize].parent as usize).map(|&last| (last, front))
+            };
+            let mut waiting = Vec::from_iter(stage.iter().filter_map(last_use));
+            waiting.sort_by_key(|&(last, _)| last);
+            let (enough, mut rest) =
+                (stage.iter().map(|&front| lens[front as usize]).sum::<u64>() / 64, &waiting[..]);
+            while let Some(&(last, _)) = rest.first() {
+                let (mut count, mut len) = (0, 0);
+                while len <= enough && rest.get(count).is_some_and(|next| next.0 == last) {
+                    (count, len) = (count + 1, len + lens[rest[count].1 as usize]);
+                }
+                let mut start = arena.allocate(len);
+                released[last].push((start, len));
+                for &(_, front) in &rest[..count] {
+                    updates[front as usize] = start;
+                    start += lens[front as usize];
+                }
+                rest = &rest[count..];
             }
+            released[index].drain(..).for_each(|(start, len)| arena.release(start, len));
         }
         Self { stages, updates, workspace_len: arena.len }
     }

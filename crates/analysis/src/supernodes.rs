@@ -2,13 +2,13 @@
 
 use cudirect_faer::TILE;
 
+use crate::amalgamation::{Amalgamated, Costs, Node, amalgamate};
 use crate::elimination::{Elimination, postorder};
 use crate::graph::{NONE, inverse, representative, running_sums};
+use crate::parallel::tabulate;
 
-/// Wider supernodes would waste the space above their diagonal, and be slow to invert.
-const WIDEST: u32 = 4096;
 /// What one more supernode, or one more level of the tree, adds to the time of a solve, in stored entries.
-const SUPERNODE_COST: u64 = 128;
+const SUPERNODE_COST: u64 = 64;
 pub(crate) const LEVEL_COST: u64 = 400_000;
 /// More children than this are regrouped, since assembly visits them one by one.
 pub(crate) const MOST_CHILDREN: usize = 32;
@@ -17,16 +17,21 @@ pub(crate) const MOST_CHILDREN: usize = 32;
 pub(crate) struct Supernodes {
     /// The vertex of each column.
     pub(crate) permutation: Vec<u32>,
+    /// Whether each column's rows all come from a child in the elimination tree.
+    pub(crate) inherits: Vec<bool>,
     /// The first column of each supernode, and the number of columns.
     pub(crate) firsts: Vec<u32>,
     pub(crate) parents: Vec<u32>,
 }
 
 impl Supernodes {
-    /// The highest levels become one supernode, as far as they have at most `top` columns.
+    /// The highest levels become one supernode, as far as they have at most `top` columns. Without a top, the lower
+    /// levels are merged sparingly too, which favours the factorisation over the solves.
     pub(crate) fn new(elimination: &Elimination, top: usize) -> Self {
-        let mut forest = Forest::fundamental(elimination);
-        forest.amalgamate(SUPERNODE_COST, LEVEL_COST);
+        // The levels of a large matrix are so long that the device hides most of their waits.
+        let hidden = (elimination.parents.len() as u64 >> 18).max(1);
+        let level = LEVEL_COST / if top > 0 { hidden } else { hidden.max(16) };
+        let mut forest = Forest::new(elimination, Costs { supernode: SUPERNODE_COST, level });
         forest.limit_children();
         forest.collapse(top);
         forest.finish(elimination)
@@ -34,9 +39,7 @@ impl Supernodes {
 
     /// For a processor, to which levels and children cost nothing.
     pub(crate) fn sequential(elimination: &Elimination) -> Self {
-        let mut forest = Forest::fundamental(elimination);
-        forest.amalgamate(SUPERNODE_COST / 2, 0);
-        forest.finish(elimination)
+        Forest::new(elimination, Costs { supernode: SUPERNODE_COST, level: 0 }).finish(elimination)
     }
 
     pub(crate) fn levels(&self) -> Vec<u32> {
@@ -57,29 +60,14 @@ fn levels(parents: &[u32]) -> Vec<u32> {
 pub(crate) fn children(parents: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let mut counts = vec![0; parents.len() + 1];
     parents.iter().for_each(|&parent| counts[parents.len().min(parent as usize)] += 1);
-    let mut nodes: Vec<u32> = (0..parents.len() as u32).collect();
-    nodes.sort_by_key(|&node| parents[node as usize]);
-    (running_sums(counts), nodes)
-}
-
-#[derive(Clone, Copy)]
-struct Node {
-    width: u32,
-    /// The rows below its columns.
-    below: u32,
-    zeros: u64,
-}
-
-impl Node {
-    fn entries(self) -> u64 {
-        let width = u64::from(self.width);
-        width * (width + 1) / 2 + width * u64::from(self.below)
+    let offsets = running_sums(counts);
+    let (mut ends, mut nodes) = (offsets.clone(), vec![0; parents.len()]);
+    for (&parent, node) in parents.iter().zip(0..) {
+        let end = &mut ends[parents.len().min(parent as usize)];
+        nodes[*end as usize] = node;
+        *end += 1;
     }
-
-    fn with_child(self, child: Self) -> Self {
-        let added = u64::from(child.width) * u64::from(self.width + self.below - child.below);
-        Self { width: self.width + child.width, below: self.below, zeros: self.zeros + child.zeros + added }
-    }
+    (offsets, nodes)
 }
 
 /// Nodes merge into later ones, so that parents always follow their children.
@@ -88,55 +76,16 @@ struct Forest {
     parents: Vec<u32>,
     /// The node that each was merged into, or itself.
     sets: Vec<u32>,
+    /// The node that amalgamation has given each column, and what has become of each of those.
     of_column: Vec<u32>,
+    successors: Vec<u32>,
 }
 
 impl Forest {
-    /// The fundamental supernodes: chains in which each column is the only child of the next, and has the same rows.
-    fn fundamental(Elimination { parents, below, tied, .. }: &Elimination) -> Self {
-        let mut counts = vec![0_u32; parents.len()];
-        parents.iter().filter(|&&parent| parent != NONE).for_each(|&parent| counts[parent as usize] += 1);
-        let (mut nodes, mut tops, mut of_column) = (Vec::<Node>::new(), Vec::new(), Vec::new());
-        for (column, &below) in below.iter().enumerate() {
-            let room = WIDEST - u32::from(tied[column]);
-            let chained =
-                |last: &mut Node| counts[column] == 1 && last.below == below + 1 && last.width < room;
-            let width = nodes.pop_if(chained).map_or(1, |last| last.width + 1);
-            tops.truncate(nodes.len());
-            of_column.push(nodes.len() as u32);
-            nodes.push(Node { width, below, zeros: 0 });
-            tops.push(parents[column] as usize);
-        }
-        let parents = tops.into_iter().map(|top| of_column.get(top).copied().unwrap_or(NONE)).collect();
-        Self { sets: (0..nodes.len() as u32).collect(), nodes, parents, of_column }
-    }
-
-    /// Relaxed amalgamation: merges children into their parent where that stores few more zeros.
-    fn amalgamate(&mut self, supernode_cost: u64, level_cost: u64) {
-        let (offsets, mut children) = children(&self.parents);
-        let (mut levels, mut columns) = (vec![0; self.nodes.len()], vec![0; self.nodes.len()]);
-        for parent in 0..self.nodes.len() {
-            let children = &mut children[offsets[parent] as usize..offsets[parent + 1] as usize];
-            let own = self.nodes[parent];
-            columns[parent] =
-                u64::from(own.width) + children.iter().map(|&c| columns[c as usize]).sum::<u64>();
-            // Merging the one tallest child saves this subtree's share of a level.
-            let share = level_cost * columns[parent] / self.of_column.len() as u64;
-            let tallest = children.iter().map(|&child| levels[child as usize]).max();
-            let alone =
-                children.iter().filter(|&&child| Some(levels[child as usize]) == tallest).count() == 1;
-            children.sort_by_key(|&child| own.with_child(self.nodes[child as usize]).zeros);
-            for child in children.iter().map(|&child| child as usize) {
-                let slack = supernode_cost + if alone && Some(levels[child]) == tallest { share } else { 0 };
-                let merged = worth_merging(self.nodes[parent], self.nodes[child], slack);
-                if merged {
-                    self.nodes[parent] = self.nodes[parent].with_child(self.nodes[child]);
-                    self.sets[child] = parent as u32;
-                }
-                levels[parent] = levels[parent].max(levels[child] + u32::from(!merged));
-            }
-        }
-        self.compact();
+    fn new(elimination: &Elimination, costs: Costs) -> Self {
+        let Amalgamated { nodes, parents, of_column } = amalgamate(elimination, costs);
+        let sets = Vec::from_iter(0..nodes.len() as u32);
+        Self { successors: sets.clone(), sets, nodes, parents, of_column }
     }
 
     /// Where a node has too many children, merges the narrow ones with each other, and makes some the children of
@@ -207,28 +156,29 @@ impl Forest {
             _ => numbers[representative(&mut self.sets, node) as usize],
         };
         self.parents = kept.iter().map(|&node| number(self.parents[node])).collect();
-        self.of_column.iter_mut().for_each(|node| *node = number(*node));
+        self.successors.iter_mut().for_each(|node| *node = number(*node));
         self.nodes = kept.iter().map(|&node| self.nodes[node]).collect();
         self.sets = (0..kept.len() as u32).collect();
     }
 
     fn finish(self, elimination: &Elimination) -> Supernodes {
-        let visits = postorder(&self.parents);
-        let places = inverse(&visits);
+        let (places, _) = postorder(&self.parents);
+        let visits = inverse(&places);
         let firsts = running_sums(visits.iter().map(|&node| self.nodes[node as usize].width));
-        let (mut ends, mut columns) = (firsts.clone(), vec![0; self.of_column.len()]);
+        let (mut ends, mut columns) = (firsts.clone(), tabulate(self.of_column.len(), |_| 0));
         for (&node, column) in self.of_column.iter().zip(0..) {
-            let end = &mut ends[places[node as usize] as usize];
+            let end = &mut ends[places[self.successors[node as usize] as usize] as usize];
             columns[*end as usize] = column;
             *end += 1;
         }
         for ends in firsts.windows(2) {
             keep_pairs_in_tiles(&mut columns[ends[0] as usize..ends[1] as usize], &elimination.tied);
         }
-        let permutation =
-            columns.into_iter().map(|column| elimination.permutation[column as usize]).collect();
+        let permutation = tabulate(columns.len(), |place| elimination.permutation[columns[place] as usize]);
         let parent = |&node: &u32| places.get(self.parents[node as usize] as usize).copied().unwrap_or(NONE);
-        Supernodes { permutation, firsts, parents: visits.iter().map(parent).collect() }
+        let inherits =
+            tabulate(columns.len(), |place| elimination.inherits_all_rows(columns[place] as usize));
+        Supernodes { permutation, inherits, firsts, parents: visits.iter().map(parent).collect() }
     }
 }
 
@@ -244,15 +194,4 @@ fn keep_pairs_in_tiles(columns: &mut [u32], tied: &[bool]) {
             columns[single..=boundary].rotate_left(1);
         }
     }
-}
-
-/// The added zeros may be `slack` plus a sixteenth of the child's entries, and all zeros `slack` plus a sixteenth of
-/// the merged node's. The unused block above the diagonal is bounded too.
-fn worth_merging(parent: Node, child: Node, slack: u64) -> bool {
-    let merged = parent.with_child(child);
-    let above_diagonal = u64::from(parent.width) * u64::from(child.width);
-    merged.width <= WIDEST
-        && above_diagonal <= (merged.entries() / 8).max(1 << 18)
-        && merged.zeros - parent.zeros - child.zeros <= slack + child.entries() / 16
-        && merged.zeros <= slack + merged.entries() / 16
 }

@@ -147,6 +147,101 @@ proptest! {
     }
 }
 
+/// Each vertex becomes so many with equal rows.
+fn with_equal_rows(base: &Graph, copies: usize) -> Graph {
+    let nodes = (0..base.len()).flat_map(|i| base.around(i).chain([i]).map(move |j| (i, j)));
+    let pairs =
+        move |(i, j)| (0..copies * copies).map(move |k| (copies * i + k / copies, copies * j + k % copies));
+    graph(copies * base.len(), nodes.flat_map(pairs))
+}
+
+/// Large enough for threads, with a mesh, equal rows, chains, trees, hubs with what hangs on them, and loose vertices.
+fn mixture() -> Graph {
+    let (plain, tripled) = (mesh([110, 90, 1], 1), with_equal_rows(&mesh([40, 30, 1], 2), 3));
+    let edges_of = |part: Graph, first: usize| {
+        Vec::from_iter((0..part.len()).flat_map(|i| part.around(i).map(move |j| (first + i, first + j))))
+    };
+    let chains = (13_500..15_000).map(|i| (i, if i % 100 == 0 { i % 9000 } else { i - 1 }));
+    let trees =
+        (15_000..17_000).map(|i| (i, if i % 500 == 0 { i - 4000 } else { i - i % 500 + i % 500 / 3 }));
+    let hubs = (17_000..19_000).flat_map(|i| (0..3).map(move |k| (i, 1000 * ((i + k) % 7))));
+    graph(
+        19_100,
+        [edges_of(plain, 0), edges_of(tripled, 9900)]
+            .concat()
+            .into_iter()
+            .chain(chains)
+            .chain(trees)
+            .chain(hubs),
+    )
+}
+
+#[test]
+fn threads_find_the_exact_structure_whatever_their_number() {
+    let graph = mixture();
+    let analyse = |threads: usize, ordering: fn(&Graph) -> Result<Vec<u32>>| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let elimination = Elimination::new(&graph, &ordering(&graph).unwrap());
+            (Tree::new(&graph, &elimination, 0).unwrap(), elimination)
+        })
+    };
+    for ordering in [nested_dissection, minimum_degree] {
+        let ((tree, elimination), (alone, _)) = (analyse(5, ordering), analyse(1, ordering));
+        assert!(
+            tree.permutation == alone.permutation && tree.rows == alone.rows && tree.sources == alone.sources
+        );
+        let expected = fill(&graph, &elimination.permutation);
+        assert!(expected.iter().map(|rows| rows.len() as u32).eq(elimination.below.iter().copied()));
+        assert!(
+            expected
+                .iter()
+                .map(|rows| rows.first().copied().unwrap_or(NONE))
+                .eq(elimination.parents.iter().copied())
+        );
+        let expected = fill(&graph, &tree.permutation);
+        for front in &tree.fronts {
+            let rows = rows_of(&tree, front);
+            let mut needed =
+                (front.first..front.first + front.width).flat_map(|column| &expected[column as usize]);
+            assert!(needed.all(|row| rows.binary_search(row).is_ok()));
+        }
+    }
+}
+
+#[test]
+fn a_graph_is_the_same_from_either_triangle_or_from_both() {
+    let whole = mixture();
+    for (keeps_lower, keeps_upper) in [(true, true), (true, false), (false, true)] {
+        let rows = Graph::from_lists(whole.len(), &|i, list| {
+            list.extend(
+                whole.list(i).iter().filter(|&&j| if (j as usize) < i { keeps_lower } else { keeps_upper }),
+            );
+        });
+        assert!(Graph::from_triangle(&rows.offsets, &rows.neighbours, !keeps_lower) == whole);
+        assert!(Graph::from_rows(whole.len(), &|i| rows.list(i)) == whole);
+    }
+    // As many entries above the diagonal as below, but not their mirror images.
+    assert_eq!(Graph::from_triangle(&[0, 1, 2, 2], &[2, 0], false), graph(3, [(0, 1)]));
+}
+
+#[test]
+fn equal_rows_are_ordered_as_one() {
+    let base = mesh([14, 13, 12], 1);
+    let tripled = with_equal_rows(&base, 3);
+    let order = nested_dissection(&tripled).unwrap();
+    assert!(order.chunks(3).all(|node| node.iter().all(|vertex| vertex / 3 == node[0] / 3)));
+    let of_base = Elimination::new(&base, &nested_dissection(&base).unwrap()).entries();
+    assert!(Elimination::new(&tripled, &order).entries() <= 10 * of_base);
+}
+
+#[test]
+fn what_hangs_on_hubs_fills_only_among_them() {
+    let (order, hubs) = (60_000, 600);
+    let ring = graph(order, (hubs..order).flat_map(|i| (0..3).map(move |k| (i, (i + k) % hubs))));
+    let elimination = best_elimination(&ring, &|order| Elimination::new(&ring, &order)).unwrap();
+    assert!(elimination.entries() <= (4 * order + 10 * hubs) as u64, "{}", elimination.entries());
+}
+
 #[test]
 fn dissection_fills_about_as_little_as_metis() {
     for graph in [mesh([150, 120, 1], 1), mesh([24, 20, 18], 1), mesh([20, 20, 20], 3)] {

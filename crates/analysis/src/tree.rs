@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use crate::Result;
 use crate::elimination::Elimination;
-use crate::graph::{Graph, NONE, inverse};
+use crate::graph::Graph;
+use crate::parallel::in_pool;
 use crate::supernodes::{Supernodes, children};
-use crate::{Error, MOST_ROWS, Result};
 
 /// A frontal matrix, whose first `width` rows and columns are eliminated. Those columns are its panel. Their Schur
 /// complement is its update (or contribution block), which is added into its parent.
@@ -59,50 +60,35 @@ pub struct Tree {
 impl Tree {
     /// The highest levels become one front, as far as they have at most `top` columns.
     pub fn new(graph: &Graph, elimination: &Elimination, top: usize) -> Result<Self> {
-        Self::of(graph, Supernodes::new(elimination, top))
+        let _span = tracing::debug_span!("assembly tree").entered();
+        in_pool(|| Self::of(graph, Supernodes::new(elimination, top)))
     }
 
     /// For a processor, which gains nothing from a shallow tree, and so stores fewer zeros.
     pub fn sequential(graph: &Graph, elimination: &Elimination) -> Result<Self> {
-        Self::of(graph, Supernodes::sequential(elimination))
+        let _span = tracing::debug_span!("assembly tree").entered();
+        in_pool(|| Self::of(graph, Supernodes::sequential(elimination)))
     }
 
     fn of(graph: &Graph, supernodes: Supernodes) -> Result<Self> {
-        let _span = tracing::debug_span!("assembly tree").entered();
-        let (levels, Supernodes { permutation, firsts, parents }) = (supernodes.levels(), supernodes);
-        let (columns, (child_offsets, children)) = (inverse(&permutation), children(&parents));
+        let (levels, Supernodes { permutation, inherits, firsts, parents }) =
+            (supernodes.levels(), supernodes);
+        let (child_offsets, children) = children(&parents);
+        let front = |index: usize| {
+            let (first, width) = (firsts[index], firsts[index + 1] - firsts[index]);
+            Front { first, width, height: width, rows: 0, parent: parents[index], level: levels[index] }
+        };
         let mut tree = Self {
-            fronts: Vec::with_capacity(parents.len()),
+            fronts: (0..parents.len()).map(front).collect(),
             permutation,
             rows: Vec::new(),
             child_offsets,
             children,
-            source_offsets: vec![0],
+            source_offsets: Vec::new(),
             sources: Vec::new(),
         };
-        let (mut seen_by, mut places) = (vec![NONE; columns.len()], vec![0; columns.len()]);
-        for (index, (&parent, &level)) in parents.iter().zip(&levels).enumerate() {
-            let (first, end) = (firsts[index], firsts[index + 1]);
-            let own = tree.permutation[first as usize..end as usize].iter();
-            let own = own.flat_map(|&vertex| graph.around(vertex as usize)).map(|other| columns[other]);
-            let mut rows: Vec<u32> = (own.chain(tree.inherited(index).map(|place| tree.rows[place])))
-                .filter(|&row| row >= end && std::mem::replace(&mut seen_by[row as usize], first) != first)
-                .collect();
-            rows.sort_unstable();
-            let total = 2 * columns.len() + tree.rows.len() + rows.len();
-            if total > MOST_ROWS {
-                return Err(Error::TooManyRows(total));
-            }
-
-            let (width, height) = (end - first, end - first + rows.len() as u32);
-            (first..end)
-                .chain(rows.iter().copied())
-                .zip(0..)
-                .for_each(|(row, place)| places[row as usize] = place);
-            tree.add_sources(index, height as usize, &places);
-            tree.fronts.push(Front { first, width, height, rows: tree.rows.len() as u32, parent, level });
-            tree.rows.extend(rows);
-        }
+        tree.find_rows(graph, &inherits)?;
+        tree.find_sources();
         Ok(tree)
     }
 
@@ -112,33 +98,26 @@ impl Tree {
         self.children[range].iter().map(|&child| child as usize)
     }
 
+    /// The front that eliminates each column.
+    pub fn front_of_column(&self) -> Vec<u32> {
+        let mut owners = Vec::with_capacity(self.permutation.len());
+        (0..)
+            .zip(&self.fronts)
+            .for_each(|(index, front)| owners.resize(owners.len() + front.width as usize, index));
+        owners
+    }
+
+    /// The row of a front that this row of the matrix is, which it must have.
+    #[inline]
+    pub fn place_in(&self, front: &Front, row: u32) -> u32 {
+        match row - front.first {
+            own if own < front.width => own,
+            _ => front.width + self.rows[front.update_rows()].partition_point(|&other| other < row) as u32,
+        }
+    }
+
     /// The height of the tree.
     pub fn levels(&self) -> usize {
         self.fronts.iter().map(|front| front.level as usize + 1).max().unwrap_or(0)
-    }
-
-    /// The places in `rows` of the updates of a front's children.
-    fn inherited(&self, front: usize) -> impl Iterator<Item = usize> {
-        self.children_of(front).flat_map(|child| self.fronts[child].update_rows())
-    }
-
-    /// `places` gives the row of the front for each of its rows in the matrix.
-    fn add_sources(&mut self, front: usize, height: usize, places: &[u32]) {
-        let Self { fronts, rows, child_offsets, children, source_offsets, sources, .. } = self;
-        let children = &children[child_offsets[front] as usize..child_offsets[front + 1] as usize];
-        let inherited = children.iter().flat_map(|&child| fronts[child as usize].update_rows());
-        // A counting sort: each row's second offset moves from its start to its end as the row fills.
-        let first = source_offsets.len();
-        source_offsets.resize(first + height, 0);
-        let ends = &mut source_offsets[first..];
-        inherited.clone().for_each(|source| ends[places[rows[source] as usize] as usize] += 1);
-        let len =
-            ends.iter_mut().fold(sources.len() as u32, |start, end| start + std::mem::replace(end, start));
-        sources.resize(len as usize, 0);
-        inherited.for_each(|source| {
-            let end = &mut ends[places[rows[source] as usize] as usize];
-            sources[*end as usize] = source as u32;
-            *end += 1;
-        });
     }
 }

@@ -22,13 +22,21 @@ pub struct Compressed<'a, T> {
 
 impl<'a> Pattern<'a> {
     /// The number of rows.
+    #[inline]
     pub fn order(self) -> usize {
         self.offsets.len() - 1
     }
 
     /// The places of a row's entries.
+    #[inline]
     pub fn row(self, row: usize) -> std::ops::Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    /// The place of an entry, if it is stored.
+    #[inline]
+    pub fn find(self, row: usize, column: usize) -> Option<usize> {
+        Some(self.row(row).start + self.indices[self.row(row)].binary_search(&(column as u32)).ok()?)
     }
 
     /// The same arrays read by columns.

@@ -1,4 +1,5 @@
-//! Pivoting inside a diagonal tile of a front: complete pivoting, or Bunch and Parlett's for a symmetric matrix.
+//! Pivoting inside a diagonal tile of a front. Pivots are taken in order as long as they are strong, and from then on by
+//! complete pivoting, or by Bunch and Parlett's for a symmetric matrix.
 //!
 //! The result is the inverses of the tile's two factors, with the permutations and the pivots' square roots in them:
 //! `left · A · rightᵀ` is the identity or, where `right` is `left`, a diagonal of signs. They come out of Gauss-Jordan
@@ -8,6 +9,9 @@
 pub const TILE: usize = 32;
 /// Bunch and Parlett's (1 + √17) / 8, which bounds the growth of 1 × 1 and 2 × 2 pivots alike.
 const ALPHA: f64 = 0.64;
+/// A strong pivot has at least this magnitude, in a matrix that is scaled near 1, and half that of any entry in its row and
+/// its column of the tile.
+const STRONG: f64 = 1.0 / 1024.0;
 
 /// By columns.
 pub(crate) type Square = [[f64; TILE]; TILE];
@@ -57,9 +61,11 @@ impl Tile {
         let order = std::array::from_fn(|k| k);
         self.symmetric = symmetric;
         (self.size, self.done, self.rows, self.columns) = (pivots.len(), 0, order, order);
+        let mut is_in_order = true;
         while self.done < self.size {
             let k = self.done;
-            let (p, q) = if rule.signs.is_some() { (k, k) } else { self.search(rule.least_pivot) };
+            is_in_order = rule.signs.is_some() || is_in_order && self.is_strong(k);
+            let (p, q) = if is_in_order { (k, k) } else { self.search(rule.least_pivot) };
             if self.symmetric && p != q {
                 self.two_by_two(p, q, &mut pivots[k..]);
                 continue;
@@ -75,6 +81,12 @@ impl Tile {
             self.eliminate(k, value, column, row);
             pivots[k] = Pivot { value, row: p as u8, column: q as u8, is_perturbed, ..Pivot::default() };
         }
+    }
+
+    /// For the pivot that follows `k` in order.
+    fn is_strong(&self, k: usize) -> bool {
+        let pivot = self.a[k][k].abs();
+        pivot >= STRONG && (k..self.size).all(|i| self.a[k][i].abs().max(self.a[i][k].abs()) <= 2.0 * pivot)
     }
 
     /// The place of the largest entry, unless the matrix is symmetric and its largest diagonal entry will do.

@@ -1,8 +1,9 @@
 //! A vertex separator, and its improvement by Fiduccia and Mattheyses's moves.
 
-use std::collections::BinaryHeap;
-
-use super::coarsen::Weighted;
+use super::hierarchy::Level;
+use super::queue::Queue;
+use crate::graph::Graph;
+use crate::parallel::tabulate;
 
 /// The label of the vertices that separate the parts 0 and 1.
 pub(super) const SEPARATOR: u8 = 2;
@@ -15,23 +16,36 @@ pub(super) struct Cut {
 }
 
 /// What a pass needs beside the cut.
-#[derive(Default)]
-struct Moves {
+pub(super) struct Moves {
     /// By how much the separator gets lighter if a vertex leaves it.
     gains: Vec<i32>,
-    /// Gain, age and vertex. A vertex is pushed again when its gain changes. Gains only rise in a pass, so its
-    /// newest entry comes out before the stale ones.
-    queue: BinaryHeap<(i32, u32, u32)>,
+    /// A vertex is pushed again when its gain changes. Gains only rise in a pass, so its newest entry comes out before
+    /// the stale ones.
+    queue: Queue,
     /// Each change: the vertex and its former part.
     log: Vec<(u32, u8)>,
+    /// The neighbours that a move changes.
+    found: Vec<u32>,
+}
+
+impl Moves {
+    /// For graphs of up to so many vertices.
+    pub(super) fn new(order: usize) -> Self {
+        Self { gains: vec![0; order], queue: Queue::new(), log: Vec::new(), found: Vec::new() }
+    }
 }
 
 impl Cut {
-    pub(super) fn new(graph: Weighted, parts: Vec<u8>) -> Self {
+    pub(super) fn new(level: &Level, parts: Vec<u8>) -> Self {
         let mut weights = [0; 3];
-        parts.iter().zip(graph.vertices).for_each(|(&part, weight)| weights[part as usize] += weight);
-        let separator = (0..).zip(&parts).filter(|&(_, &part)| part == SEPARATOR).map(|(v, _)| v).collect();
-        Self { parts, weights, separator }
+        parts.iter().zip(&level.weights).for_each(|(&part, weight)| weights[part as usize] += weight);
+        Self { separator: separator_of(&parts), parts, weights }
+    }
+
+    /// The same cut on the next finer level.
+    pub(super) fn project(&mut self, fine: &Level) {
+        self.parts = tabulate(fine.coarser.len(), |vertex| self.parts[fine.coarser[vertex] as usize]);
+        self.separator = separator_of(&self.parts);
     }
 
     /// The separator's weight, raised for unequal sides. Infinite if one has less than a tenth,
@@ -50,80 +64,97 @@ impl Cut {
         self.cost().is_finite() && self.weights[2] < (self.weights[0] + self.weights[1]) / 2
     }
 
-    /// Moves the separator towards each side in turn, until neither direction helps.
-    pub(super) fn improve(&mut self, graph: Weighted) {
+    /// Moves the separator towards each side in turn, until a pass after the first hardly helps.
+    pub(super) fn improve(&mut self, level: &Level, moves: &mut Moves) {
         const MOST_PASSES: usize = 20;
-        let mut moves = Moves { gains: vec![0; self.parts.len()], ..Moves::default() };
-        let (lighter, mut failures) = (usize::from(self.weights[1] < self.weights[0]), 0);
+        let lighter = usize::from(self.weights[1] < self.weights[0]);
         for pass in lighter..lighter + MOST_PASSES {
-            failures = if self.pass(graph, (pass % 2) as u8, &mut moves) { 0 } else { failures + 1 };
-            if failures == 2 {
+            let before = self.cost();
+            self.pass(&level.graph, &level.weights, (pass % 2) as u8, moves);
+            if pass > lighter && self.cost() >= 0.998 * before {
                 break;
             }
         }
     }
 
     /// Moves separator vertices to side `to` in the order of their gains, even while the cut gets worse, and then rolls
-    /// back to the best cut seen. Returns whether that is better than the first.
-    fn pass(&mut self, graph: Weighted, to: u8, moves: &mut Moves) -> bool {
-        let (from, mut age) = (1 - to, 0);
-        let mut enqueue = |moves: &mut Moves, vertex: usize| {
-            age += 1;
-            moves.queue.push((moves.gains[vertex], age, vertex as u32));
-        };
-        moves.queue.clear();
-        moves.log.clear();
+    /// back to the best cut seen.
+    fn pass(
+        &mut self,
+        graph: &Graph,
+        weights: &[u32],
+        to: u8,
+        Moves { gains, queue, log, found }: &mut Moves,
+    ) {
+        let from = 1 - to;
+        queue.reset(self.weights[2] / self.separator.len().max(1) as u32);
+        log.clear();
         for vertex in self.separator.iter().map(|&vertex| vertex as usize) {
-            let pulled = graph
-                .graph
-                .around(vertex)
-                .map(|other| graph.vertices[other] * u32::from(self.parts[other] == from));
-            moves.gains[vertex] = graph.vertices[vertex] as i32 - pulled.sum::<u32>() as i32;
-            enqueue(moves, vertex);
+            let pulled =
+                graph.around(vertex).map(|other| weights[other] * u32::from(self.parts[other] == from));
+            gains[vertex] = weights[vertex] as i32 - pulled.sum::<u32>() as i32;
+            queue.push(vertex, gains[vertex]);
         }
-        let patience = (2 * self.separator.len() + 4).min(1000);
+        let patience = (2 * self.separator.len() + 4).min(400);
         let (mut best, mut kept, mut fruitless) = (self.cost(), 0, 0);
-        while let Some((_, _, vertex)) = moves.queue.pop().filter(|_| fruitless < patience) {
-            if self.parts[vertex as usize] != SEPARATOR {
+        while let Some(vertex) = queue.pop().filter(|_| fruitless < patience) {
+            if self.parts[vertex] != SEPARATOR {
                 continue;
             }
-            moves.log.push((vertex, self.assign(graph, vertex as usize, to)));
-            for pulled in graph.graph.around(vertex as usize) {
+            log.push((vertex as u32, self.assign(weights, vertex, to)));
+            for pulled in graph.around(vertex) {
                 if self.parts[pulled] != from {
                     continue;
                 }
-                moves.log.push((pulled as u32, self.assign(graph, pulled, SEPARATOR)));
-                let weight = graph.vertices[pulled] as i32;
-                moves.gains[pulled] = weight;
-                for other in graph.graph.around(pulled) {
-                    if self.parts[other] == from {
-                        moves.gains[pulled] -= graph.vertices[other] as i32;
-                    } else if self.parts[other] == SEPARATOR {
-                        moves.gains[other] += weight;
-                        enqueue(moves, other);
-                    }
+                log.push((pulled as u32, self.assign(weights, pulled, SEPARATOR)));
+                // Sorting the neighbours first leaves no branch to mispredict.
+                let (others, weight) = (graph.list(pulled), weights[pulled] as i32);
+                found.resize(found.len().max(others.len()), 0);
+                let (mut count, mut loss) = (0, 0);
+                for &other in others {
+                    let part = self.parts[other as usize];
+                    found[count] = other;
+                    count += usize::from(part == SEPARATOR);
+                    loss += weights[other as usize] * u32::from(part == from);
                 }
-                enqueue(moves, pulled);
+                for other in found[..count].iter().map(|&other| other as usize) {
+                    gains[other] += weight;
+                    queue.push(other, gains[other]);
+                }
+                gains[pulled] = weight - loss as i32;
+                queue.push(pulled, gains[pulled]);
             }
             fruitless += 1;
-            if self.cost() < best {
-                (best, kept, fruitless) = (self.cost(), moves.log.len(), 0);
+            if f64::from(self.weights[2]) < best && self.cost() < best {
+                (best, kept, fruitless) = (self.cost(), log.len(), 0);
+            } else if f64::from(self.weights[2]) > 1.1 * best {
+                // A cut seldom recovers from so far above the best.
+                break;
             }
         }
-        for (vertex, part) in moves.log.drain(kept..).rev() {
-            self.assign(graph, vertex as usize, part);
+        for (vertex, part) in log.drain(kept..).rev() {
+            self.assign(weights, vertex as usize, part);
         }
-        self.separator.extend(moves.log.iter().filter(|&&(_, part)| part == from).map(|&(vertex, _)| vertex));
+        self.separator.extend(log.iter().filter(|&&(_, part)| part == from).map(|&(vertex, _)| vertex));
         self.separator.retain(|&vertex| self.parts[vertex as usize] == SEPARATOR);
-        kept > 0
     }
 
     /// Returns the vertex's former part.
     #[inline]
-    fn assign(&mut self, graph: Weighted, vertex: usize, part: u8) -> u8 {
+    fn assign(&mut self, weights: &[u32], vertex: usize, part: u8) -> u8 {
         let former = std::mem::replace(&mut self.parts[vertex], part);
-        self.weights[former as usize] -= graph.vertices[vertex];
-        self.weights[part as usize] += graph.vertices[vertex];
+        self.weights[former as usize] -= weights[vertex];
+        self.weights[part as usize] += weights[vertex];
         former
     }
+}
+
+fn separator_of(parts: &[u8]) -> Vec<u32> {
+    // Most runs have none, which a test of the whole run tells in a few instructions.
+    let runs = (0..).step_by(16).zip(parts.chunks(16));
+    let runs = runs.filter(|(_, run)| run.iter().fold(0, |any, part| any | part) & SEPARATOR != 0);
+    runs.flat_map(|(first, run)| (first..).zip(run))
+        .filter(|own| *own.1 == SEPARATOR)
+        .map(|own| own.0)
+        .collect()
 }

@@ -1,92 +1,92 @@
 //! Nested dissection. Each piece has its own seed, so the result does not depend on the threads.
 
+use std::borrow::Cow;
+
 use super::cut::SEPARATOR;
+use super::hierarchy::Hierarchy;
 use super::random::Random;
-use super::{leaf, minimum_degree, separator};
+use super::reduce::Reduced;
+use super::{approximate_minimum_degree, leaf, separator};
 use crate::Result;
 use crate::graph::{Graph, is_dense};
+use crate::parallel::{for_parts, tabulate, vertices_where};
 
-/// Pieces of up to this many vertices are not cut.
-const LEAF: usize = 80;
-
-/// The vertex at each position.
-pub(super) fn order(graph: &Graph) -> Result<Vec<u32>> {
-    // Dense rows would join every separator, and go last at once.
-    let dense = |&vertex: &u32| is_dense(graph.edges(vertex as usize).len(), graph.len());
-    let (last, rest): (Vec<u32>, Vec<u32>) = (0..graph.len() as u32).partition(dense);
-    // A vertex with one neighbour fills nothing, and goes first.
-    let (mut order, mut inner): (Vec<u32>, Vec<u32>) =
-        rest.into_iter().partition(|&vertex| graph.edges(vertex as usize).len() <= 1);
-    Dissection { whole: graph }.split(graph.induced(&inner), &mut inner, 1)?;
-    order.extend(inner);
-    order.extend(last);
-    Ok(order)
-}
-
-struct Dissection<'a> {
+/// A graph that is ready to be dissected.
+pub(super) struct Dissection<'a> {
     whole: &'a Graph,
+    /// The hubs, which would join every separator and go last at once.
+    hubs: Vec<u32>,
+    /// The other vertices, and their graph.
+    vertices: Vec<u32>,
+    pub(super) hierarchy: Hierarchy<'a>,
 }
 
-impl Dissection<'_> {
-    /// Reorders `vertices`, the sorted vertices of the whole graph that `piece` consists of.
-    fn split(&self, piece: Graph, vertices: &mut [u32], seed: u64) -> Result<()> {
-        if vertices.len() <= LEAF {
-            leaf::order(self.whole, vertices);
-            return Ok(());
+impl<'a> Dissection<'a> {
+    pub(super) fn new(Reduced { core, weights, .. }: &'a Reduced) -> Self {
+        let (order, degree) = (core.len(), |vertex: usize| core.edges(vertex).len());
+        let large = core.hub_degree();
+        let mut hubs = vertices_where(order, &|vertex| degree(vertex) > large);
+        // Many of them would be a large dense block.
+        if hubs.len() > 2 * order.isqrt() {
+            hubs.retain(|&hub| is_dense(degree(hub as usize), order));
         }
-        // The first separators decide most of the fill, and have idle threads beside them.
-        let searches = match self.whole.len() / vertices.len() {
-            0..3 => 4,
-            3..24 => 2,
-            _ => 1,
-        };
-        let mut random = Random(seed);
-        let Some(parts) = components(&piece).or_else(|| separator::find(&piece, searches, random.next()))
-        else {
-            // Cliques and stars end here.
-            rearrange(vertices, &minimum_degree(&piece)?);
-            return Ok(());
-        };
-        let members = [0, 1, SEPARATOR].map(|part| {
-            (0..).zip(&parts).filter(|&(_, &own)| own == part).map(|(v, _)| v).collect::<Vec<u32>>()
+        let vertices = vertices_where(order, &|vertex| hubs.binary_search(&(vertex as u32)).is_err());
+        let graph =
+            if hubs.is_empty() { Cow::Borrowed(&**core) } else { Cow::Owned(core.induced(&vertices)) };
+        let weights = tabulate(vertices.len(), |place| weights[vertices[place] as usize]);
+        Self { whole: core, hubs, vertices, hierarchy: Hierarchy::new(graph, weights) }
+    }
+
+    /// The vertex at each position.
+    pub(super) fn order(mut self) -> Result<Vec<u32>> {
+        split(self.whole, Some(self.hierarchy), &mut self.vertices, 1)?;
+        self.vertices.extend(self.hubs);
+        Ok(self.vertices)
+    }
+}
+
+/// Reorders `vertices`, the sorted vertices of the whole graph that `piece` consists of. A leaf needs no hierarchy.
+fn split(whole: &Graph, piece: Option<Hierarchy>, vertices: &mut [u32], seed: u64) -> Result<()> {
+    let Some(piece) = piece.filter(|_| vertices.len() > leaf::LARGEST) else {
+        leaf::order(whole, vertices);
+        return Ok(());
+    };
+    // The first separators decide most of the fill, and have idle threads beside them.
+    let share = whole.len() / vertices.len();
+    let searches = match share {
+        0..3 => 8,
+        3..12 => 4,
+        12..48 => 2,
+        _ => 1,
+    };
+    let mut random = Random(seed);
+    let Some(parts) = separator::find(&piece, searches, random.next()) else {
+        // Cliques end here.
+        rearrange(vertices, &[approximate_minimum_degree(&piece.levels[0].graph)?]);
+        return Ok(());
+    };
+    let members = [0, 1, SEPARATOR].map(|part| vertices_where(parts.len(), &|vertex| parts[vertex] == part));
+    rearrange(vertices, &members);
+    let (left_vertices, rest) = vertices.split_at_mut(members[0].len());
+    let right_vertices = &mut rest[..members[1].len()];
+    let restrict = |side: &[u32]| (side.len() > leaf::LARGEST).then(|| piece.restricted(side, share < 6));
+    let (left, right) = rayon::join(|| restrict(&members[0]), || restrict(&members[1]));
+    drop((piece, members, parts));
+    let seeds = [random.next(), random.next()];
+    let (left, right) = rayon::join(
+        || split(whole, left, left_vertices, seeds[0]),
+        || split(whole, right, right_vertices, seeds[1]),
+    );
+    left.and(right)
+}
+
+/// Puts the vertices in the order of these lists of their places.
+fn rearrange(vertices: &mut [u32], lists: &[Vec<u32>]) {
+    let (given, mut done) = (tabulate(vertices.len(), |place| vertices[place]), 0);
+    for list in lists {
+        for_parts(&mut vertices[done..][..list.len()], &|first, part| {
+            part.iter_mut().zip(&list[first..]).for_each(|(own, &place)| *own = given[place as usize]);
         });
-        rearrange(vertices, &members.concat());
-        let (left, right) = rayon::join(|| piece.induced(&members[0]), || piece.induced(&members[1]));
-        drop(piece);
-        let (left_vertices, rest) = vertices.split_at_mut(left.len());
-        let (right_vertices, seeds) = (&mut rest[..right.len()], [random.next(), random.next()]);
-        let (left, right) = rayon::join(
-            || self.split(left, left_vertices, seeds[0]),
-            || self.split(right, right_vertices, seeds[1]),
-        );
-        left.and(right)
+        done += list.len();
     }
-}
-
-fn rearrange(vertices: &mut [u32], order: &[u32]) {
-    let moved: Vec<u32> = order.iter().map(|&vertex| vertices[vertex as usize]).collect();
-    vertices.copy_from_slice(&moved);
-}
-
-/// Two sides with nothing between them, if the graph is not connected.
-fn components(graph: &Graph) -> Option<Vec<u8>> {
-    let (mut parts, mut sizes, mut stack) = (vec![SEPARATOR; graph.len()], [0_usize; 2], Vec::new());
-    for start in 0..graph.len() {
-        if parts[start] != SEPARATOR {
-            continue;
-        }
-        let side = u8::from(sizes[1] < sizes[0]);
-        parts[start] = side;
-        stack.push(start);
-        while let Some(vertex) = stack.pop() {
-            sizes[side as usize] += 1;
-            for other in graph.around(vertex) {
-                if parts[other] == SEPARATOR {
-                    parts[other] = side;
-                    stack.push(other);
-                }
-            }
-        }
-    }
-    (sizes[1] > 0).then_some(parts)
 }

@@ -3,14 +3,21 @@
 mod coarsen;
 mod cut;
 mod dissection;
+mod hierarchy;
 mod leaf;
+mod matching;
+mod queue;
 mod random;
+mod reduce;
 mod separator;
 
 use cudirect_faer::Pattern;
+use dissection::Dissection;
+use reduce::{Peeling, Reduced};
 
 use crate::elimination::Elimination;
 use crate::graph::Graph;
+use crate::parallel::in_pool;
 use crate::supernodes::{LEVEL_COST, Supernodes};
 use crate::{Error, Result};
 
@@ -23,11 +30,22 @@ pub type Eliminate<'a> = &'a (dyn Fn(Vec<u32>) -> Elimination + Sync);
 /// Multilevel nested dissection, on rayon's threads.
 pub fn nested_dissection(graph: &Graph) -> Result<Vec<u32>> {
     let _span = tracing::debug_span!("nested dissection").entered();
-    dissection::order(graph)
+    in_pool(|| {
+        let reduced = Reduced::new(graph, Peeling::Shallow);
+        Ok(reduced.expand(Dissection::new(&reduced).order()?))
+    })
 }
 
 /// Approximate minimum degree.
 pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
+    if graph.len() <= SMALL {
+        return approximate_minimum_degree(graph);
+    }
+    let reduced = Reduced::new(graph, Peeling::WithoutFill);
+    Ok(reduced.expand(approximate_minimum_degree(&reduced.core)?))
+}
+
+fn approximate_minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
     cudirect_faer::minimum_degree(Pattern { offsets: &graph.offsets, indices: &graph.neighbours })
         .map_err(|_| Error::OutOfMemory)
 }
@@ -35,17 +53,36 @@ pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
 /// Nested dissection, or minimum degree where that fills less. A solve waits once for each level of the tree, so if
 /// minimum degree's is more than twice as deep, it must also save more entries than the added levels cost.
 pub fn best_elimination(graph: &Graph, eliminate: Eliminate) -> Result<Elimination> {
-    let by = |ordering: fn(&Graph) -> Result<Vec<u32>>| ordering(graph).map(eliminate);
     if graph.len() <= SMALL {
-        return by(minimum_degree);
+        return minimum_degree(graph).map(eliminate);
     }
-    let (dissected, by_degree) = rayon::join(|| by(nested_dissection), || by(minimum_degree));
+    in_pool(|| best_of_both(graph, eliminate))
+}
+
+fn best_of_both(graph: &Graph, eliminate: Eliminate) -> Result<Elimination> {
+    // On a mesh with more edges than this, minimum degree fills more, and its one thread would finish last.
+    const QUICK_EDGES: usize = 50_000;
+    let reduced = Reduced::new(graph, Peeling::Shallow);
+    let (dissection, core) = (Dissection::new(&reduced), &*reduced.core);
+    let whole = |order: Vec<u32>| eliminate(reduced.expand(order));
+    if core.neighbours.len() > 2 * QUICK_EDGES && dissection.hierarchy.is_like_a_mesh() {
+        return dissection.order().map(whole);
+    }
+    // What was peeled fills alike in both, so a small core can decide alone.
+    let is_small = reduced.weights.iter().sum::<u32>() as usize <= graph.len() / 4;
+    let candidate = |order: Vec<u32>| if is_small { Elimination::new(core, &order) } else { whole(order) };
+    let (dissected, by_degree) =
+        rayon::join(|| dissection.order().map(candidate), || approximate_minimum_degree(core).map(candidate));
     let (dissected, by_degree) = (dissected?, by_degree?);
-    let levels =
-        |elimination| u64::from(Supernodes::new(elimination, 0).levels().into_iter().max().unwrap_or(0)) + 1;
+    // The levels of a core merge less readily once all else hangs on them.
+    let top = if is_small { 0 } else { SMALL / 2 };
+    let levels = |elimination| {
+        u64::from(Supernodes::new(elimination, top).levels().into_iter().max().unwrap_or(0)) + 1
+    };
     let added_levels = || levels(&by_degree).saturating_sub(2 * levels(&dissected));
     let saved = dissected.entries().saturating_sub(by_degree.entries());
-    Ok(if saved > 0 && saved > LEVEL_COST * added_levels() { by_degree } else { dissected })
+    let best = if saved > 0 && saved > LEVEL_COST * added_levels() { by_degree } else { dissected };
+    Ok(if is_small { whole(best.permutation) } else { best })
 }
 
 /// For a processor, which needs no shallow tree and factors slowly: minimum degree, unless its factorisation would

@@ -15,10 +15,4 @@ impl Random {
     pub(super) fn below(&mut self, limit: usize) -> usize {
         (((self.next() >> 32) * limit as u64) >> 32) as usize
     }
-
-    pub(super) fn shuffle(&mut self, values: &mut [u32]) {
-        for last in (1..values.len()).rev() {
-            values.swap(last, self.below(last + 1));
-        }
-    }
 }

@@ -1,21 +1,40 @@
-//! The multilevel search for a separator: coarsen, cut the small graph, and improve on the way back.
+//! The multilevel search for a separator: cut the coarsest graph, and improve the cut on each finer one.
 
 use rayon::prelude::*;
 
-use super::coarsen::{Coarse, Weighted};
-use super::cut::{Cut, SEPARATOR};
+use super::cut::{Cut, Moves, SEPARATOR};
+use super::hierarchy::{Hierarchy, Level};
 use super::random::Random;
-use crate::graph::Graph;
 
 /// The part of each vertex in the best of several searches; `None` if even that is poor.
-pub(super) fn find(graph: &Graph, searches: usize, seed: u64) -> Option<Vec<u8>> {
-    let ones = vec![1; graph.len()];
+pub(super) fn find(Hierarchy { levels }: &Hierarchy, searches: usize, seed: u64) -> Option<Vec<u8>> {
+    let (coarsest, finer) = levels.split_last().expect("there is a finest level");
+    if let Some(parts) = components(coarsest) {
+        return Some(
+            finer.iter().rev().fold(parts, |parts, fine| {
+                fine.coarser.iter().map(|&vertex| parts[vertex as usize]).collect()
+            }),
+        );
+    }
+    let starts = if levels[0].graph.len() > 2000 { 2 + usize::from(searches == 1) } else { 1 };
     let search = |index: usize| {
-        let mut search =
-            Search { random: Random(seed ^ index as u64), shuffled: index != 1, total: graph.len() };
-        search.cut(Weighted { graph, vertices: &ones, edges: &[] })
+        let (mut random, mut moves) = (Random(seed ^ index as u64), Moves::new(levels[0].graph.len()));
+        // Searches that start on different levels end in different places.
+        let first = finer.len() - (index % 2).min(finer.len());
+        let grown = (0..starts).map(|_| {
+            let mut cut = grow(&levels[first], &mut random);
+            cut.improve(&levels[first], &mut moves);
+            cut
+        });
+        let mut cut = cheapest(grown).expect("there is a start");
+        for fine in finer[..first].iter().rev() {
+            cut.project(fine);
+            cut.improve(fine, &mut moves);
+        }
+        cut
     };
-    let cuts: Vec<Cut> = (0..searches).into_par_iter().map(search).collect();
+    let cuts: Vec<Cut> =
+        if searches == 1 { vec![search(0)] } else { (0..searches).into_par_iter().map(search).collect() };
     cheapest(cuts).filter(Cut::is_worthwhile).map(|cut| cut.parts)
 }
 
@@ -23,59 +42,47 @@ fn cheapest(cuts: impl IntoIterator<Item = Cut>) -> Option<Cut> {
     cuts.into_iter().min_by(|a, b| a.cost().total_cmp(&b.cost()))
 }
 
-struct Search {
-    random: Random,
-    shuffled: bool,
-    /// The sum of the vertex weights, at every level.
-    total: usize,
-}
-
-impl Search {
-    fn cut(&mut self, fine: Weighted) -> Cut {
-        let smallest = (self.total / 8).clamp(30, 100);
-        if fine.graph.len() > smallest {
-            let heaviest = (2 * self.total / smallest) as u32;
-            let coarse = Coarse::new(fine, heaviest, self.shuffled.then_some(&mut self.random));
-            // Around a hub few vertices find a partner, and more levels would not help.
-            if coarse.weighted().graph.len() < fine.graph.len() - fine.graph.len() / 10 {
-                let parts = self.cut(coarse.weighted()).parts;
-                let mut cut = Cut::new(fine, coarse.of_fine.iter().map(|&v| parts[v as usize]).collect());
-                cut.improve(fine);
-                return cut;
+/// Grows side 0 breadth first from a random vertex of a connected graph, with its rim as the separator.
+fn grow(level: &Level, random: &mut Random) -> Cut {
+    let (order, start) = (level.graph.len(), random.below(level.graph.len()));
+    let (mut parts, mut reached) = (vec![1; order], Vec::with_capacity(order));
+    let (mut inside, mut outside) = (0, level.weights.iter().sum::<u32>() - level.weights[start]);
+    reached.push(start);
+    for next in 0..order {
+        let Some(&vertex) = reached.get(next).filter(|_| inside < outside) else { break };
+        parts[vertex] = 0;
+        inside += level.weights[vertex];
+        for other in level.graph.around(vertex) {
+            if parts[other] == 1 {
+                parts[other] = SEPARATOR;
+                outside -= level.weights[other];
+                reached.push(other);
             }
         }
-        let starts = if self.total > 2000 { 6 } else { 2 };
-        cheapest((0..starts).map(|_| self.grow(fine))).expect("there is a start")
     }
+    Cut::new(level, parts)
+}
 
-    /// Grows side 0 breadth first from a random vertex, with its rim as the separator.
-    fn grow(&mut self, graph: Weighted) -> Cut {
-        let (order, start) = (graph.graph.len(), self.random.below(graph.graph.len()));
-        let (mut parts, mut reached) = (vec![1; order], Vec::new());
-        let mut seeds = (start..order).chain(0..start);
-        let (mut inside, mut outside) = (0, self.total as u32);
-        for next in 0..order {
-            if inside >= outside {
-                break;
-            }
-            if next == reached.len() {
-                let seed = seeds.find(|&seed| parts[seed] == 1).expect("a vertex is left");
-                outside -= graph.vertices[seed];
-                reached.push(seed);
-            }
-            let vertex = reached[next];
-            parts[vertex] = 0;
-            inside += graph.vertices[vertex];
-            for other in graph.graph.around(vertex) {
-                if parts[other] == 1 {
-                    parts[other] = SEPARATOR;
-                    outside -= graph.vertices[other];
-                    reached.push(other);
+/// Two sides with nothing between them, if the graph is not connected.
+fn components(level: &Level) -> Option<Vec<u8>> {
+    let graph = &*level.graph;
+    let (mut parts, mut sizes, mut stack) = (vec![SEPARATOR; graph.len()], [0; 2], Vec::new());
+    for start in 0..graph.len() {
+        if parts[start] != SEPARATOR {
+            continue;
+        }
+        let side = u8::from(sizes[1] < sizes[0]);
+        parts[start] = side;
+        stack.push(start);
+        while let Some(vertex) = stack.pop() {
+            sizes[side as usize] += level.weights[vertex];
+            for other in graph.around(vertex) {
+                if parts[other] == SEPARATOR {
+                    parts[other] = side;
+                    stack.push(other);
                 }
             }
         }
-        let mut cut = Cut::new(graph, parts);
-        cut.improve(graph);
-        cut
     }
+    (sizes[1] > 0).then_some(parts)
 }

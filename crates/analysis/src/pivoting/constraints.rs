@@ -5,6 +5,7 @@
 //! pressure of each subdomain, whose constant would be undetermined (de Niet and Wubs' ordering of F-matrices).
 
 use crate::graph::{Graph, NONE, inverse, representative};
+use crate::parallel::tabulate;
 
 /// So many constraints may be left without an unknown of their own. They go last.
 const MOST_LEFT_OVER: usize = 8;
@@ -19,6 +20,12 @@ pub(super) struct Constraints {
 impl Constraints {
     /// `None` if the unknowns do not suffice for the constraints.
     pub(super) fn new(is_constraint: Vec<bool>, involved: Graph) -> Option<Self> {
+        // A constraint that no unknown involves is left over in any order.
+        let mut is_left = is_constraint.clone();
+        involved.neighbours.iter().for_each(|&constraint| is_left[constraint as usize] = false);
+        if is_left.into_iter().filter(|&is_left| is_left).count() > MOST_LEFT_OVER {
+            return None;
+        }
         let natural: Vec<u32> = (0..involved.len() as u32).collect();
         let constraints = Self { is_constraint, involved };
         let left_over = constraints.times(&natural).into_iter().filter(|&time| time == NONE).count();
@@ -28,13 +35,20 @@ impl Constraints {
     /// Moves each constraint that comes too early to just after the unknown that it waits for.
     pub(super) fn arrange(&self, order: &mut [u32]) {
         let times = self.times(order);
-        let mut timed: Vec<(u32, bool, u32)> = order
-            .iter()
-            .map(|&vertex| (times[vertex as usize], self.is_constraint[vertex as usize], vertex))
-            .collect();
-        // Most vertices are in order already, which the stable sort profits from.
-        timed.sort_by_key(|&(time, waits, _)| (time, waits));
-        order.iter_mut().zip(timed).for_each(|(place, (.., vertex))| *place = vertex);
+        // Each vertex that stays is alone at its time, so only those that move need sorting.
+        let mut waiting = Vec::new();
+        let mut staying = Vec::with_capacity(order.len());
+        for (place, &vertex) in (0..).zip(&*order) {
+            if times[vertex as usize] == place { &mut staying } else { &mut waiting }
+                .push((times[vertex as usize], vertex));
+        }
+        waiting.sort_by_key(|&(time, _)| time);
+        let (mut waiting, mut staying) = (waiting.into_iter().peekable(), staying.into_iter().peekable());
+        for place in order {
+            let is_due = |&(time, _): &(u32, u32)| staying.peek().is_none_or(|next| time < next.0);
+            *place =
+                waiting.next_if(is_due).or_else(|| staying.next()).expect("each vertex is in one list").1;
+        }
     }
 
     /// For each vertex, the place in `order` at which it can be eliminated, or `NONE` if it is left over.
@@ -44,11 +58,8 @@ impl Constraints {
         let (places, ground) = (inverse(order), order.len() as u32);
         let place = |vertex: u32| places.get(vertex as usize).copied().unwrap_or(ground);
         let mut sets: Vec<u32> = (0..=ground).collect();
-        let mut times: Vec<u32> = places
-            .iter()
-            .zip(&self.is_constraint)
-            .map(|(&place, &waits)| if waits { NONE } else { place })
-            .collect();
+        let mut times =
+            tabulate(order.len(), |vertex| if self.is_constraint[vertex] { NONE } else { places[vertex] });
         for (now, &unknown) in (0..).zip(order) {
             let involved = self.involved.around(unknown as usize);
             let alone = (involved.len() == 1).then_some(ground);

@@ -4,8 +4,10 @@
 //! each other, they are a pair that shares a tile, or one is a constraint that waits for its neighbours. What is left
 //! of an unsymmetric matrix has its rows permuted.
 
+mod assignment;
 mod constraints;
 mod delay;
+mod paths;
 mod scaled;
 #[cfg(test)]
 mod tests;
@@ -13,14 +15,15 @@ mod weighted;
 
 use cudirect_faer::{Compressed, Pattern};
 
+use assignment::Matching;
 use constraints::Constraints;
 pub use delay::FailedPivot;
 pub use scaled::{DOMINANCE, Exponents};
 use scaled::{LARGE, Scaled, strong_diagonal};
-use weighted::Matching;
 
 use crate::elimination::Elimination;
 use crate::graph::{Graph, NONE};
+use crate::parallel::tabulate;
 
 /// A vertex is a column and the row that goes with it.
 #[derive(Clone, PartialEq)]
@@ -58,12 +61,13 @@ impl Pivoting {
         let Matching { mut column_of, rows, columns } = Matching::new(a, symmetric);
         pivoting.has_structural_rank = complete(&mut column_of);
         let scaled = Scaled { a, rows: &rows, columns: &columns, symmetric };
-        let is_weak: Vec<bool> = (0..rows.len()).map(|i| scaled.size(i, i) < LARGE).collect();
+        let diagonal = tabulate(rows.len(), |i| scaled.size(i, i));
+        let is_weak = tabulate(rows.len(), |i| diagonal[i] < LARGE);
         if !only_pairs && pivoting.has_structural_rank && is_weak.contains(&true) {
             pivoting.constraints = scaled.constraints(is_weak.clone());
         }
         if pivoting.constraints.is_none() {
-            for_each_cycle(&column_of, |cycle| pivoting.split_cycle(cycle, &scaled, &is_weak));
+            for_each_cycle(&column_of, |cycle| pivoting.split_cycle(cycle, &scaled, &diagonal));
         }
         (pivoting, scaled.exponents())
     }
@@ -95,11 +99,10 @@ impl Pivoting {
 
     /// The graph of the lower triangle, or that of the permuted pattern plus its transpose.
     pub fn graph(&self, a: Pattern) -> Graph {
-        if self.symmetric || !self.permutes_rows() && is_symmetric(a) {
-            return Graph::from_triangle(a.offsets, a.indices, false);
+        match self.symmetric {
+            true => Graph::from_triangle(a.offsets, a.indices, false),
+            false => Graph::from_rows(a.order(), &|vertex| &a.indices[a.row(self.rows[vertex] as usize)]),
         }
-        let row = |vertex: usize| a.indices[a.row(self.rows[vertex] as usize)].iter();
-        Graph::from_edges(a.order(), (0..a.order()).flat_map(|i| row(i).map(move |&j| (i as u32, j))))
     }
 
     /// The graph with one vertex for each pair, and a member of each of its vertices.
@@ -109,15 +112,17 @@ impl Pivoting {
         for (index, &leader) in (0..).zip(&leaders) {
             self.with_partner(leader as usize).for_each(|member| merged[member] = index);
         }
-        let merged = &merged;
-        let lower = |i: usize| graph.around(i).filter(move |&j| j < i).map(move |j| (merged[i], merged[j]));
-        (Graph::from_edges(leaders.len(), (0..graph.len()).flat_map(lower)), leaders)
+        let list = |index: usize, list: &mut Vec<u32>| {
+            let members = self.with_partner(leaders[index] as usize);
+            members.for_each(|member| list.extend(graph.around(member).map(|other| merged[other])));
+        };
+        (Graph::from_lists(leaders.len(), &list), leaders)
     }
 
     /// The elimination in this order, once pairs are joined and constraints have waited. It may list one member of a
     /// pair only.
     pub fn eliminate(&self, graph: &Graph, order: &[u32]) -> Elimination {
-        let mut order = self.join_pairs(order);
+        let mut order = if self.has_pairs() { self.join_pairs(order) } else { order.to_vec() };
         if let Some(constraints) = self.constraints.as_ref().filter(|_| !self.has_pairs()) {
             constraints.arrange(&mut order);
         }
@@ -143,39 +148,30 @@ impl Pivoting {
         [vertex].into_iter().chain((partner != NONE).then_some(partner as usize))
     }
 
-    /// In a cycle of the matching, each row is matched with the column that follows it.
-    fn split_cycle(&mut self, cycle: &mut [usize], scaled: &Scaled, is_weak: &[bool]) {
-        if !cycle.iter().any(|&vertex| is_weak[vertex]) {
+    /// In a cycle of the matching, each row is matched with the column that follows it. `diagonal` has the sizes.
+    fn split_cycle(&mut self, cycle: &mut [usize], scaled: &Scaled, diagonal: &[f64]) {
+        let is_weak = |vertex: usize| diagonal[vertex] < LARGE;
+        if !cycle.iter().any(|&vertex| is_weak(vertex)) {
             return;
         }
         if cycle.len() % 2 == 1 {
             // The strongest diagonal is the one left without a partner.
-            let diagonal = |place: usize| scaled.size(cycle[place], cycle[place]);
-            let strongest = (0..cycle.len()).max_by(|&a, &b| diagonal(a).total_cmp(&diagonal(b)));
+            let strongest =
+                (0..cycle.len()).max_by(|&a, &b| diagonal[cycle[a]].total_cmp(&diagonal[cycle[b]]));
             cycle.rotate_left(strongest.unwrap_or(0) + 1);
         }
         let serves = |members: &[usize]| match *members {
             [i, j] => scaled.size(j, i) >= LARGE,
-            _ => !is_weak[members[0]],
+            _ => !is_weak(members[0]),
         };
         if self.symmetric || cycle.chunks(2).all(serves) {
-            for pair in cycle.chunks_exact(2).filter(|pair| is_weak[pair[0]] || is_weak[pair[1]]) {
+            for pair in cycle.chunks_exact(2).filter(|pair| is_weak(pair[0]) || is_weak(pair[1])) {
                 (self.partners[pair[0]], self.partners[pair[1]]) = (pair[1] as u32, pair[0] as u32);
             }
         } else {
             (0..cycle.len()).for_each(|k| self.rows[cycle[(k + 1) % cycle.len()]] = cycle[k] as u32);
         }
     }
-}
-
-/// Read row by row, a symmetric pattern meets the entries of each column in the order of that column's row.
-fn is_symmetric(a: Pattern) -> bool {
-    let mut unread: Vec<_> = (0..a.order()).map(|row| a.row(row)).collect();
-    (0..a.order()).all(|i| {
-        a.indices[a.row(i)]
-            .iter()
-            .all(|&j| unread[j as usize].next().is_some_and(|k| a.indices[k] as usize == i))
-    })
 }
 
 /// Gives the unmatched rows the free columns. Returns whether there were none.

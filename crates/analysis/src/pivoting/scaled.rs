@@ -1,10 +1,14 @@
 //! The sizes of a matrix's entries under a scaling, and the scaling that a strong diagonal gives without a matching.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use cudirect_faer::Compressed;
 
 use super::constraints::Constraints;
 use super::weighted::exponent;
 use crate::graph::Graph;
+use crate::parallel::{map_parts, tabulate};
 
 /// A diagonal is strong if no entry exceeds the geometric mean of its two diagonal entries by more than this.
 pub const DOMINANCE: f64 = 8.0;
@@ -38,39 +42,46 @@ impl Scaled<'_> {
 
     /// The weak vertices as constraints on the strong ones that they are coupled with by large entries.
     pub(super) fn constraints(&self, is_weak: Vec<bool>) -> Option<Constraints> {
-        let mut involved = Graph::with_capacity(is_weak.len(), 0);
-        for (i, &weak) in is_weak.iter().enumerate() {
+        let involved = Graph::from_lists(is_weak.len(), &|i, list| {
             let is_large = |j: usize| self.size(i, j).min(self.size(j, i)) >= LARGE;
             let columns = self.a.pattern.indices[self.a.pattern.row(i)].iter();
-            involved
-                .neighbours
-                .extend(columns.filter(|&&j| !weak && is_weak[j as usize] && is_large(j as usize)));
-            involved.end_vertex();
-        }
+            list.extend(columns.filter(|&&j| !is_weak[i] && is_weak[j as usize] && is_large(j as usize)));
+        });
         Constraints::new(is_weak, involved)
     }
 }
 
 fn entry(a: Compressed<f64>, i: usize, j: usize) -> f64 {
-    let row = a.pattern.row(i);
-    a.pattern.indices[row.clone()].binary_search(&(j as u32)).map_or(0.0, |place| a.values[row.start + place])
+    a.pattern.find(i, j).map_or(0.0, |place| a.values[place])
 }
 
 /// If the diagonal is strong but for a block of zeros: the scaling that brings it near 1, and with it the largest entry
 /// of each row and column of that block; and whether each vertex is in the block.
 pub(super) fn strong_diagonal(a: Compressed<f64>) -> Option<(Exponents, Vec<bool>)> {
-    let roots: Vec<f64> = (0..a.pattern.order()).map(|i| entry(a, i, i).abs().sqrt()).collect();
-    let (mut rows, mut columns) = (roots.clone(), roots.clone());
-    for (i, k) in (0..roots.len()).flat_map(|i| a.pattern.row(i).map(move |k| (i, k))) {
+    let roots = tabulate(a.pattern.order(), |i| entry(a, i, i).abs().sqrt());
+    // The bits of numbers that are not negative are in the order of those numbers.
+    let sizes =
+        || Vec::from_iter(tabulate(roots.len(), |i| roots[i].to_bits()).into_iter().map(AtomicU64::new));
+    let (rows, columns) = (sizes(), sizes());
+    let is_strong = |i: usize, k: usize| {
         let (j, size) = (a.pattern.indices[k] as usize, a.values[k].abs());
         match (roots[i] == 0.0, roots[j] == 0.0) {
-            (true, false) => rows[i] = rows[i].max(size / roots[j]),
-            (false, true) => columns[j] = columns[j].max(size / roots[i]),
-            _ if size <= DOMINANCE * roots[i] * roots[j] => {}
-            _ => return None,
-        }
+            (true, false) => rows[i].fetch_max((size / roots[j]).to_bits(), Relaxed),
+            (false, true) => columns[j].fetch_max((size / roots[i]).to_bits(), Relaxed),
+            _ => return size <= DOMINANCE * roots[i] * roots[j],
+        };
+        true
+    };
+    if map_parts(roots.len(), &|mut part| part.all(|i| a.pattern.row(i).all(|k| is_strong(i, k))))
+        .contains(&false)
+    {
+        return None;
     }
-    let exponents =
-        |sizes: Vec<f64>| sizes.into_iter().map(|size| Some(-exponent(size)?)).collect::<Option<_>>();
-    Some(([exponents(rows)?, exponents(columns)?], roots.iter().map(|&root| root == 0.0).collect()))
+    let exponents = |sizes: Vec<AtomicU64>| {
+        let of = |i: usize| {
+            exponent(f64::from_bits(sizes[i].load(Relaxed))).map_or(i32::MIN, |exponent| -exponent)
+        };
+        Some(tabulate(sizes.len(), of)).filter(|exponents| !exponents.contains(&i32::MIN))
+    };
+    Some(([exponents(rows)?, exponents(columns)?], tabulate(roots.len(), |i| roots[i] == 0.0)))
 }

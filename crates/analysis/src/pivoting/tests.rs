@@ -4,7 +4,8 @@ use cudirect_faer::{Compressed, Pattern, TILE};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::weighted::{Matching, exponent};
+use super::assignment::Matching;
+use super::weighted::exponent;
 use super::*;
 use crate::{Tree, inverse, minimum_degree};
 
