@@ -9,7 +9,6 @@ use super::factors::Factors;
 use super::options::Options;
 use super::ordering::Orderer;
 use super::symbolic::{FACTOR_MEMORY, Symbolic};
-use super::system::check_both_triangles;
 use crate::amg::AlgebraicMultigrid;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, Result};
@@ -47,10 +46,9 @@ impl<T: Real> Analysis<T> {
             return Err(Error::InvalidArgument(
                 "only Cholesky, LDLT and LU have an analysis of their own".to_owned(),
             ));
-        } else if method.properties().symmetric && !symmetric && options.triangle.is_none() {
-            check_both_triangles(a)?;
         }
-        let symbolic = analyse(options, &Orderer::default(), a)?;
+        let needs_both = method.properties().symmetric && !symmetric && options.triangle.is_none();
+        let symbolic = analyse(options, &Orderer::default(), a, needs_both)?;
         Ok(Self { options: options.clone(), symbolic, pattern: a.pattern.clone(), precision: PhantomData })
     }
 

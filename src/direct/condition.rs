@@ -1,7 +1,9 @@
 //! Estimates the condition number from the factors, and refuses what is singular in effect.
 
 use super::engine::Engine;
+use super::rows::{self, ROWS_HEADER};
 use super::scaling::Scaled;
+use super::tally::{Scratch, Tally};
 use crate::backend::cuda::{Grid, kernels};
 use crate::backend::{Target, cpu};
 use crate::csr::describe;
@@ -10,11 +12,10 @@ use crate::real::{Real, max_or_nan};
 use crate::vector::{Map, Vector};
 
 kernels! {
-    source!("condition.cu"), [real = T];
-    fn keep_signs(n: usize, x: &Out<T>, least: f64);
+    source!("condition.cu", ROWS_HEADER), [real = T];
     fn scaled_product(
-        n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, rows: &In<T>, columns: &In<T>, x: &In<T>,
-        y: &Out<T>,
+        n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, rows: &In<T>, columns: &In<T>,
+        x: &In<T>, y: &Out<T>,
     );
 }
 
@@ -52,12 +53,12 @@ pub(super) fn estimate<T: Real>(
     engine: &mut dyn Engine<T>,
     s: Scaled<T>,
     symmetric: bool,
-    [column, recovered]: [&mut Vector<T>; 2],
+    Scratch { vectors: [column, recovered], tally }: &mut Scratch<T>,
 ) -> Result<Estimate> {
     if column.is_empty() {
         return Ok(Estimate { inverse_norms: [1.0; 2], lost: 0.0, rejection: None });
     }
-    let by_columns = inverse_norm(engine, false, column, recovered)?;
+    let by_columns = inverse_norm(engine, false, [column, recovered], tally)?;
     let rejected = |why| Estimate { inverse_norms: [by_columns; 2], lost: 1.0, rejection: Some(why) };
     if !by_columns.is_finite() {
         return Ok(rejected(Rejection::Overflow));
@@ -68,7 +69,9 @@ pub(super) fn estimate<T: Real>(
     multiply(recovered, s, column)?;
     engine.solve(recovered, false)?;
     recovered.axpy(-T::one(), column)?;
-    let (lost, size) = (recovered.norm1()?, column.norm1()?);
+    tally.note(0, recovered)?;
+    tally.note(1, column)?;
+    let [lost, size] = tally.read()?.map(|norms| norms.sum);
     if !(s.scaling.norm * by_columns * engine.epsilon() < 1.0 && lost < 0.5 * size) {
         multiply(recovered, s, column)?;
         return Ok(rejected(Rejection::of_vector(
@@ -76,7 +79,8 @@ pub(super) fn estimate<T: Real>(
             engine.epsilon(),
         )));
     }
-    let by_rows = if symmetric { by_columns } else { inverse_norm(engine, true, column, recovered)? };
+    let by_rows =
+        if symmetric { by_columns } else { inverse_norm(engine, true, [column, recovered], tally)? };
     let rejection = (!by_rows.is_finite()).then_some(Rejection::Overflow);
     Ok(Estimate { inverse_norms: [by_columns, by_rows], lost: lost / size, rejection })
 }
@@ -86,44 +90,39 @@ pub(super) fn estimate<T: Real>(
 fn inverse_norm<T: Real>(
     engine: &mut dyn Engine<T>,
     transposed: bool,
-    column: &mut Vector<T>,
-    gradient: &mut Vector<T>,
+    [column, gradient]: [&mut Vector<T>; 2],
+    tally: &mut Tally,
 ) -> Result<f64> {
-    let (mut largest, mut round) = (0.0, 0);
-    column.map(Map::Probe)?;
-    loop {
-        let before = column.norm1()?;
+    const MOST_ROUNDS: usize = 5;
+    // A round's slots: what its right-hand side was made of, its column, and its gradient.
+    let mut enqueue = |tally: &mut Tally, first: usize, steepest: Option<usize>| {
+        match steepest {
+            None => column.map(Map::Probe).and_then(|()| tally.note(first, column)),
+            Some(_) => tally.note_with_signs(first, gradient, (column, steepest)),
+        }?;
         engine.solve(column, transposed)?;
-        largest = max_or_nan(largest, column.norm1()? / before);
-
-        gradient.copy_from(column)?;
-        keep_signs(gradient, 0.0)?;
+        tally.note_with_signs(first + 1, column, (gradient, None))?;
         engine.solve(gradient, !transposed)?;
+        tally.note(first + 2, gradient)
+    };
+    // The first round never ends the search, and so needs no wait.
+    enqueue(tally, 0, None)?;
+    let (mut largest, mut round) = (0.0, 1);
+    loop {
+        enqueue(tally, 3, Some(if round == 1 { 2 } else { 5 }))?;
+        let [start, first_column, first_gradient, signs, column, gradient] = tally.read()?;
+        if !first_gradient.largest.is_finite() {
+            return Ok(first_gradient.largest);
+        }
+        largest =
+            [first_column.sum / start.sum, column.sum / signs.kept].into_iter().fold(largest, max_or_nan);
         // Some column has at least this sum.
-        let steepest = gradient.norm_inf()?;
-        let best = max_or_nan(largest, steepest);
-        if !best.is_finite() || round == 4 || round > 0 && steepest <= 1.5 * largest {
+        let best = max_or_nan(largest, gradient.largest);
+        round += 1;
+        if !best.is_finite() || round == MOST_ROUNDS || gradient.largest <= 1.5 * largest {
             return Ok(best);
         }
-        column.copy_from(gradient)?;
-        keep_signs(column, steepest)?;
-        round += 1;
     }
-}
-
-/// Sets the entries of at least this size to their signs, and the others to 0.
-fn keep_signs<T: Real>(x: &mut Vector<T>, least: f64) -> Result<()> {
-    match x.handle().clone().enter()? {
-        Target::Cpu(_) => {
-            let sign = |_, value: T| if value.widen().abs() >= least { value.signum() } else { T::zero() };
-            cpu::map(x.buffer.host_mut(), 1, sign);
-        }
-        // SAFETY: `x` is passed with its length.
-        Target::Cuda(call) => unsafe {
-            kernel::keep_signs(&call, Grid::Threads(x.len()), x.len(), &call.write(&mut x.buffer), least)?;
-        },
-    }
-    Ok(())
 }
 
 /// `y = S x`, summed in twice the precision of f64.
@@ -140,14 +139,15 @@ pub(super) fn multiply<T: Real>(y: &mut Vector<T>, s: Scaled<T>, x: &Vector<T>) 
             });
         }
         Target::Cuda(call) => {
-            let (_, (offsets, indices, values)) = describe(&call, s.a);
+            let (team, (_, (offsets, indices, values))) = (rows::team(&s.a.pattern, 4), describe(&call, s.a));
             let ([rows, columns, x], y) = (inputs.map(|input| call.read(input)), call.write(&mut y.buffer));
             // SAFETY: the matrix is valid, and every vector has its order.
             unsafe {
                 kernel::scaled_product(
                     &call,
-                    Grid::Threads(n),
+                    Grid::Threads(n * team as usize),
                     n,
+                    team,
                     &offsets,
                     &indices,
                     &values,

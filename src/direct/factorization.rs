@@ -14,7 +14,7 @@ use super::refinement::Refinement;
 use super::residual::SIZES;
 use super::scaled::{SECOND_OPINION, ScaledFactors, Source};
 use super::symbolic::{Matched, Symbolic};
-use super::system::System;
+use super::system::{HostPattern, System};
 use crate::control::Report;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
@@ -62,16 +62,16 @@ impl<T: Real> Factorization<T> {
         let mut refiner = Refiner::new(System::new(a, options.triangle)?)?;
         let anchored = Anchored::new(a, &mut refiner.system.a)?;
         let held = refiner.system.held_bytes(!properties.symmetric);
-        let (whole, scratch) = refiner.lend();
+        let (whole, mut scratch) = refiner.lend();
         // A null space that was declared after the analysis may have added to the diagonal.
         let known =
             known.filter(|known| known.matched.as_ref().is_none_or(|matched| matched.entries == whole.nnz()));
         let analyse = || match properties.definite {
-            true => analyse(options, orderer, a),
-            false => analyse_copy(options, orderer, a, whole, held),
+            true => analyse(options, orderer, a, false),
+            false => analyse_copy(options, orderer, a, (whole, held), false),
         };
         let scaled =
-            ScaledFactors::new(options, whole, Source { orderer, known, analyse: &analyse }, scratch)?;
+            ScaledFactors::new(options, whole, Source { orderer, known, analyse: &analyse }, &mut scratch)?;
         let (options, inverse) = (options.clone(), room_for_inverse(options, &scaled)?);
         let mut factors = Self {
             options,
@@ -95,19 +95,19 @@ impl<T: Real> Factorization<T> {
         self.inverse_is_accurate = false;
         self.refiner.system.copy_values(a)?;
         self.anchored = Anchored::new(a, &mut self.refiner.system.a)?;
-        let (whole, scratch) = self.refiner.lend();
-        self.scaled.refactor(whole, scratch)?;
+        let (whole, mut scratch) = self.refiner.lend();
+        self.scaled.refactor(whole, &mut scratch)?;
         self.complete(a)
     }
 
     pub(super) fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>, transposed: bool) -> Result<Report> {
         let (part, compatible) = (self.split(b, transposed)?, self.compatible.take());
         let b = compatible.as_ref().unwrap_or(b);
-        let reports = self
-            .escalate(transposed, part.as_slice(), &mut |refiner, solver| Ok(vec![refiner.run(solver, b)?]));
+        let reports =
+            self.escalate(transposed, part.as_slice(), &mut |refiner, solver| refiner.run(solver, b));
         self.compatible = compatible;
         let report = reports?.remove(0);
-        x.copy_from(&self.refiner.best)?;
+        x.copy_from(&self.refiner.own.best)?;
         Ok(report)
     }
 
@@ -174,7 +174,7 @@ impl<T: Real> Factorization<T> {
     }
 
     pub(super) fn unknowns(&self) -> usize {
-        self.refiner.best.len()
+        self.refiner.own.best.len()
     }
 
     pub(super) fn method(&self) -> DirectMethod {
@@ -203,7 +203,7 @@ impl<T: Real> Factorization<T> {
             // It may lose a quarter of the digits that triangular solves keep.
             self.inverse_is_accurate = self.refiner.probe(&self.scaled, inverse)? <= T::EPSILON.powf(0.75);
         }
-        self.compatible = self.anchored.as_ref().map(|_| self.refiner.best.try_clone()).transpose()?;
+        self.compatible = self.anchored.as_ref().map(|_| self.refiner.own.best.try_clone()).transpose()?;
         if self.anchored.is_some() {
             self.refiner.system.copy_values(a)?;
         }
@@ -281,15 +281,23 @@ impl<T: Real> Factorization<T> {
     }
 }
 
-/// The analysis of a multifrontal method, for the matrix as the user gives it.
-pub(super) fn analyse<T: Real>(options: &Options, orderer: &Orderer, a: &CsrMatrix<T>) -> Result<Symbolic> {
+/// The analysis of a multifrontal method, for the matrix as the user gives it. With `needs_both`, a pattern that is one
+/// triangle is refused.
+pub(super) fn analyse<T: Real>(
+    options: &Options,
+    orderer: &Orderer,
+    a: &CsrMatrix<T>,
+    needs_both: bool,
+) -> Result<Symbolic> {
     let properties = options.method()?.properties();
     if properties.definite {
-        return Symbolic::definite(options, orderer, a, vector_bytes(a, 0));
+        let pattern = HostPattern::of(a, false)?;
+        needs_both.then(|| pattern.check_both_triangles()).transpose()?;
+        return Symbolic::definite(options, orderer, a, pattern, vector_bytes(a, 0));
     }
     let mut system = System::new(a, options.triangle)?;
     a.null_space().map(|space| system.a.anchor(space)).transpose()?;
-    analyse_copy(options, orderer, a, &system.a, system.held_bytes(!properties.symmetric))
+    analyse_copy(options, orderer, a, (&system.a, system.held_bytes(!properties.symmetric)), needs_both)
 }
 
 /// The same for a method that pivots, given the solver's `copy` of `a` and the bytes that it holds.
@@ -297,17 +305,20 @@ fn analyse_copy<T: Real>(
     options: &Options,
     orderer: &Orderer,
     a: &CsrMatrix<T>,
-    copy: &CsrMatrix<T>,
-    held: u128,
+    (copy, held): (&CsrMatrix<T>, u128),
+    needs_both: bool,
 ) -> Result<Symbolic> {
+    let pattern = HostPattern::of(copy, true)?;
+    needs_both.then(|| pattern.check_both_triangles()).transpose()?;
+    let matched = Matched::new(options, copy, &pattern, false)?;
     // The ladder keeps the two scales of the matching.
-    Symbolic::pivoted(options, orderer, copy, Matched::new(options, copy, false)?, held + vector_bytes(a, 2))
+    Symbolic::pivoted::<T>(options, orderer, pattern, matched, held + vector_bytes(a, 2))
 }
 
 /// The refiner's three vectors and its sizes, the two of the scaling, three for a null space, and so many `more`.
 fn vector_bytes<T: Real>(a: &CsrMatrix<T>, more: u128) -> u128 {
     let vectors = more + if a.null_space().is_some() { 8 } else { 5 };
-    vectors * a.shape().0 as u128 * size_of::<T>() as u128 + 8 * SIZES as u128
+    vectors * a.shape().0 as u128 * size_of::<T>() as u128 + 16 * SIZES as u128
 }
 
 fn room_for_inverse<T: Real>(options: &Options, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {

@@ -4,8 +4,8 @@ use super::condition::{self, Estimate, Rejection};
 use super::engine::{Counts, Engine};
 use super::options::Options;
 use super::probe::{self, Probe};
-use super::scaled::Scratch;
 use super::scaling::Scaled;
+use super::tally::Scratch;
 use crate::error::{Error, Result};
 use crate::real::Real;
 
@@ -33,11 +33,10 @@ impl Judgement {
         engine: &mut dyn Engine<T>,
         s: Scaled<T>,
         options: &Options,
-        [first, second]: Scratch<T>,
+        scratch: &mut Scratch<T>,
     ) -> Result<Self> {
-        let probe = probe::run(engine, s, [first, second])?;
-        let mut estimate =
-            condition::estimate(engine, s, options.method()?.properties().symmetric, [first, second])?;
+        let probe = probe::run(engine, s, scratch)?;
+        let mut estimate = condition::estimate(engine, s, options.method()?.properties().symmetric, scratch)?;
         // Growth can hide a null vector from the estimate, but not from the probe.
         estimate.rejection = estimate.rejection.or(probe.rejection);
         let (counts, epsilon) = (engine.counts()?, engine.epsilon());

@@ -10,9 +10,10 @@ use super::engine::{Empty, Engine};
 use super::judgement::Judgement;
 use super::options::Options;
 use super::ordering::Orderer;
-use super::scaled::Scratch;
 use super::scaling::{Scaled, Scaling};
 use super::symbolic::{Matched, Symbolic};
+use super::system::HostPattern;
+use super::tally::Scratch;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::real::Real;
@@ -60,7 +61,7 @@ impl<T: Real> Ladder<T> {
             trusts_small_pivots: options.nearly_singular,
             settled_for: 0.0,
         };
-        ladder.start_from(&ladder.matched().clone())?;
+        ladder.start_from(&ladder.symbolic.matched.clone().expect("the method pivots"))?;
         Ok(ladder)
     }
 
@@ -70,7 +71,7 @@ impl<T: Real> Ladder<T> {
         Parts { engine, scaling }: Parts<T>,
         a: &CsrMatrix<T>,
         mut is_fresh: bool,
-        [first, second]: Scratch<T>,
+        scratch: &mut Scratch<T>,
     ) -> Result<Judgement> {
         is_fresh &= self.options.signs.is_none();
         let (mut progress, mut best) = (Progress::default(), None::<(Judgement, Symbolic, bool)>);
@@ -78,7 +79,7 @@ impl<T: Real> Ladder<T> {
             if is_fresh && !self.matched().pivoting.has_structural_rank() && !self.options.nearly_singular {
                 return Err(Error::Singular { row: None });
             }
-            let judgement = self.attempt(Parts { engine, scaling }, a, [first, second])?;
+            let judgement = self.attempt(Parts { engine, scaling }, a, scratch)?;
             if judgement.is_good()
                 || judgement.is_usable() && judgement.contraction() < 4.0 * self.settled_for
             {
@@ -132,7 +133,7 @@ impl<T: Real> Ladder<T> {
         &mut self,
         Parts { engine, scaling }: Parts<T>,
         a: &CsrMatrix<T>,
-        [first, second]: Scratch<T>,
+        scratch: &mut Scratch<T>,
     ) -> Result<Judgement> {
         let symmetric = self.options.method()?.properties().symmetric;
         scaling.balance(a, Some(&self.start), symmetric, self.options.nearly_singular)?;
@@ -144,7 +145,7 @@ impl<T: Real> Ladder<T> {
         let least_pivot = if self.trusts_small_pivots { epsilon / 4.0 } else { epsilon.sqrt() };
         let s = Scaled { a, scaling, diagonal: 1.0, least_pivot };
         engine.factor(s)?;
-        Judgement::new(&mut **engine, s, &self.options, [first, second])
+        Judgement::new(&mut **engine, s, &self.options, scratch)
     }
 
     /// The plan with these pivots moved, unless moves have stopped helping or would cost too much.
@@ -169,12 +170,18 @@ impl<T: Real> Ladder<T> {
         only_pairs: bool,
     ) -> Result<()> {
         let options = Options { signs: None, ..self.options.clone() };
-        let matched = Matched::new(&options, a, only_pairs)?;
+        let pattern = HostPattern::of(a, true)?;
+        let matched = Matched::new(&options, a, &pattern, only_pairs)?;
         self.start_from(&matched)?;
         if matched.pivoting != self.matched().pivoting || self.options.signs.is_some() {
             self.drop_engine(engine);
-            self.symbolic =
-                Symbolic::pivoted(&options, &self.orderer, a, matched, self.symbolic.other_bytes())?;
+            self.symbolic = Symbolic::pivoted::<T>(
+                &options,
+                &self.orderer,
+                pattern,
+                matched,
+                self.symbolic.other_bytes(),
+            )?;
         }
         (self.trusts_small_pivots, self.settled_for) = (options.nearly_singular, 0.0);
         self.options = options;

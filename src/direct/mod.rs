@@ -2,11 +2,11 @@
 //!
 //! Every method takes the same path. Each line uses only those above it:
 //!
-//! - `ordering`, `options`, `budget`: what the user has asked for.
+//! - `ordering`, `options`, `budget`: what the user has asked for. `rows`: how kernels share a matrix's rows.
 //! - `system`, `scaling`, `anchored`: the solver's copy of the matrix, its scales, and its null space.
 //! - `engine`, then `multifrontal`, `dense_lu` and `host_engine`: the factorisations, which check nothing.
 //! - `symbolic`: the matching and the plan of a multifrontal method.
-//! - `condition`, `probe`, then `judgement`: how good factors are.
+//! - `tally`, `condition`, `probe`, then `judgement`: how good factors are.
 //! - `ladder`: the remedies for poor ones. `scaled`: accepted ones.
 //! - `inverse`, `residual`, `gmres`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
@@ -35,11 +35,13 @@ mod probe;
 mod refine;
 mod refinement;
 mod residual;
+mod rows;
 mod scaled;
 mod scaling;
 mod solver;
 mod symbolic;
 mod system;
+mod tally;
 
 pub use analysis::Analysis;
 pub use cudirect_faer::LogDeterminant;

@@ -2,11 +2,11 @@
 
 use super::condition::{Rejection, multiply};
 use super::engine::Engine;
-use super::scaled::Scratch;
 use super::scaling::Scaled;
+use super::tally::Scratch;
 use crate::error::Result;
 use crate::real::Real;
-use crate::vector::{Map, Vector};
+use crate::vector::Map;
 
 /// The error must shrink at this rate, but may at any time be so many times larger than that allows.
 const SLOWEST_RATE: f64 = 0.6;
@@ -28,30 +28,32 @@ pub(super) struct Probe {
 pub(super) fn run<T: Real>(
     engine: &mut dyn Engine<T>,
     s: Scaled<T>,
-    [error, product]: Scratch<T>,
+    Scratch { vectors: [error, product], tally }: &mut Scratch<T>,
 ) -> Result<Probe> {
     error.map(Map::Probe)?;
     multiply(product, s, error)?;
-    let epsilon = engine.epsilon();
-    let mut step = |error: &mut Vector<T>, product: &mut Vector<T>| {
+    let (epsilon, order) = (engine.epsilon(), error.len());
+    // The sizes of the next error, and of its product with the matrix.
+    let mut step = || {
         engine.solve(product, false)?;
         error.axpy(-T::one(), product)?;
         multiply(product, s, error)?;
-        error.norm_inf()
+        tally.largest_of(error, product)
     };
-    let first = step(error, product)?;
-    let backward_error = product.norm_inf()? / (s.scaling.norm * (1.0 + first));
+    let [first, first_product] = step()?;
+    let backward_error = first_product / (s.scaling.norm * (1.0 + first));
     // An eigenvector that does not shrink would keep its share of the start, which is this small once in a million.
-    let (small, mut size, mut allowed) = (1e-6 / error.len() as f64, first, ALLOWANCE);
+    let (small, mut size, mut allowed) = (1e-6 / order as f64, first, ALLOWANCE);
     let mut image = f64::INFINITY;
     while size > small && size < allowed {
-        (size, allowed) = (step(error, product)?, SLOWEST_RATE * allowed.min(ALLOWANCE * size));
-        image = image.min(product.norm_inf()? / (s.scaling.norm * size));
+        let [next, product] = step()?;
+        (size, allowed) = (next, SLOWEST_RATE * allowed.min(ALLOWANCE * size));
+        image = image.min(product / (s.scaling.norm * size));
     }
     if first >= ALLOWANCE {
         // Tiny pivots stretch a null vector, which is then all that is left of the start.
-        let size = step(error, product)?;
-        image = product.norm_inf()? / (s.scaling.norm * size);
+        let [size, product] = step()?;
+        image = product / (s.scaling.norm * size);
     }
     let rejection = if size <= small { None } else { Some(Rejection::of_vector(image, epsilon)) };
     Ok(Probe {

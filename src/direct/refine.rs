@@ -8,8 +8,9 @@ use super::gmres;
 use super::inverse::Inverse;
 use super::refinement::Refinement;
 use super::residual::{self, SIZES, Sizes, Trial};
-use super::scaled::{ScaledFactors, Scratch};
+use super::scaled::ScaledFactors;
 use super::system::System;
+use super::tally::{Scratch, Tally};
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
@@ -61,39 +62,117 @@ impl<T: Real> Unchecked<'_, T> {
     }
 }
 
-/// The solver's own copy of the matrix, and the vectors that a checked solve needs.
-pub(super) struct Refiner<T: Real> {
-    pub(super) system: System<T>,
-    /// The best answer of the last `run`.
+/// The columns that are refined together.
+pub(super) struct Iterates<T: Real> {
+    /// The best answers so far.
     pub(super) best: Vector<T>,
     next: Vector<T>,
     residual: Vector<T>,
+    /// Two slots for each column.
     sizes: Buffer<f64>,
+}
+
+impl<T: Real> Iterates<T> {
+    fn new(a: &CsrMatrix<T>, columns: usize) -> Result<Self> {
+        let vector = || Vector::zeros(a.handle(), a.shape().0 * columns);
+        let sizes = Buffer::zeros(a.handle().context(), 2 * SIZES * columns)?;
+        Ok(Self { best: vector()?, next: vector()?, residual: vector()?, sizes })
+    }
+
+    /// Refines from zero for these columns of `b`. A round of steps waits for the device once, whatever the number of
+    /// columns. With `looks_ahead`, the second round is enqueued before the first is judged, and counts only where that
+    /// verdict asks for it. So a solve of two steps waits once, at its end.
+    fn refine(
+        &mut self,
+        system: &System<T>,
+        solver: &mut Unchecked<T>,
+        (b, columns): (&Vector<T>, Range<usize>),
+        looks_ahead: bool,
+    ) -> Result<Vec<Refinement>> {
+        let (order, count) = (system.a.shape().0, columns.len());
+        let mut unfinished = Vec::from_iter(0..count);
+        let round = |own: &mut Self, solver: &mut Unchecked<T>, active: &[usize], is_first: bool| {
+            let Self { best, next, residual, sizes } = own;
+            let (x, start) = if is_first { (best, None) } else { (next, Some(&*best)) };
+            let is_whole = is_first && b.len() == x.len();
+            if is_first && !is_whole {
+                residual.copy_window(b, Window { from: columns.start * order, ..Window::whole(x.len()) })?;
+            }
+            solver.corrections(x, if is_whole { b } else { residual }, system)?;
+            let (a, scales) =
+                (system.matrix(solver.transposed)?, solver.factors.scaling.sides(solver.transposed));
+            active.iter().try_for_each(|&column| {
+                let trial = Trial { a, start, column, b, column_of_b: columns.start + column, scales };
+                residual::step([x, residual], &trial, sizes, 2 * column + usize::from(!is_first))
+            })
+        };
+        round(self, solver, &unfinished, true)?;
+        if looks_ahead {
+            round(self, solver, &unfinished, false)?;
+        }
+        let (mut sizes, mut refinements) = (residual::read(&self.sizes)?, Vec::new());
+        for (column, own) in columns.clone().zip(sizes.chunks(2)) {
+            if !own[0].rhs_norm.is_finite() {
+                column_of(b, column, order)?.check_finite("b")?;
+                return Err(Error::Overflow { what: "the norm of b" });
+            }
+            refinements.push(Refinement::new(solver.factors, solver.transposed, own[0].rhs_norm));
+        }
+        unfinished.retain(|&column| refinements[column].step(solver.factors, sizes[2 * column]).go_on);
+        let mut is_enqueued = looks_ahead;
+        while !unfinished.is_empty() {
+            if !std::mem::take(&mut is_enqueued) {
+                round(self, solver, &unfinished, false)?;
+                sizes = residual::read(&self.sizes)?;
+            }
+            let mut kept = Vec::new();
+            unfinished.retain(|&column| {
+                let decision = refinements[column].step(solver.factors, sizes[2 * column + 1]);
+                kept.extend(decision.keep.then_some(column * order));
+                decision.go_on
+            });
+            if kept.len() == count {
+                swap(&mut self.best, &mut self.next);
+                continue;
+            }
+            for first in kept {
+                self.best
+                    .copy_window(&self.next, Window { to: first, from: first, ..Window::whole(order) })?;
+            }
+        }
+        Ok(refinements)
+    }
+}
+
+/// The solver's own copy of the matrix, and the vectors that a checked solve needs.
+pub(super) struct Refiner<T: Real> {
+    pub(super) system: System<T>,
+    /// For one column. Its `best` is the answer of the last `run`.
+    pub(super) own: Iterates<T>,
+    /// Whether the last solve asked for a second step, as the next one then will.
+    expects_second_step: bool,
 }
 
 impl<T: Real> Refiner<T> {
     pub(super) fn new(system: System<T>) -> Result<Self> {
-        let vector = || Vector::zeros(system.a.handle(), system.a.shape().0);
-        let sizes = Buffer::zeros(system.a.handle().context(), SIZES)?;
-        Ok(Self { best: vector()?, next: vector()?, residual: vector()?, sizes, system })
+        Ok(Self { own: Iterates::new(&system.a, 1)?, system, expects_second_step: true })
     }
 
     /// The matrix, and the vectors that are free between solves.
     pub(super) fn lend(&mut self) -> (&CsrMatrix<T>, Scratch<'_, T>) {
-        (&self.system.a, [&mut self.next, &mut self.residual])
+        let Iterates { next, residual, sizes, .. } = &mut self.own;
+        (&self.system.a, Scratch { vectors: [next, residual], tally: Tally(sizes) })
     }
 
-    /// Refines from zero, and leaves the answer in `best`.
-    pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
-        let mut refinement = begin(&solver, b)?;
-        self.best.fill(T::zero())?;
-        self.residual.copy_from(b)?;
-        loop {
-            solver.corrections(&mut self.next, &self.residual, &self.system)?;
-            if !self.correct(&mut solver, b, &mut refinement)? {
-                return Ok(refinement);
-            }
+    /// Refines from zero, and leaves the answer in `own`.
+    pub(super) fn run(&mut self, mut solver: Unchecked<T>, b: &Vector<T>) -> Result<Vec<Refinement>> {
+        let looks_ahead = self.looks_ahead(&solver);
+        let mut refinements = self.own.refine(&self.system, &mut solver, (b, 0..1), looks_ahead)?;
+        self.expects_second_step = refinements[0].took_several_steps();
+        if refinements[0].needs_a_sharper_bias::<T>() {
+            self.sharpen_bias(&mut solver, b, &mut refinements[0])?;
         }
+        Ok(refinements)
     }
 
     /// The same for these columns of `b`, which share each solve. The answers go to `x`.
@@ -104,58 +183,49 @@ impl<T: Real> Refiner<T> {
         b: &MultiVector<T>,
         columns: Range<usize>,
     ) -> Result<Vec<Refinement>> {
-        let (handle, shape) = (b.values.handle(), (b.shape().0, columns.len()));
-        let (mut residuals, mut corrections) =
-            (MultiVector::zeros(handle, shape)?, MultiVector::zeros(handle, shape)?);
-        let (mut column, mut refinements) = (Vector::zeros(handle, shape.0)?, Vec::new());
-        self.best.fill(T::zero())?;
-        for (slot, index) in columns.clone().enumerate() {
-            x.set_column(index, &self.best)?;
-            b.get_column(index, &mut column)?;
-            refinements.push(begin(&solver, &column)?);
-            residuals.set_column(slot, &column)?;
-        }
-        let mut unfinished: Vec<(usize, usize)> = columns.enumerate().collect();
-        while !unfinished.is_empty() {
-            solver.corrections(&mut corrections.values, &residuals.values, &self.system)?;
-            for (slot, index) in std::mem::take(&mut unfinished) {
-                b.get_column(index, &mut column)?;
-                x.get_column(index, &mut self.best)?;
-                corrections.get_column(slot, &mut self.next)?;
-                unfinished.extend(
-                    self.correct(&mut solver, &column, &mut refinements[slot])?.then_some((slot, index)),
-                );
-                x.set_column(index, &self.best)?;
-                residuals.set_column(slot, &self.residual)?;
+        let (order, looks_ahead) = (b.shape().0, self.looks_ahead(&solver));
+        let mut block = Iterates::new(&self.system.a, columns.len())?;
+        let mut refinements =
+            block.refine(&self.system, &mut solver, (&b.values, columns.clone()), looks_ahead)?;
+        self.expects_second_step = refinements.iter().any(Refinement::took_several_steps);
+        x.values.copy_window(
+            &block.best,
+            Window { to: columns.start * order, ..Window::whole(block.best.len()) },
+        )?;
+        for (column, refinement) in columns.zip(&mut refinements) {
+            if refinement.needs_a_sharper_bias::<T>() {
+                x.get_column(column, &mut self.own.best)?;
+                self.sharpen_bias(&mut solver, &column_of(&b.values, column, order)?, refinement)?;
             }
         }
         Ok(refinements)
     }
 
-    /// Adds the correction in `next` to `best` if that helps. Returns whether another is worth it.
-    fn correct(
+    /// A needless step would cost a processor more than the wait that it saves.
+    fn looks_ahead(&self, solver: &Unchecked<T>) -> bool {
+        let is_queued = self.system.a.handle().is_gpu() && solver.factors.engine.capturable();
+        self.expects_second_step && is_queued && !solver.by_gmres
+    }
+
+    /// For the answer in `own`.
+    fn sharpen_bias(
         &mut self,
         solver: &mut Unchecked<T>,
         b: &Vector<T>,
         refinement: &mut Refinement,
-    ) -> Result<bool> {
-        let Self { system, best, next, residual, sizes } = self;
+    ) -> Result<()> {
+        let Iterates { best, next, residual, sizes } = &mut self.own;
         let (a, scales) =
-            (system.matrix(solver.transposed)?, solver.factors.scaling.sides(solver.transposed));
-        let sizes = measure([next, residual], a, Some(best), b, scales, sizes)?;
-        let decision = refinement.step(solver.factors, sizes, residual.norm2()?);
-        if decision.keep {
-            swap(best, next);
-        }
-        if !decision.go_on && refinement.needs_a_sharper_bias::<T>() {
-            next.map(Map::Probe)?;
-            residual.pointwise_scale(next)?;
-            solver.apply(next, residual)?;
-            let (largest, mixes) = (next.norm_inf()?, solver.factors.method.properties().pivots_statically());
-            let measured = if mixes { self.measure_error(solver, b, refinement)? } else { 0.0 };
-            refinement.sharpen_bias(solver.factors, largest, measured);
-        }
-        Ok(decision.go_on)
+            (self.system.matrix(solver.transposed)?, solver.factors.scaling.sides(solver.transposed));
+        next.fill(T::zero())?;
+        measure([next, residual], a, Some(best), b, scales, sizes)?;
+        next.map(Map::Probe)?;
+        residual.pointwise_scale(next)?;
+        solver.apply(next, residual)?;
+        let (largest, mixes) = (next.norm_inf()?, solver.factors.method.properties().pivots_statically());
+        let measured = if mixes { self.measure_error(solver, b, refinement)? } else { 0.0 };
+        refinement.sharpen_bias(solver.factors, largest, measured);
+        Ok(())
     }
 
     /// A bound on the error of `best`. Inverted tiles spread a solve's rounding errors over all its scaled unknowns,
@@ -167,7 +237,7 @@ impl<T: Real> Refiner<T> {
         b: &Vector<T>,
         refinement: &Refinement,
     ) -> Result<f64> {
-        let Self { system, best, next, residual, sizes } = self;
+        let Self { system, own: Iterates { best, next, residual, sizes }, .. } = self;
         let (a, mut rest) = (system.matrix(solver.transposed)?, Vector::zeros(b.handle(), b.len())?);
         next.fill(T::zero())?;
         let scales = solver.factors.scaling.sides(solver.transposed);
@@ -199,10 +269,10 @@ impl<T: Real> Refiner<T> {
     /// The backward error of one product with `inverse`, for an answer without a dominant
     /// direction: the case in which an inverse falls furthest behind triangular solves.
     pub(super) fn probe(&mut self, factors: &ScaledFactors<T>, inverse: &Inverse<T>) -> Result<f64> {
-        self.next.map(Map::Probe)?;
-        self.next.pointwise_scale(&factors.scaling.columns)?;
+        let Self { system, own: Iterates { best: b, next: x, residual, sizes }, .. } = self;
+        x.map(Map::Probe)?;
+        x.pointwise_scale(&factors.scaling.columns)?;
         // The residual against zero is a product, and needs no library.
-        let Self { system, best: b, next: x, residual, sizes } = self;
         b.fill(T::zero())?;
         measure([x, residual], &system.a, None, b, factors.scaling.sides(false), sizes)?;
         swap(b, residual);
@@ -211,22 +281,22 @@ impl<T: Real> Refiner<T> {
     }
 }
 
-fn begin<T: Real>(solver: &Unchecked<T>, b: &Vector<T>) -> Result<Refinement> {
-    let norm = b.norm2()?;
-    if !norm.is_finite() {
-        b.check_finite("b")?;
-        return Err(Error::Overflow { what: "the norm of b" });
-    }
-    Ok(Refinement::new(solver.factors, solver.transposed, norm))
+/// A copy of one column.
+fn column_of<T: Real>(values: &Vector<T>, column: usize, order: usize) -> Result<Vector<T>> {
+    let mut copy = Vector::zeros(values.handle(), order)?;
+    copy.copy_window(values, Window { from: column * order, ..Window::whole(order) })?;
+    Ok(copy)
 }
 
+/// A step on vectors of one column, and its sizes.
 fn measure<T: Real>(
     out: [&mut Vector<T>; 2],
     a: &CsrMatrix<T>,
     start: Option<&Vector<T>>,
     b: &Vector<T>,
-    [rows, columns]: [&Vector<T>; 2],
+    scales: [&Vector<T>; 2],
     scratch: &mut Buffer<f64>,
 ) -> Result<Sizes> {
-    residual::step(out, &Trial { a, start, b, rows, columns }, scratch)
+    residual::step(out, &Trial { a, start, column: 0, b, column_of_b: 0, scales }, scratch, 0)?;
+    Ok(residual::read(scratch)?[0])
 }

@@ -42,6 +42,7 @@ pub(super) struct Refinement {
     ratio: f64,
     /// A bound on the error that is the same in every correction, and that shrinking corrections thus do not reveal.
     bias: f64,
+    goes_past_first: bool,
     /// These two are as in the factors.
     amplification: f64,
     nearly_singular: bool,
@@ -74,16 +75,18 @@ impl Refinement {
             correction: unknown,
             ratio: 0.0,
             bias: 0.0,
+            goes_past_first: false,
             amplification: factors.amplification[usize::from(transposed)],
             nearly_singular: factors.nearly_singular,
         }
     }
 
-    /// Judges a corrected answer, whose residual has this 2-norm.
+    /// Judges a corrected answer.
     ///
     /// Refinement goes on for either of two reasons: the backward error is above ε and still halves, or the answer is
     /// not yet known to be accurate and the corrections still shrink. A step is kept if it serves one of them.
-    pub(super) fn step<T: Real>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes, norm: f64) -> Decision {
+    pub(super) fn step<T: Real>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes) -> Decision {
+        let norm = sizes.residual_norm;
         let (error, previous) = (sizes.backward_error, self.report.backward_error.unwrap_or(f64::INFINITY));
         let (rounding, correction) = (ROUNDINGS * T::EPSILON, quotient(sizes.correction, sizes.x));
         // Unknowns in tiny units may be all noise at first, and their corrections then say nothing about the ratio.
@@ -115,7 +118,13 @@ impl Refinement {
         let settled = is_accurate && error <= rounding || correction <= rounding;
         let falls = error > T::EPSILON && (error < 0.5 * previous || shrinks);
         let go_on = keep && (falls || !settled && ratio < SLOWEST_RATIO) && self.report.steps < MOST_STEPS;
+        self.goes_past_first |= go_on;
         Decision { keep, go_on }
+    }
+
+    /// Whether a second step was tried, kept or not.
+    pub(super) fn took_several_steps(&self) -> bool {
+        self.goes_past_first
     }
 
     /// Whether only the worst case of the bias keeps the answer from being accurate, as it does when the unknowns have

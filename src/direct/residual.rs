@@ -4,7 +4,8 @@ use std::array::from_fn;
 
 use parking_lot::Mutex;
 
-use crate::backend::cpu::{PIECE, for_pieces, sum_of_products};
+use super::rows::{self, ROWS_HEADER};
+use crate::backend::cpu::{self, PIECE, for_pieces, sum_of_products};
 use crate::backend::cuda::{Call, Grid, kernels};
 use crate::backend::{Buffer, Target};
 use crate::csr::{CsrMatrix, describe};
@@ -13,79 +14,118 @@ use crate::real::{Real, max_or_nan};
 use crate::vector::Vector;
 
 kernels! {
-    source!("residual.cu"), [real = T];
-    fn correct(n: usize, x: &Out<T>, start: &In<T>, columns: &In<T>, partials: &Out<f64>, sizes: &Out<f64>);
+    source!("residual.cu", ROWS_HEADER), [real = T];
+    fn correct(n: usize, x: &Out<T>, start: &In<T>, b: &In<T>, columns: &In<T>, partials: &Out<f64>, sizes: &Out<f64>);
     fn backward_error(
-        n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, x: &In<T>, b: &In<T>, rows: &In<T>,
+        n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, x: &In<T>, b: &In<T>, rows: &In<T>,
         epsilon: f64, r: &Out<T>, partials: &Out<f64>, sizes: &Out<f64>,
     );
 }
 
-/// How many numbers `Sizes` has.
-pub(super) const SIZES: usize = 6;
+/// The numbers that a step leaves on the device.
+pub(super) const SIZES: usize = 12;
+/// Squares are summed as they are, then of the entries times 2 to this power, and then over it.
+const SQUARES_EXPONENT: i32 = 600;
 
-/// A system and the answer so far. All vectors have the order of `a`.
+/// A system and the answer so far. The vectors hold columns with the order of `a`.
 pub(super) struct Trial<'a, T: Real> {
     pub(super) a: &'a CsrMatrix<T>,
     /// `None` for zero.
     pub(super) start: Option<&'a Vector<T>>,
+    /// The column of `start`, and of the step's outputs.
+    pub(super) column: usize,
     pub(super) b: &'a Vector<T>,
+    pub(super) column_of_b: usize,
     /// The factors that scale the rows and columns of `a` near 1.
-    pub(super) rows: &'a Vector<T>,
-    pub(super) columns: &'a Vector<T>,
+    pub(super) scales: [&'a Vector<T>; 2],
 }
 
-/// Largest magnitudes, in the order of residual.cu. After an overflow they are not finite.
+/// Largest magnitudes and two Euclidean norms. After an overflow they are not finite.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sizes {
     pub(super) correction: f64,
     pub(super) x: f64,
     /// In the units of the scaled system, as `scaled_residual` is.
     pub(super) scaled_x: f64,
+    /// Only a step from zero measures it.
+    pub(super) rhs_norm: f64,
     /// `|r| / (|A| |x| + |b|)`. Where b and the true x are zero, rounding noise would be measured against itself, so
     /// a row without a source is measured against at least one rounding of the largest scaled entry of x.
     pub(super) backward_error: f64,
     /// The same with that floor under every row.
     pub(super) floored_backward_error: f64,
     pub(super) scaled_residual: f64,
+    pub(super) residual_norm: f64,
 }
 
-/// Turns the correction in `x` into the next answer, and sets `r = b - A x`. `scratch` has room for the sizes.
+/// Waits for the steps, and gives what each slot of `scratch` holds.
+pub(super) fn read(scratch: &Buffer<f64>) -> Result<Vec<Sizes>> {
+    let mut all = vec![0.0; scratch.len()];
+    scratch.download(&mut all)?;
+    let norm = |squares: &[f64]| match squares[0] {
+        ..1e-280 => squares[1].sqrt() * 2.0_f64.powi(-SQUARES_EXPONENT),
+        1e280.. => squares[2].sqrt() * 2.0_f64.powi(SQUARES_EXPONENT),
+        plain => plain.sqrt(),
+    };
+    let sizes = |own: &[f64]| Sizes {
+        correction: own[0],
+        x: own[1],
+        scaled_x: own[2],
+        rhs_norm: norm(&own[3..6]),
+        backward_error: own[6],
+        floored_backward_error: own[7],
+        scaled_residual: own[8],
+        residual_norm: norm(&own[9..]),
+    };
+    Ok(all.chunks(SIZES).map(sizes).collect())
+}
+
+/// Enqueues turning the correction in `x` into the next answer, and `r = b - A x`. The sizes go to a slot of `scratch`.
 pub(super) fn step<T: Real>(
     [x, r]: [&mut Vector<T>; 2],
     trial: &Trial<T>,
     scratch: &mut Buffer<f64>,
-) -> Result<Sizes> {
-    let mut sizes = [0.0; SIZES];
+    slot: usize,
+) -> Result<()> {
+    let n = trial.a.shape().0;
+    let (own, sizes) = (trial.column * n..(trial.column + 1) * n, slot * SIZES..(slot + 1) * SIZES);
+    assert!(own.end <= x.len().min(r.len()) && sizes.end <= scratch.len(), "the column and the slot exist");
     match trial.a.handle().enter()? {
-        Target::Cpu(_) => sizes = step_on_cpu(x.buffer.host_mut(), r.buffer.host_mut(), trial),
-        Target::Cuda(call) => {
-            step_on_gpu(&call, &mut x.buffer, &mut r.buffer, trial, scratch)?;
-            scratch.download(&mut sizes)?;
+        Target::Cpu(_) => {
+            let found =
+                step_on_cpu(&mut x.buffer.host_mut()[own.clone()], &mut r.buffer.host_mut()[own], trial);
+            scratch.host_mut()[sizes].copy_from_slice(found.as_flattened());
+            Ok(())
         }
+        Target::Cuda(call) => step_on_gpu(&call, [&mut x.buffer, &mut r.buffer], trial, scratch, sizes.start),
     }
-    let [correction, x, scaled_x, backward_error, floored_backward_error, scaled_residual] = sizes;
-    Ok(Sizes { correction, x, scaled_x, backward_error, floored_backward_error, scaled_residual })
 }
 
 fn step_on_gpu<T: Real>(
     call: &Call,
-    x: &mut Buffer<T>,
-    r: &mut Buffer<T>,
+    outputs: [&mut Buffer<T>; 2],
     trial: &Trial<T>,
-    sizes: &mut Buffer<f64>,
+    scratch: &mut Buffer<f64>,
+    first_size: usize,
 ) -> Result<()> {
-    let (n, (_, (offsets, indices, values))) = (r.len(), describe(call, trial.a));
-    let [b, rows, columns] = [trial.b, trial.rows, trial.columns].map(|vector| call.read(&vector.buffer));
-    let (start, grid) = (call.read_if(trial.start.map(|start| &start.buffer)), Grid::Wave(n));
-    let (x, r, sizes, partials) = (call.write(x), call.write(r), call.write(sizes), call.partials());
-    // SAFETY: the matrix is valid, every vector has its order, and each kernel writes three of the sizes.
+    let (n, (_, (offsets, indices, values))) = (trial.a.shape().0, describe(call, trial.a));
+    let [b, rows, columns] =
+        [trial.b, trial.scales[0], trial.scales[1]].map(|vector| call.read(&vector.buffer));
+    let (start, first) = (call.read_if(trial.start.map(|start| &start.buffer)), trial.column * n);
+    let ([x, r], sizes, partials) =
+        (outputs.map(|out| call.write(out)), call.write(scratch), call.partials());
+    let (x, r, b, sizes) =
+        (x.skip(first), r.skip(first), b.skip(trial.column_of_b * n), sizes.skip(first_size));
+    let (start, team) = (start.skip(trial.start.map_or(0, |_| first)), rows::team(&trial.a.pattern, 4));
+    // SAFETY: the matrix is valid, every vector has the column, and each kernel writes half of a slot.
     unsafe {
-        kernel::correct(call, grid, n, &x, &start, &columns, &partials, &sizes)?;
+        kernel::correct(call, Grid::Wave(n), n, &x, &start, &b, &columns, &partials, &sizes)?;
+        let grid = Grid::Wave(n * team as usize);
         kernel::backward_error(
             call,
             grid,
             n,
+            team,
             &offsets,
             &indices,
             &values,
@@ -100,9 +140,10 @@ fn step_on_gpu<T: Real>(
     }
 }
 
-fn step_on_cpu<T: Real>(x: &mut [T], r: &mut [T], trial: &Trial<T>) -> [f64; SIZES] {
-    let [b, rows, columns] = [trial.b, trial.rows, trial.columns].map(|vector| vector.buffer.host());
-    let start = trial.start.map(|start| start.buffer.host());
+fn step_on_cpu<T: Real>(x: &mut [T], r: &mut [T], trial: &Trial<T>) -> [[f64; 3]; 4] {
+    let [rows, columns] = trial.scales.map(|vector| vector.buffer.host());
+    let b = &trial.b.buffer.host()[trial.column_of_b * x.len()..][..x.len()];
+    let start = trial.start.map(|start| &start.buffer.host()[trial.column * x.len()..]);
     let [correction, largest, scaled] = largest_of(x, PIECE, |i, x| {
         let correction = *x;
         *x += start.map_or(T::zero(), |start| start[i]);
@@ -125,7 +166,22 @@ fn step_on_cpu<T: Real>(x: &mut [T], r: &mut [T], trial: &Trial<T>) -> [f64; SIZ
             (rows[i].widen() * residual).abs(),
         ]
     });
-    [correction, largest, scaled, error, floored, residual]
+    let of_b = if start.is_some() { [0.0; 3] } else { squares(b) };
+    [[correction, largest, scaled], of_b, [error, floored, residual], squares(r)]
+}
+
+/// Their sums at the three scales, of which the last two are formed only where `read` takes them.
+fn squares<T: Real>(x: &[T]) -> [f64; 3] {
+    let sum = |exponent: i32| {
+        let scale = 2.0_f64.powi(exponent);
+        cpu::reduce(0..x.len(), &|i| (scale * x[i].widen()).powi(2), |a, b| a + b)
+    };
+    let plain = sum(0);
+    if (1e-280..1e280).contains(&plain) {
+        [plain; 3]
+    } else {
+        [plain, sum(SQUARES_EXPONENT), sum(-SQUARES_EXPONENT)]
+    }
 }
 
 /// Calls `each` on every entry, and returns the largest of each of its results.

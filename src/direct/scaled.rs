@@ -9,6 +9,7 @@ use super::options::Options;
 use super::ordering::Orderer;
 use super::scaling::{self, Scaled, Scaling};
 use super::symbolic::Symbolic;
+use super::tally::Scratch;
 use super::{dense_lu, host_engine};
 use crate::control::SolverControl;
 use crate::csr::CsrMatrix;
@@ -40,9 +41,6 @@ pub(super) struct ScaledFactors<T: Real> {
     ladder: Option<Ladder<T>>,
 }
 
-/// Vectors that factoring may overwrite.
-pub(super) type Scratch<'a, T> = [&'a mut Vector<T>; 2];
-
 /// Where a multifrontal method gets its plan.
 pub(super) struct Source<'a> {
     pub(super) orderer: &'a Orderer,
@@ -57,7 +55,7 @@ impl<T: Real> ScaledFactors<T> {
         options: &Options,
         a: &CsrMatrix<T>,
         source: Source,
-        scratch: Scratch<T>,
+        scratch: &mut Scratch<T>,
     ) -> Result<Self> {
         let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
         let (mut scaling, mut ladder) = (Scaling::new(method.properties(), a, options.dominance)?, None);
@@ -94,7 +92,7 @@ impl<T: Real> ScaledFactors<T> {
         Ok(factors)
     }
 
-    pub(super) fn refactor(&mut self, a: &CsrMatrix<T>, scratch: Scratch<T>) -> Result<()> {
+    pub(super) fn refactor(&mut self, a: &CsrMatrix<T>, scratch: &mut Scratch<T>) -> Result<()> {
         self.scaling.fit(self.method.properties(), a, f64::INFINITY)?;
         self.factor(a, false, scratch)
     }
@@ -115,7 +113,7 @@ impl<T: Real> ScaledFactors<T> {
     }
 
     /// `is_fresh` says that the plan, if there is one, was made from these very values.
-    fn factor(&mut self, a: &CsrMatrix<T>, is_fresh: bool, scratch: Scratch<T>) -> Result<()> {
+    fn factor(&mut self, a: &CsrMatrix<T>, is_fresh: bool, scratch: &mut Scratch<T>) -> Result<()> {
         let properties = self.method.properties();
         let (estimate, negative, solve_error) = match &mut self.ladder {
             None => (self.factor_directly(a, scratch)?, 0, 0.0),
@@ -130,16 +128,15 @@ impl<T: Real> ScaledFactors<T> {
         self.negative = (properties.symmetric && estimate.rejection.is_none()).then_some(negative);
         self.solve_error = solve_error.max(self.engine.epsilon());
         self.condition = self.scaling.norm * by_columns;
-        let largest = self.scaling.columns.norm_inf()?;
-        let of_rows = if properties.symmetric { largest } else { self.scaling.rows.norm_inf()? };
+        let [largest, of_rows] = scratch.tally.largest_of(&self.scaling.columns, &self.scaling.rows)?;
         self.amplification = [by_rows * largest, by_columns * of_rows];
         Ok(())
     }
 
     /// For a method that does not plan its pivots.
-    fn factor_directly(&mut self, a: &CsrMatrix<T>, [first, second]: Scratch<T>) -> Result<Estimate> {
+    fn factor_directly(&mut self, a: &CsrMatrix<T>, scratch: &mut Scratch<T>) -> Result<Estimate> {
         const SINGULAR: Error = Error::Singular { row: None };
-        let rejection = match self.factor_scaled(a, [first, second])? {
+        let rejection = match self.factor_scaled(a, scratch)? {
             Ok(estimate) => return Ok(estimate),
             Err(rejection) => rejection,
         };
@@ -155,7 +152,7 @@ impl<T: Real> ScaledFactors<T> {
             });
         }
         self.scaling.fit_on_host(a, &scaling::host::unit_free)?;
-        let again = match self.factor_scaled(a, [first, second])? {
+        let again = match self.factor_scaled(a, scratch)? {
             Ok(estimate) => return Ok(estimate),
             Err(rejection) => rejection,
         };
@@ -170,7 +167,7 @@ impl<T: Real> ScaledFactors<T> {
             known: None,
             analyse: &|| unreachable!("QR is not multifrontal"),
         };
-        match Self::new(&qr, a, source, [first, second]) {
+        match Self::new(&qr, a, source, scratch) {
             Ok(_) => Err(Error::Unstable),
             Err(Error::Singular { .. }) => Err(SINGULAR),
             Err(_) if [rejection, again].contains(&Rejection::Inexact) => Err(Error::Unstable),
@@ -181,7 +178,7 @@ impl<T: Real> ScaledFactors<T> {
     fn factor_scaled(
         &mut self,
         a: &CsrMatrix<T>,
-        scratch: Scratch<T>,
+        scratch: &mut Scratch<T>,
     ) -> Result<Result<Estimate, Rejection>> {
         let scaled = Scaled::new(a, &self.scaling);
         if let Pivots::Bad(row) = self.engine.factor(scaled)? {

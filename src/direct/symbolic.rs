@@ -10,7 +10,7 @@ use super::host_engine;
 use super::multifrontal::{Cholesky, CpuFronts, CpuPlan, Multifrontal, Pivoted, Plan, Shape};
 use super::options::Options;
 use super::ordering::{Ordered, Orderer, Request};
-use super::system::{System, check_triangle};
+use super::system::{HostPattern, System, check_triangle};
 use crate::csr::{CsrMatrix, Triangle};
 use crate::error::{Error, Result};
 use crate::real::Real;
@@ -38,8 +38,7 @@ pub(super) struct Symbolic {
 enum DevicePlan {
     CpuCholesky(Arc<CholeskyAnalysis>),
     CpuPivoted(Arc<CpuPlan>),
-    Cholesky(Arc<Plan<Cholesky>>),
-    Pivoted(Arc<Plan<Pivoted>>),
+    Gpu(Arc<Plan>),
 }
 
 #[derive(Clone)]
@@ -53,8 +52,12 @@ pub(super) struct Matched {
 
 impl Matched {
     /// For a matrix with both triangles. `only_pairs` is as for `Pivoting::new`.
-    pub(super) fn new<T: Real>(options: &Options, a: &CsrMatrix<T>, only_pairs: bool) -> Result<Self> {
-        a.pattern.require_on_host("the analysis", [256, 48])?;
+    pub(super) fn new<T: Real>(
+        options: &Options,
+        a: &CsrMatrix<T>,
+        pattern: &HostPattern,
+        only_pairs: bool,
+    ) -> Result<Self> {
         let (symmetric, entries) = (options.method()?.properties().symmetric, a.nnz());
         if options.signs.is_some() {
             return Ok(Self {
@@ -63,16 +66,10 @@ impl Matched {
                 entries,
             });
         }
-        let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
         let values: Vec<f64> = a.values().to_vec()?.into_iter().map(T::widen).collect();
-        let a = Compressed { pattern: Pattern { offsets: &offsets, indices: &indices }, values: &values };
-        let (pivoting, exponents) = Pivoting::new(a, symmetric, only_pairs);
+        let (pivoting, exponents) =
+            Pivoting::new(Compressed { pattern: pattern.view(), values: &values }, symmetric, only_pairs);
         Ok(Self { pivoting, exponents: Some(exponents), entries })
-    }
-
-    fn graph<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Graph> {
-        let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
-        Ok(self.pivoting.graph(Pattern { offsets: &offsets, indices: &indices }))
     }
 }
 
@@ -83,13 +80,14 @@ impl Symbolic {
         options: &Options,
         orderer: &Orderer,
         a: &CsrMatrix<T>,
+        pattern: HostPattern,
         vector_bytes: u128,
     ) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
-        a.pattern.require_on_host("the analysis", [192, 32])?;
-        let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
-        check_triangle(options.triangle, &offsets, &indices)?;
-        let graph = Graph::from_triangle(&offsets, &indices, options.triangle == Some(Triangle::Upper));
+        let Pattern { offsets, indices } = pattern.view();
+        check_triangle(options.triangle, offsets, indices)?;
+        let graph = Graph::from_triangle(offsets, indices, options.triangle == Some(Triangle::Upper));
+        drop(pattern);
         let ordered = orderer.order(&graph, Request { ordering: &options.ordering, is_thrifty: false })?;
         let mirrored = options.triangle.map(|_| graph.neighbours.len() / 2);
         let (real, other_bytes) = (size_of::<T>(), System::bytes(a, mirrored) + vector_bytes);
@@ -100,12 +98,13 @@ impl Symbolic {
     pub(super) fn pivoted<T: Real>(
         options: &Options,
         orderer: &Orderer,
-        a: &CsrMatrix<T>,
+        pattern: HostPattern,
         matched: Matched,
         other_bytes: u128,
     ) -> Result<Self> {
         let _span = tracing::info_span!("analyse").entered();
-        let graph = matched.graph(a)?;
+        let graph = matched.pivoting.graph(pattern.view());
+        drop(pattern);
         let ordered = orderer.order_with(
             &matched.pivoting,
             &graph,
@@ -134,9 +133,12 @@ impl Symbolic {
     ) -> Result<Option<Self>> {
         let _span = tracing::debug_span!("delay pivots", count = failures.len()).entered();
         let order = matched.pivoting.delay(self.permutation(), failures);
-        let (graph, real, other_bytes) = (matched.graph(a)?, size_of::<T>(), self.other_bytes);
+        let graph = matched.pivoting.graph(HostPattern::of(a, true)?.view());
+        let (real, other_bytes) = (size_of::<T>(), self.other_bytes);
         let ordered = Ordered::new(matched.pivoting.eliminate(&graph, &order));
-        if ordered.elimination.flops() > most_flops {
+        if ordered.elimination.flops() * if matched.pivoting.rows().is_some() { 2.0 } else { 1.0 }
+            > most_flops
+        {
             return Ok(None);
         }
         match (Planner { options, graph, ordered, matched: Some(Arc::new(matched)), real, other_bytes })
@@ -160,8 +162,7 @@ impl Symbolic {
         match &self.plan {
             DevicePlan::CpuCholesky(analysis) => analysis.permutation(),
             DevicePlan::CpuPivoted(plan) => plan.permutation(),
-            DevicePlan::Cholesky(plan) => plan.permutation(),
-            DevicePlan::Pivoted(plan) => plan.permutation(),
+            DevicePlan::Gpu(plan) => plan.permutation(),
         }
     }
 
@@ -181,14 +182,12 @@ impl Symbolic {
         Ok(match self.plan.clone() {
             DevicePlan::CpuCholesky(analysis) => Box::new(host_engine::cholesky::<F>(handle, analysis)?),
             DevicePlan::CpuPivoted(plan) => Box::new(CpuFronts::<F>::new(plan, a, signs)?),
-            DevicePlan::Cholesky(plan) => {
-                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, &|fronts, factor| {
-                    Cholesky::new(handle, fronts, factor)
-                })?)
+            DevicePlan::Gpu(plan) if self.matched.is_none() => {
+                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, Cholesky::new(handle)?)?)
             }
-            DevicePlan::Pivoted(plan) => {
-                let kind = |_: &_, _: &_| Pivoted::new(handle, order.len(), symmetric, signs.as_deref());
-                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, &kind)?)
+            DevicePlan::Gpu(plan) => {
+                let kind = Pivoted::new(handle, order.len(), symmetric, signs.as_deref())?;
+                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, kind)?)
             }
         })
     }
@@ -249,21 +248,9 @@ impl Planner<'_> {
                     DevicePlan::CpuPivoted(Arc::new(plan)),
                 )
             }
-            (None, true) => {
-                let plan = Plan::new(shape()?);
-                (
-                    plan.factor_len(),
-                    plan.bytes_beside_factor(*real, stored),
-                    DevicePlan::Cholesky(Arc::new(plan)),
-                )
-            }
-            (Some(_), true) => {
-                let plan = Plan::new(shape()?);
-                (
-                    plan.factor_len(),
-                    plan.bytes_beside_factor(*real, stored),
-                    DevicePlan::Pivoted(Arc::new(plan)),
-                )
+            (matched, true) => {
+                let plan = Plan::new(shape()?, matched.is_some());
+                (plan.factor_len(), plan.bytes_beside_factor(*real, stored), DevicePlan::Gpu(Arc::new(plan)))
             }
         };
         // L and U share the diagonal.

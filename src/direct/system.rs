@@ -74,15 +74,32 @@ impl<T: Real> System<T> {
     }
 }
 
-/// Fails if a matrix that must be symmetric stores one triangle, which was not declared.
-pub(super) fn check_both_triangles<T: Real>(a: &CsrMatrix<T>) -> Result<()> {
-    a.pattern.require_on_host("the analysis", [4, 4])?;
-    let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
-    let is = |half| check_triangle(Some(half), &offsets, &indices).is_ok();
-    if is(Triangle::Lower) == is(Triangle::Upper) {
-        return Ok(());
+/// The pattern of a matrix, on the host for its analysis.
+pub(super) struct HostPattern {
+    offsets: Vec<u32>,
+    indices: Vec<u32>,
+}
+
+impl HostPattern {
+    /// Fails if the host has no room for the whole analysis, which is larger for a method that `pivots`.
+    pub(super) fn of<T: Real>(a: &CsrMatrix<T>, pivots: bool) -> Result<Self> {
+        a.pattern.require_on_host("the analysis", if pivots { [256, 48] } else { [192, 32] })?;
+        let own = Self { offsets: a.pattern.offsets.to_vec()?, indices: a.pattern.indices.to_vec()? };
+        Ok(own)
     }
-    Err(Error::InvalidMatrix("it stores one triangle only; declare that with with_triangle".to_owned()))
+
+    pub(super) fn view(&self) -> cudirect_faer::Pattern<'_> {
+        cudirect_faer::Pattern { offsets: &self.offsets, indices: &self.indices }
+    }
+
+    /// Fails if a matrix that must be symmetric stores one triangle, which was not declared.
+    pub(super) fn check_both_triangles(&self) -> Result<()> {
+        let is = |half| check_triangle(Some(half), &self.offsets, &self.indices).is_ok();
+        if is(Triangle::Lower) == is(Triangle::Upper) {
+            return Ok(());
+        }
+        Err(Error::InvalidMatrix("it stores one triangle only; declare that with with_triangle".to_owned()))
+    }
 }
 
 /// Fails with the first entry outside the declared triangle, which must not be dropped silently.

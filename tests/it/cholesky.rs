@@ -11,7 +11,7 @@ use crate::support::{assert_close, by_precision, csr, host, nans, runs_graphs, s
 
 everywhere!(
     irregular_patterns,
-    fronts_for_the_libraries,
+    wide_fronts,
     a_bad_pivot_is_named_in_the_callers_numbering,
     ill_conditioned_matrices_reach_rounding_level,
     an_analysis_states_its_memory_and_is_reused,
@@ -69,7 +69,7 @@ fn irregular_patterns<T: Real>(handle: &Handle) {
     }
 }
 
-fn fronts_for_the_libraries<T: Real>(handle: &Handle) {
+fn wide_fronts<T: Real>(handle: &Handle) {
     let matrix = patterns::wide_fronts();
     let mut factors =
         cholesky(handle).with_ordering(natural(&matrix)).factor(&csr::<T>(handle, &matrix)).unwrap();

@@ -23,6 +23,7 @@ mod general_properties;
 mod general_systems;
 mod grid;
 mod incomplete;
+mod large_trees;
 mod long_runs;
 mod merged_cg;
 mod multigrid;

@@ -18,10 +18,6 @@ impl Call<'_> {
         self.library(&self.state.dense, cusolver_sys::dense::Handle::new)
     }
 
-    pub(crate) fn cublas(&self) -> Result<&cusolver_sys::blas::Handle> {
-        self.library(&self.state.blas, cusolver_sys::blas::Handle::new)
-    }
-
     fn library<'s, H, E: Into<Error>>(
         &self,
         slot: &'s OnceCell<H>,

@@ -71,7 +71,6 @@ struct State {
     users_modules: RefCell<HashMap<String, Arc<CudaModule>>>,
     cusparse: OnceCell<cusparse_sys::Handle>,
     dense: OnceCell<cusolver_sys::dense::Handle>,
-    blas: OnceCell<cusolver_sys::blas::Handle>,
     slots: OnceCell<staging::Slots>,
     /// While a graph is recorded, the memory that it touches.
     touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,

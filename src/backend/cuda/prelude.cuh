@@ -39,6 +39,15 @@ struct Max {
     __device__ double operator()(double a, double b) const { return a > b || a != a ? a : b; }
 };
 
+// For several numbers that are reduced together: `Max` for the first MAXIMA, and `Sum` for the others.
+template <int MAXIMA> struct MaximaThenSums {};
+
+// Joins the numbers at place k of those.
+template <typename Join> __device__ double join_number(Join join, int, double a, double b) { return join(a, b); }
+template <int MAXIMA> __device__ double join_number(MaximaThenSums<MAXIMA>, int k, double a, double b) {
+    return k < MAXIMA ? Max()(a, b) : a + b;
+}
+
 // The result is in lane 0.
 template <typename T, typename Join> __device__ T warp_reduce(T value, Join join) {
     for (int step = 16; step > 0; step /= 2) value = join(value, __shfl_down_sync(~0u, value, step));
@@ -49,13 +58,13 @@ template <typename T, typename Join> __device__ T warp_reduce(T value, Join join
 template <int K, typename Join> __device__ void block_reduce(double (&values)[K], Join join) {
     __shared__ double warps[BLOCK / 32][K];
     UNROLL for (int k = 0; k < K; ++k) {
-        values[k] = warp_reduce(values[k], join);
+        values[k] = warp_reduce(values[k], [&](double a, double b) { return join_number(join, k, a, b); });
         if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32][k] = values[k];
     }
     __syncthreads();
     if (threadIdx.x == 0) {
         for (int warp = 1; warp < BLOCK / 32; ++warp) {
-            UNROLL for (int k = 0; k < K; ++k) values[k] = join(values[k], warps[warp][k]);
+            UNROLL for (int k = 0; k < K; ++k) values[k] = join_number(join, k, values[k], warps[warp][k]);
         }
     }
 }
@@ -78,7 +87,9 @@ template <int K, typename Join> __device__ bool grid_reduce(double (&values)[K],
     if (!last) return false;
     UNROLL for (int k = 0; k < K; ++k) values[k] = 0.0;
     for (unsigned block = threadIdx.x; block < gridDim.x; block += BLOCK) {
-        UNROLL for (int k = 0; k < K; ++k) values[k] = join(values[k], __ldcg(partials + k * gridDim.x + block));
+        UNROLL for (int k = 0; k < K; ++k) {
+            values[k] = join_number(join, k, values[k], __ldcg(partials + k * gridDim.x + block));
+        }
     }
     block_reduce(values, join);
     return threadIdx.x == 0;

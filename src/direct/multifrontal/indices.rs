@@ -2,8 +2,9 @@
 
 use cudirect_analysis::{Tree, inverse};
 
-use super::schedule::{Front, Items, Schedule};
-use super::solve::Task;
+use super::arrays::{Child, Front};
+use super::plan::Plan;
+use super::{schedule, solve};
 use crate::backend::cuda::{Call, In, Source, device_struct, source};
 use crate::backend::{Buffer, Context};
 use crate::direct::scaling::Scaling;
@@ -27,44 +28,38 @@ pub(super) struct Indices {
     /// The same for the rows, if they are permuted differently.
     equations: Option<[Buffer<u32>; 2]>,
     pub(super) front_of_column: Buffer<u32>,
-    /// These four are as in the tree.
-    pub(super) children: Buffer<u32>,
+    /// These three are as in the tree, and the others as in the plan.
     pub(super) rows: Buffer<u32>,
     pub(super) source_offsets: Buffer<u32>,
     pub(super) sources: Buffer<u32>,
-    /// These two are as in the schedule.
     pub(super) fronts: Buffer<Front>,
-    pub(super) items: Buffer<Items>,
-    /// The tasks of a solve with one right-hand side.
-    pub(super) tasks: Buffer<Task>,
+    pub(super) children: Buffer<Child>,
+    pub(super) factor_tasks: Buffer<schedule::Task>,
+    pub(super) bundles: Buffer<u32>,
+    pub(super) solve_tasks: Buffer<solve::Task>,
+    pub(super) subtrees: Buffer<solve::Subtree>,
+    pub(super) places: Buffer<u16>,
 }
 
 impl Indices {
-    pub(super) fn upload<S>(
-        context: &Context,
-        tree: &Tree,
-        equations: Option<&[u32]>,
-        schedule: &Schedule<S>,
-        tasks: &[Task],
-    ) -> Result<Self> {
+    pub(super) fn upload(context: &Context, plan: &Plan) -> Result<Self> {
+        let Plan { tree, schedule, sweeps, .. } = plan;
         let upload = |indices: &[u32]| Buffer::from_slice(context, indices);
         let both_ways = |order: &[u32]| -> Result<_> { Ok([upload(order)?, upload(&inverse(order))?]) };
-        let owners = tree
-            .fronts
-            .iter()
-            .zip(0..)
-            .flat_map(|(front, index)| std::iter::repeat_n(index, front.width as usize));
         Ok(Self {
             unknowns: both_ways(&tree.permutation)?,
-            equations: equations.map(both_ways).transpose()?,
-            front_of_column: upload(&owners.collect::<Vec<u32>>())?,
-            children: upload(&tree.children)?,
+            equations: plan.equations.as_deref().map(both_ways).transpose()?,
+            front_of_column: upload(&tree.front_of_column())?,
             rows: upload(&tree.rows)?,
             source_offsets: upload(&tree.source_offsets)?,
             sources: upload(&tree.sources)?,
-            fronts: Buffer::from_slice(context, &schedule.fronts)?,
-            items: Buffer::from_slice(context, &schedule.items)?,
-            tasks: Buffer::from_slice(context, tasks)?,
+            fronts: Buffer::from_slice(context, &plan.fronts)?,
+            children: Buffer::from_slice(context, &plan.children)?,
+            factor_tasks: Buffer::from_slice(context, &schedule.tasks)?,
+            bundles: upload(&schedule.bundles)?,
+            solve_tasks: Buffer::from_slice(context, &sweeps.tasks)?,
+            subtrees: Buffer::from_slice(context, &sweeps.bottom.subtrees)?,
+            places: Buffer::from_slice(context, &sweeps.bottom.places)?,
         })
     }
 
@@ -89,11 +84,16 @@ impl Indices {
         )
     }
 
-    /// What `upload` allocates, but for the order of the equations.
-    pub(super) fn bytes<S>(tree: &Tree, schedule: &Schedule<S>, tasks: &[Task]) -> usize {
-        let Tree { permutation, children, rows, source_offsets, sources, .. } = tree;
-        let indices =
-            3 * permutation.len() + children.len() + rows.len() + source_offsets.len() + sources.len();
-        4 * indices + size_of_val(&*schedule.fronts) + size_of_val(&*schedule.items) + size_of_val(tasks)
+    /// What `upload` allocates.
+    pub(super) fn bytes(Plan { tree, equations, fronts, children, schedule, sweeps, .. }: &Plan) -> usize {
+        let Tree { permutation, rows, source_offsets, sources, .. } = &**tree;
+        let by_column = (3 + 2 * usize::from(equations.is_some())) * permutation.len();
+        4 * (by_column + rows.len() + source_offsets.len() + sources.len() + schedule.bundles.len())
+            + size_of_val(&**fronts)
+            + size_of_val(&**children)
+            + size_of_val(&*schedule.tasks)
+            + size_of_val(&*sweeps.tasks)
+            + size_of_val(&*sweeps.bottom.subtrees)
+            + size_of_val(&*sweeps.bottom.places)
     }
 }

@@ -2,6 +2,8 @@
 
 use cudirect_analysis::Tree;
 
+use super::schedule::TILE;
+
 /// A front's columns in the factor, one after another.
 #[derive(Clone, Copy)]
 pub(super) struct Panel {
@@ -43,6 +45,11 @@ impl Layout {
         }
         let backward_offset = if symmetric { 0 } else { end.next_multiple_of(LINE.into()) };
         Self { panels, backward_offset, len: backward_offset + end, has_full_tiles }
+    }
+
+    /// What a kernel ORs into a row to find the last column that it can have an entry in.
+    pub(super) fn tile_mask(&self) -> u32 {
+        if self.has_full_tiles { TILE - 1 } else { 0 }
     }
 
     /// The panels that each front has.

@@ -5,11 +5,12 @@ use std::sync::{Arc, Weak};
 use cudirect_analysis::{SMALL, Stages, Tree};
 use parking_lot::Mutex;
 
-use super::fronts::FrontKind;
+use super::arrays::{self, Child, Front};
+use super::fronts::Pivoted;
 use super::indices::Indices;
 use super::layout::Layout;
-use super::schedule::{Front, Schedule};
-use super::solve::{self, Task};
+use super::schedule::Schedule;
+use super::solve::{self, Sweeps};
 use crate::backend::Context;
 use crate::error::Result;
 
@@ -28,13 +29,18 @@ pub(super) fn equations(tree: &Tree, rows: Option<&[u32]>) -> Option<Vec<u32>> {
     Some(tree.permutation.iter().map(|&column| rows[column as usize]).collect())
 }
 
-pub(in crate::direct) struct Plan<K: FrontKind> {
+/// A block's copies run on past the last row of a panel, by less than so many numbers.
+const OVERRUN: usize = 160;
+
+pub(in crate::direct) struct Plan {
     pub(super) tree: Arc<Tree>,
-    equations: Option<Vec<u32>>,
+    pub(super) equations: Option<Vec<u32>>,
     pub(super) layout: Layout,
-    pub(super) schedule: Schedule<K::Step>,
-    /// The tasks of a solve with one right-hand side.
-    tasks: Vec<Task>,
+    pub(super) fronts: Vec<Front>,
+    pub(super) children: Vec<Child>,
+    pub(super) schedule: Schedule,
+    /// Those of a solve with one right-hand side.
+    pub(super) sweeps: Sweeps,
     /// The peak storage of one side of the update matrices (contribution blocks), in entries.
     pub(super) updates_len: usize,
     dense_top: bool,
@@ -42,40 +48,25 @@ pub(in crate::direct) struct Plan<K: FrontKind> {
     indices: Mutex<Weak<Indices>>,
 }
 
-impl<K: FrontKind> Plan<K> {
-    pub(in crate::direct) fn new(Shape { tree, rows, dense_top }: Shape) -> Self {
-        let layout = Layout::new(&tree, rows.is_none(), K::HAS_FULL_TILES);
-        let allowance = (layout.len / 2).max(1 << 19) / layout.sides() as u64;
-        let (Stages { stages, updates, workspace_len }, tasks) = rayon::join(
-            || Stages::new(&tree, K::update_len, allowance),
-            || solve::tasks_for_one(&tree, &layout),
-        );
-        let placed = |index: usize| {
-            let (front, panel) = (&tree.fronts[index], layout.panels[index]);
-            Front {
-                panel: panel.start,
-                update: updates[index],
-                first: front.first,
-                width: front.width,
-                height: front.height,
-                leading: panel.leading,
-                rows: front.rows,
-                children: tree.child_offsets[index],
-                children_end: tree.child_offsets[index + 1],
-                update_leading: K::update_leading(front).unwrap_or(0),
-            }
+impl Plan {
+    /// Pivoting inside the tiles on a panel's diagonal fills them.
+    pub(in crate::direct) fn new(Shape { tree, rows, dense_top }: Shape, pivots: bool) -> Self {
+        let _span = tracing::debug_span!("schedule").entered();
+        let layout = Layout::new(&tree, rows.is_none(), pivots);
+        let factoring = || {
+            let allowance = (layout.len / 2).max(1 << 19) / layout.sides() as u64;
+            let packed = |front: &cudirect_analysis::Front| {
+                u64::from(front.below()) * u64::from(front.below() + 1) / 2
+            };
+            let Stages { stages, updates, workspace_len } = Stages::new(&tree, packed, allowance);
+            let schedule = || Schedule::new(&tree, &stages, layout.sides() as u8);
+            (rayon::join(schedule, || arrays::records(&tree, &layout, &updates)), workspace_len as usize)
         };
-        let fronts = (0..tree.fronts.len()).map(placed).collect();
-        let mut schedule = Schedule { fronts, steps: Vec::new(), items: Vec::new() };
-        for stage in stages {
-            let stage = schedule.widest_first(stage);
-            schedule.add_assembly(&stage);
-            K::schedule_stage(&mut schedule, &stage);
-        }
-        let all = schedule.widest_first((0..tree.fronts.len() as u32).collect());
-        K::schedule_inversion(&mut schedule, &all);
-        let (updates_len, equations) = (workspace_len as usize, equations(&tree, rows));
-        Self { tree, equations, layout, schedule, tasks, updates_len, dense_top, indices: Mutex::default() }
+        let solving = || (Sweeps::new(&tree, &layout), equations(&tree, rows));
+        let (((schedule, (fronts, children)), updates_len), (sweeps, equations)) =
+            rayon::join(factoring, solving);
+        let indices = Mutex::default();
+        Self { tree, equations, layout, fronts, children, schedule, sweeps, updates_len, dense_top, indices }
     }
 
     /// The caller's column at each pivot.
@@ -84,19 +75,19 @@ impl<K: FrontKind> Plan<K> {
     }
 
     pub(in crate::direct) fn factor_len(&self) -> usize {
-        self.layout.len as usize
+        self.layout.len as usize + OVERRUN
     }
 
-    /// All else that the first factorisation allocates, except the libraries' scratch. `real` and `stored` are the
+    /// All else that the first factorisation allocates, at most. `real` and `stored` are the
     /// sizes of a number in the vectors and in the factor.
     pub(in crate::direct) fn bytes_beside_factor(&self, real: usize, stored: usize) -> usize {
         let inverse =
             if self.keeps_inverse(real, stored) { real * self.permutation().len().pow(2) } else { 0 };
-        let status = size_of::<[u32; 2]>() + solve::state_bytes(&self.tree);
-        Indices::bytes(&self.tree, &self.schedule, &self.tasks)
-            + 8 * self.equations.as_ref().map_or(0, Vec::len)
-            + K::BYTES_FOR_EACH_PIVOT * (self.permutation().len() + 1)
-            + status
+        let pivots = if self.layout.has_full_tiles { Pivoted::BYTES_FOR_EACH_PIVOT } else { 0 };
+        Indices::bytes(self)
+            + pivots * self.permutation().len()
+            + 4 * (self.counters_len() + 2)
+            + solve::state_bytes(&self.tree)
             + self.workspace_bytes(real, stored)
             + inverse
     }
@@ -107,13 +98,7 @@ impl<K: FrontKind> Plan<K> {
             return Ok(indices);
         }
         // The upload takes the stream's lock, which another thread may hold while it waits for this one.
-        let indices = Arc::new(Indices::upload(
-            context,
-            &self.tree,
-            self.equations.as_deref(),
-            &self.schedule,
-            &self.tasks,
-        )?);
+        let indices = Arc::new(Indices::upload(context, self)?);
         *self.indices.lock() = Arc::downgrade(&indices);
         Ok(indices)
     }
@@ -129,7 +114,12 @@ impl<K: FrontKind> Plan<K> {
         (real * solving).max(stored * (self.updates_start() + self.layout.sides() * self.updates_len))
     }
 
-    /// In the workspace, the reciprocals of the pivots come first.
+    /// The tickets of each launch, and then the progress of each side.
+    pub(super) fn counters_len(&self) -> usize {
+        self.schedule.launches.len() + self.layout.sides() * arrays::progress_len(&self.tree)
+    }
+
+    /// In the workspace, a number for each pivot comes first.
     pub(super) fn updates_start(&self) -> usize {
         self.permutation().len().next_multiple_of(16)
     }

@@ -1,36 +1,75 @@
-// Lanes, warps and their products on tensor cores. The factor holds `stored`, which may be narrower than `real`.
+// Lanes, warps and their products. The factor holds `stored`, which may be narrower than `real`.
 #pragma once
 
 #define LANE (threadIdx.x % 32)
 #define WARP (threadIdx.x / 32)
 constexpr unsigned FULL_WARP = ~0u, WARPS = BLOCK / 32;
 
-// c += a b for a warp, with a of 8 x 4 and b of 4 x 8. Lane 4 g + t holds a[g][t] and b[t][g], and
-// c[g][2 t] and the entry after it.
-__device__ void multiply_add(double (&c)[2], double a, double b) {
+__device__ unsigned warp_largest(unsigned value) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                 : "+d"(c[0]), "+d"(c[1])
-                 : "d"(a), "d"(b));
+    return __reduce_max_sync(FULL_WARP, value);
 #else
-#pragma unroll 1
-    for (int k = 0; k < 4; ++k) {
-        const double left = __shfl_sync(FULL_WARP, a, LANE / 4 * 4 + k);
-        c[0] += left * __shfl_sync(FULL_WARP, b, LANE % 4 * 8 + k);
-        c[1] += left * __shfl_sync(FULL_WARP, b, LANE % 4 * 8 + 4 + k);
-    }
+    for (int step = 16; step > 0; step /= 2) value = max(value, __shfl_xor_sync(FULL_WARP, value, step));
+    return value;
 #endif
 }
 
-// The same for two blocks of rows, which Hopper does in the time of one.
-__device__ void multiply_add(double (&c)[2], double (&d)[2], double upper, double lower, double b) {
+// The left factor of a warp's products, 32 x 4. Lane 4 g + t holds its entries [8 i + g][t], entry [t][g] of the right
+// factor, which is 4 x 8, and the entries [8 i + g][2 t + e] of the product. That is the layout of the tensor cores.
+template <typename Number> struct StripOf {
+    Number rows[4][4];
+
+    __device__ StripOf(const Number (&own)[4]) {
+        UNROLL for (int k = 0; k < 16; ++k) rows[k / 4][k % 4] = __shfl_sync(FULL_WARP, own[k / 4], LANE / 4 * 4 + k % 4);
+    }
+
+    __device__ void multiply_add(Number (&sums)[4][2], Number right) const {
+        UNROLL for (int k = 0; k < 8; ++k) {
+            const Number factor = __shfl_sync(FULL_WARP, right, LANE % 4 * 8 + k);
+            UNROLL for (int i = 0; i < 4; ++i) sums[i][k / 4] += rows[i][k % 4] * factor;
+        }
+    }
+};
+
+#if __CUDA_ARCH__ >= 800
+template <> struct StripOf<double> {
+    double rows[4];
+
+    __device__ StripOf(const double (&own)[4]) : rows{own[0], own[1], own[2], own[3]} {}
+
+    __device__ void multiply_add(double (&sums)[4][2], double right) const {
 #if __CUDA_ARCH__ >= 900
-    asm volatile(
-        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+d"(c[0]), "+d"(c[1]), "+d"(d[0]), "+d"(d[1])
-        : "d"(upper), "d"(lower), "d"(b));
+        // Hopper does two blocks of rows in the time of one.
+        UNROLL for (int i = 0; i < 4; i += 2) {
+            asm volatile(
+                "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                : "+d"(sums[i][0]), "+d"(sums[i][1]), "+d"(sums[i + 1][0]), "+d"(sums[i + 1][1])
+                : "d"(rows[i]), "d"(rows[i + 1]), "d"(right));
+        }
 #else
-    multiply_add(c, upper, b);
-    multiply_add(d, lower, b);
+        UNROLL for (int i = 0; i < 4; ++i) {
+            asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                         : "+d"(sums[i][0]), "+d"(sums[i][1])
+                         : "d"(rows[i]), "d"(right));
+        }
 #endif
+    }
+};
+#endif
+
+typedef StripOf<real> Strip;
+
+// Sums each of N numbers over the warp, and gives each lane the sum of number LANE % N. Each exchange halves the
+// numbers that a lane holds.
+template <int N> __device__ real sum_each_over_lanes(real (&sums)[N]) {
+    UNROLL for (int half = N / 2; half > 0; half /= 2) {
+        const bool upper = LANE & half;
+        UNROLL for (int j = 0; j < N / 2; ++j) {
+            if (j >= half) continue;
+            const real low = sums[j], high = sums[j + half];
+            sums[j] = (upper ? high : low) + __shfl_xor_sync(FULL_WARP, upper ? low : high, half);
+        }
+    }
+    UNROLL for (int step = N; step < 32; step *= 2) sums[0] += __shfl_xor_sync(FULL_WARP, sums[0], step);
+    return sums[0];
 }

@@ -6,15 +6,16 @@ use super::{Scaling, host};
 use crate::backend::cuda::{Grid, kernels};
 use crate::backend::{Buffer, Target, cpu};
 use crate::csr::{CsrMatrix, Pattern};
+use crate::direct::rows::{self, ROWS_HEADER};
 use crate::error::{Error, Result};
 use crate::real::{Real, max_or_nan};
 use crate::vector::Vector;
 
 kernels! {
-    source!("balance.cu"), [real = T];
+    source!("balance.cu", ROWS_HEADER), [real = T];
     fn balance(
-        n: usize, offsets: &In<u32>, indices: &In<u32>, sources: &In<u32>, values: &In<T>, own: &Out<T>, other: &In<T>,
-        band: f64, reach: f64, takes_zeros: bool, partials: &Out<f64>, result: &Out<f64>,
+        n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, sources: &In<u32>, values: &In<T>, own: &Out<T>,
+        other: &In<T>, band: f64, reach: f64, takes_zeros: bool, partials: &Out<f64>, result: &Out<f64>,
     );
 }
 
@@ -87,9 +88,10 @@ impl<T: Real> Lines<'_, T> {
             (call.read(&values.buffer), call.write(&mut own.buffer), call.read(&other.buffer));
         // SAFETY: the pattern is valid and square, its sources lie in the values, and both vectors have its order.
         call.fetch(|result| unsafe {
-            let (grid, partials) = (Grid::Wave(4 * n), call.partials());
+            let team = rows::team(pattern, 2);
+            let (grid, partials) = (Grid::Wave(n * team as usize), call.partials());
             kernel::balance(
-                &call, grid, n, &offsets, &indices, &sources, &values, &own, &other, band, reach,
+                &call, grid, n, team, &offsets, &indices, &sources, &values, &own, &other, band, reach,
                 takes_zeros, &partials, &result,
             )
         })

@@ -5,6 +5,7 @@ pub(super) mod host;
 
 use host::Scales;
 
+use super::rows::{self, ROWS_HEADER};
 use crate::backend::Target;
 use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::csr::host::{HostMatrix, symmetry, validate};
@@ -15,11 +16,11 @@ use crate::real::Real;
 use crate::vector::Vector;
 
 kernels! {
-    source!("scaling.cu"), [real = T];
+    source!("scaling.cu", ROWS_HEADER), [real = T];
     fn fit_diagonal(n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &Out<T>, roots: &Out<T>);
     fn symmetric_norm(
-        n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>, roots: &In<T>, tolerance: f64,
-        dominance: f64, partials: &Out<f64>, result: &Out<f64>,
+        n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>, roots: &In<T>,
+        tolerance: f64, dominance: f64, partials: &Out<f64>, result: &Out<f64>,
     );
 }
 
@@ -85,15 +86,15 @@ impl<T: Real> Scaling<T> {
     fn fit_diagonal(&mut self, call: &Call, a: &CsrMatrix<T>, dominance: Option<f64>) -> Result<f64> {
         let (n, (_, (offsets, indices, values))) = (self.rows.len(), describe(call, a));
         let (scales, roots) = (call.write(&mut self.rows.buffer), call.write(&mut self.columns.buffer));
-        let (rows, lanes, tolerance) =
-            (Grid::Threads(n), Grid::Threads(8 * n), symmetry::ROUNDINGS * T::EPSILON);
+        let (team, tolerance) = (rows::team(&a.pattern, 2), symmetry::ROUNDINGS * T::EPSILON);
+        let (rows, lanes) = (Grid::Threads(n), Grid::Wave(n * team as usize));
         // SAFETY: the matrix is valid and square, and both vectors have its order.
         call.fetch(|norm| unsafe {
             kernel::fit_diagonal(call, rows, n, &offsets, &indices, &values, &scales, &roots)?;
             let scales = if dominance.is_some() { In::skip(&scales, 0) } else { call.read_if(None) };
             let (partials, dominance) = (call.partials(), dominance.unwrap_or(f64::INFINITY));
             kernel::symmetric_norm(
-                call, lanes, n, &offsets, &indices, &values, &scales, &roots, tolerance, dominance,
+                call, lanes, n, team, &offsets, &indices, &values, &scales, &roots, tolerance, dominance,
                 &partials, &norm,
             )
         })

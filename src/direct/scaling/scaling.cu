@@ -1,3 +1,5 @@
+#include "rows.cuh"
+
 // Entry (i, j), or 0 if it is not stored.
 __device__ double entry(const int* offsets, const int* indices, const real* values, int i, int j) {
     const unsigned place = find((const unsigned*)indices, offsets[i], offsets[i + 1], j);
@@ -13,24 +15,28 @@ KERNEL fit_diagonal(usize n, const int* offsets, const int* indices, const real*
     }
 }
 
+struct RowSum {
+    double sum;
+
+    __device__ void join(const RowSum& other) { sum += other.sum; }
+};
+
 // The largest scaled row sum, or NaN if the two triangles differ or an entry is more than `dominance` times the mean
-// of its diagonal entries. `scales` may be null. Eight lanes take a row.
-KERNEL symmetric_norm(usize n, const int* offsets, const int* indices, const real* values, const real* scales,
-                      const real* roots, double tolerance, double dominance, double* partials, double* result) {
+// of its diagonal entries. `scales` may be null.
+KERNEL symmetric_norm(usize n, unsigned team, const int* offsets, const int* indices, const real* values,
+                      const real* scales, const real* roots, double tolerance, double dominance, double* partials,
+                      double* result) {
     double largest = 0.0;
-    FOR_EACH(thread, 8 * n) {
-        const int i = thread / 8;
-        double sum = 0.0;
-        for (unsigned k = offsets[i] + thread % 8; k < offsets[i + 1]; k += 8) {
-            const int j = indices[k];
-            const double value = values[k], mirrored = entry(offsets, indices, values, j, i);
-            const double mean = (double)roots[i] * roots[j], size = fmax(fmax(fabs(value), fabs(mirrored)), mean);
-            const bool passes = fabs(value - mirrored) <= tolerance * size && !(fabs(value) > dominance * mean);
-            sum += passes ? fabs(scales ? scales[i] * value * scales[j] : value) : nan("");
-        }
-        for (int step = 4; step > 0; step /= 2) sum += __shfl_xor_sync(0xFFu << (threadIdx.x & 24), sum, step);
+    const auto add = [&](RowSum& part, usize i, unsigned k) {
+        const int j = indices[k];
+        const double value = values[k], mirrored = entry(offsets, indices, values, j, i);
+        const double mean = (double)roots[i] * roots[j], size = fmax(fmax(fabs(value), fabs(mirrored)), mean);
+        const bool passes = fabs(value - mirrored) <= tolerance * size && !(fabs(value) > dominance * mean);
+        part.sum += passes ? fabs(scales ? scales[i] * value * scales[j] : value) : nan("");
+    };
+    fold_rows<RowSum>(n, (const unsigned*)offsets, team, add, [&](usize i, RowSum row) {
         // An empty row has no sum in which a bad scale would show.
-        largest = Max()(largest, scales ? sum + 0.0 * scales[i] : sum);
-    }
+        largest = Max()(largest, scales ? row.sum + 0.0 * scales[i] : row.sum);
+    });
     if (grid_reduce(largest, partials, Max())) *result = largest;
 }

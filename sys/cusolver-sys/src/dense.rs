@@ -1,4 +1,4 @@
-//! Dense LU and Cholesky.
+//! Dense LU.
 
 use std::ptr::null_mut;
 
@@ -9,8 +9,6 @@ use crate::{Error, Group, check, raw};
 
 /// The largest order whose square fits the 32-bit sizes of these calls.
 pub const LARGEST_ORDER: usize = 46_340;
-
-const LOWER: raw::cublasFillMode_t = raw::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 
 static CALLS: Group = Group::new(
     crate::Name::Cusolver,
@@ -24,10 +22,6 @@ static CALLS: Group = Group::new(
         "cusolverDnDgetrf",
         "cusolverDnDgetrf_bufferSize",
         "cusolverDnDgetrs",
-        "cusolverDnSpotrf",
-        "cusolverDnSpotrf_bufferSize",
-        "cusolverDnDpotrf",
-        "cusolverDnDpotrf_bufferSize",
     ],
 );
 
@@ -145,57 +139,6 @@ impl Handle {
                 pivots as _,
                 b as _,
                 n,
-                info as _
-            )
-        }
-    }
-
-    /// How many numbers of workspace [`Handle::potrf`] needs.
-    ///
-    /// # Safety
-    /// `a` describes device memory.
-    pub unsafe fn potrf_workspace(&self, a: Square) -> Result<usize, Error> {
-        let (n, mut len) = (a.order, 0);
-        // SAFETY: the call only writes `len`.
-        unsafe {
-            by_precision!(
-                a.precision,
-                cusolverDnSpotrf_bufferSize | cusolverDnDpotrf_bufferSize,
-                self.0,
-                LOWER,
-                n,
-                a.values as _,
-                a.leading,
-                &mut len
-            )
-        }?;
-        workspace_len(len)
-    }
-
-    /// Enqueues Cholesky of the lower triangle, in place. A positive `info` is the bad pivot, from 1.
-    ///
-    /// # Safety
-    /// All addresses are device memory of the sizes stated here and on [`Handle`].
-    pub unsafe fn potrf(
-        &self,
-        a: Square,
-        workspace: u64,
-        workspace_len: i32,
-        info: u64,
-    ) -> Result<(), Error> {
-        let n = a.order;
-        // SAFETY: the caller vouches for the memory.
-        unsafe {
-            by_precision!(
-                a.precision,
-                cusolverDnSpotrf | cusolverDnDpotrf,
-                self.0,
-                LOWER,
-                n,
-                a.values as _,
-                a.leading,
-                workspace as _,
-                workspace_len,
                 info as _
             )
         }

@@ -1,4 +1,4 @@
-//! The cuSOLVER calls that `cudirect` makes, and two of cuBLAS, on which cuSOLVER depends.
+//! The cuSOLVER calls that `cudirect` makes.
 //!
 //! The library is loaded at run time, so building needs no CUDA toolkit. Creating a handle checks
 //! that the library and every symbol in use are present, and each call turns its status into an
@@ -14,7 +14,6 @@ macro_rules! by_precision {
     };
 }
 
-pub mod blas;
 pub mod dense;
 pub mod sparse;
 
@@ -36,9 +35,6 @@ pub enum Error {
     /// The named call returned this status.
     #[error("{0} failed with {1:?}")]
     Status(&'static str, raw::cusolverStatus_t),
-    /// The named call of cuBLAS returned this status.
-    #[error("{0} failed with {1:?}")]
-    Blas(&'static str, cudarc::cublas::sys::cublasStatus_t),
 }
 
 impl Error {
@@ -48,9 +44,6 @@ impl Error {
             Self::Load(_) => false,
             Self::Cusparse(error) => error.is_lack_of_memory(),
             Self::Status(_, status) => *status == raw::cusolverStatus_t::CUSOLVER_STATUS_ALLOC_FAILED,
-            Self::Blas(_, status) => {
-                *status == cudarc::cublas::sys::cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED
-            }
         }
     }
 }

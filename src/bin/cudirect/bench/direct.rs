@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Time this direct method alone [default: Cholesky and its peers, or for a file what auto takes]
     #[arg(long, conflicts_with = "cholesky_only")]
     method: Option<DirectMethod>,
+    /// Keep the top of the tree sparse, and form no inverse of a small matrix
+    #[arg(long)]
+    no_explicit_inverse: bool,
 }
 
 /// One solver on one system.
@@ -47,6 +50,8 @@ struct Ours {
     least_bytes: u64,
     apply_16_seconds: f64,
     solve_seconds: f64,
+    /// The analysis, the first factorisation with its allocations, and one checked solve.
+    first_answer_seconds: f64,
     report: Report,
 }
 
@@ -83,9 +88,11 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
                 "apply_seconds": timing.apply_seconds,
                 "apply_16_seconds": ours.map(|ours| ours.apply_16_seconds),
                 "solve_seconds": ours.map(|ours| ours.solve_seconds),
+                "first_answer_seconds": ours.map(|ours| ours.first_answer_seconds),
                 "solve_steps": ours.map(|ours| ours.report.steps),
                 "solved_by": ours.and_then(|ours| ours.report.method).map(DirectMethod::name),
                 "factor_nnz": ours.map(|ours| ours.factor_nnz),
+                "factor_flops": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::flops),
                 "floor_share": ours.map(|ours| ours.least_bytes as f64 / bandwidth / timing.apply_seconds),
                 "factor_bytes": ours.map(|ours| ours.factor_bytes),
                 "device_bytes": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::device_bytes),
@@ -103,11 +110,11 @@ fn timings(a: &CsrMatrix, b: &Vector, arguments: &Arguments, matrix: &Matrix) ->
         }
         (method, _) => method.unwrap_or(DirectMethod::Cholesky),
     };
-    let (on_gpu, mut timings) = (a.handle().is_gpu(), vec![phases(a, b, method, false)?]);
+    let (on_gpu, mut timings) = (a.handle().is_gpu(), vec![phases(a, b, arguments, method, false)?]);
     if arguments.method.is_some() || method != DirectMethod::Cholesky {
         return Ok(timings);
     }
-    timings.push(Timing { solver: "Cholesky, f32 factor", ..phases(a, b, method, true)? });
+    timings.push(Timing { solver: "Cholesky, f32 factor", ..phases(a, b, arguments, method, true)? });
     if arguments.cholesky_only || b.len() > SPARSE_UP_TO {
         return Ok(timings);
     }
@@ -134,15 +141,27 @@ fn solver(a: &CsrMatrix, method: DirectMethod) -> SolverDirect {
 }
 
 /// Each phase of one of our methods.
-fn phases(a: &CsrMatrix, b: &Vector, method: DirectMethod, single: bool) -> Result<Timing> {
+fn phases(
+    a: &CsrMatrix,
+    b: &Vector,
+    arguments: &Arguments,
+    method: DirectMethod,
+    single: bool,
+) -> Result<Timing> {
     let (handle, order, solver) = (a.handle(), b.len(), solver(a, method).with_single_precision(single));
+    let solver = solver.with_explicit_inverse(!arguments.no_explicit_inverse);
     let has_analysis = matches!(method, DirectMethod::Cholesky | DirectMethod::Ldlt | DirectMethod::Lu);
     let (analysis, analysis_seconds) =
         has_analysis.then(|| time(handle, || solver.analyse(a))).transpose()?.unzip();
-    let mut factors = analysis.as_ref().map_or_else(|| solver.factor(a), |analysis| analysis.factor(a))?;
+    let mut x = Vector::zeros(handle, order)?;
+    let (mut factors, first_seconds) = time(handle, || {
+        let mut factors =
+            analysis.as_ref().map_or_else(|| solver.factor(a), |analysis| analysis.factor(a))?;
+        factors.solve(&mut x, b).and(Ok(factors))
+    })?;
+    let first_answer_seconds = analysis_seconds.unwrap_or(0.0) + first_seconds;
     let ((), factor_seconds) = median(|| time(handle, || factors.refactor(a)))?;
 
-    let mut x = Vector::zeros(handle, order)?;
     let (report, solve_seconds) = median(|| time(handle, || factors.solve(&mut x, b)))?;
     let apply_seconds = per_call(handle, || factors.apply(&mut x, b))?;
     let many = MultiVector::from_slice(handle, (order, 16), order, &sines(16 * order))?;
@@ -152,8 +171,16 @@ fn phases(a: &CsrMatrix, b: &Vector, method: DirectMethod, single: bool) -> Resu
     let (factor_nnz, factor_bytes) = (factors.factor_nnz(), factors.factor_bytes());
     let reads = if matches!(factors.method(), DirectMethod::Cholesky | DirectMethod::Ldlt) { 2 } else { 1 };
     let least_bytes = reads * factor_nnz * if single { 4 } else { 8 };
-    let ours =
-        Ours { analysis, factor_nnz, factor_bytes, least_bytes, apply_16_seconds, solve_seconds, report };
+    let ours = Ours {
+        analysis,
+        factor_nnz,
+        factor_bytes,
+        least_bytes,
+        apply_16_seconds,
+        solve_seconds,
+        first_answer_seconds,
+        report,
+    };
     Ok(Timing {
         analysis_seconds,
         ours: Some(ours),

@@ -2,10 +2,11 @@
 
 use std::mem::take;
 
+use cudirect_analysis::carve;
 use cudirect_faer::{FrontSide, Pivot, PivotRule};
 
 use super::CpuFronts;
-use super::plan::{CpuPlan, carve};
+use super::plan::CpuPlan;
 use crate::backend::cpu;
 use crate::real::Real;
 
@@ -68,15 +69,11 @@ impl<F: Real> Job<'_, F> {
         let ([lower, upper], (first, second)) = (&mut self.panels, self.update.split_at_mut(below * below));
         let mut sides =
             [FrontSide { panel: lower, update: first }, FrontSide { panel: upper, update: second }];
-        let (own_rows, mut places) = (&tree.rows[front.update_rows()], Vec::new());
+        let mut places = Vec::new();
         for (child, update) in tree.children_of(self.index).zip(children) {
             places.clear();
-            places.extend(tree.rows[tree.fronts[child].update_rows()].iter().map(|&row| {
-                match row - front.first {
-                    own if own < front.width => own as usize,
-                    _ => shape.width + own_rows.partition_point(|&other| other < row),
-                }
-            }));
+            let rows = &tree.rows[tree.fronts[child].update_rows()];
+            places.extend(rows.iter().map(|&row| tree.place_in(front, row) as usize));
             for (side, square) in sides.iter_mut().zip(update.chunks(places.len().pow(2).max(1))) {
                 for (j, column) in square.chunks(places.len()).enumerate() {
                     let (to, skipped) = match places[j].checked_sub(shape.width) {

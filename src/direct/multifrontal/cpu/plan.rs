@@ -106,9 +106,7 @@ impl CpuPlan {
     pub(super) fn place(&self, a: &Pattern, places: &mut [u64]) {
         let (rows, columns, fronts) =
             (inverse(&self.equations), inverse(&self.tree.permutation), &self.tree.fronts);
-        let owners =
-            (0_u32..).zip(fronts).flat_map(|(index, front)| std::iter::repeat_n(index, front.width as usize));
-        let owners: Vec<u32> = owners.collect();
+        let owners = self.tree.front_of_column();
         let place = |i: usize, j: usize| {
             if self.layout.sides() == 1 && j > i {
                 return UNUSED;
@@ -116,13 +114,7 @@ impl CpuPlan {
             let (row, column) = (rows[i].max(columns[j]), rows[i].min(columns[j]));
             let index = owners[column as usize] as usize;
             let (front, panel) = (&fronts[index], self.layout.panels[index]);
-            let row = match row - front.first {
-                own if own < front.width => own,
-                _ => {
-                    front.width
-                        + self.tree.rows[front.update_rows()].partition_point(|&other| other < row) as u32
-                }
-            };
+            let row = self.tree.place_in(front, row);
             let side = if rows[i] < columns[j] { self.layout.backward_offset } else { 0 };
             side + panel.start + u64::from(column - front.first) * u64::from(panel.leading) + u64::from(row)
         };
@@ -136,16 +128,4 @@ impl CpuPlan {
             },
         );
     }
-}
-
-/// These parts of `whole`, which follow each other in it.
-pub(super) fn carve<E>(mut whole: &mut [E], parts: impl Iterator<Item = Range<usize>>) -> Vec<&mut [E]> {
-    let mut done = 0;
-    let next = |part: Range<usize>| {
-        let (own, rest) = std::mem::take(&mut whole).split_at_mut(part.end - done);
-        let skipped = part.start - std::mem::replace(&mut done, part.end);
-        whole = rest;
-        &mut own[skipped..]
-    };
-    parts.map(next).collect()
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use cudirect_analysis::carve;
+
 use super::CpuFronts;
-use super::plan::carve;
 use crate::backend::cpu;
 use crate::real::{Real, reciprocal_power_of_two};
 

@@ -1,117 +1,143 @@
-// Cholesky on many fronts at once, with sums in double and in a fixed order.
-//
-// Factoring leaves a panel [L11; L21] with a copy of L11ᵀ above its diagonal, and the reciprocals
-// of that diagonal apart. From these, `invert_panels` makes [L11⁻¹; -L21 L11⁻¹] in place.
-#include "assembly.cuh"
+// Cholesky's tiles. They are solved by substitution, since a product with an inverted tile would lose as many digits
+// as that tile is ill-conditioned, and could turn a later pivot negative.
+#include "stage.cuh"
 
-// A step of substitution on a row in registers. It takes off the first entry and moves the others
-// up, so that the loop over the steps needs no unrolling. What moves in at the end is never used.
-template <int STRIDE> __device__ void eliminate(double (&row)[32], double first, const double* factors) {
-    UNROLL for (int k = 1; k < 32; ++k) row[k - 1] = row[k] - first * factors[STRIDE * k];
-}
+struct Cholesky {
+    static constexpr int SIDES = 1;
+    static constexpr bool FULL_TILES = false;
 
-// Factors the 32 columns from `start`, looking left. An item is a block: its first warp factors the
-// diagonal tile, as in every block of the front, and the others solve with it for a tile each.
-__device__ __forceinline__ void factor_tiles(const Fronts& in, const Items* table, unsigned count, usize items,
-                                             unsigned start) {
-    // Column c of the diagonal tile from its diagonal on, where the factor has the reciprocal.
-    __shared__ double block[32][34];
-    for (usize item = blockIdx.x; item < items; item += gridDim.x) {
-        const Items owner = find(table, count, item);
-        const Front front = in.fronts[owner.front];
-        stored* panel = in.factor + front.panel;
-        const unsigned part = item - owner.start, end = min(start + 32, front.width), size = end - start;
-        const unsigned row_end = WARP == 0 ? end : front.height;
-        Tile tile{WARP == 0 ? start : end + 32 * (part * (WARPS - 1) + WARP - 1), start};
-        const usize r = tile.row + LANE;
-        if (tile.row < row_end && start > 0) tile.subtract_product<4>(front, panel, panel, nullptr, 0, start);
-        if (WARP == 0) {
-            const auto columns = [&](int c) { return block[c - start] - c; };
-            tile.for_each(0, end, end, columns, [](double sum, double& entry) { entry = sum; });
-        } else if (tile.row < row_end && start > 0) {
-            tile.add_to(front, panel, end);
-        }
-        __syncwarp();
-        stored* entries = panel + usize(start) * front.leading + r;
-        const unsigned own = r < row_end ? min(size, unsigned(r + 1 - start)) : 0;
-        double row[32];
-        UNROLL for (int c = 0; c < 32; ++c) row[c] = c < own ? entries[usize(c) * front.leading] : 0;
-        if (WARP == 0) {
-            UNROLL for (int c = 0; c < 32; ++c) row[c] += c < own ? block[c][LANE - c] : 0;
+    // Substitution goes by blocks of eight columns, within which a lane takes a row. Products join the blocks.
+    struct alignas(16) Scratch {
+        // A block on its way between the two layouts. The spare numbers spread the banks.
+        real rows[32][10];
+        // The diagonal blocks of the triangle by columns, with the reciprocals of the pivots on their diagonals.
+        real triangles[32][8];
+
+        __device__ void take_rows(const real (&block)[4][2], real (&row)[8]) {
             __syncwarp();
-#pragma unroll 1
-            for (unsigned c = 0; c < size; ++c) {
-                const double pivot = __shfl_sync(FULL_WARP, row[0], c), reciprocal = rsqrt(pivot);
-                const double first = row[0] * reciprocal;
-                if (!(pivot > 0.0) && LANE == 0) atomicMax(in.status, ~(front.first + start + c));
-                block[c][(LANE - c) % 32] = LANE == c ? reciprocal : first;
-                __syncwarp();
-                eliminate<1>(row, first, block[c]);
+            UNROLL for (int i = 0; i < 4; ++i) *(Pair*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
+            __syncwarp();
+            load(rows[LANE], row);
+        }
+
+        __device__ void put_rows(const real (&row)[8], real (&block)[4][2]) {
+            UNROLL for (int c = 0; c < 8; c += 2) *(Pair*)&rows[LANE][c] = {row[c], row[c + 1]};
+            __syncwarp();
+            UNROLL for (int i = 0; i < 4; ++i) load(&rows[Tile::own_row(i)][LANE % 4 * 2], block[i]);
+        }
+
+        template <int N> __device__ static void load(const real* from, real (&to)[N]) {
+            UNROLL for (int c = 0; c < N; c += 2) {
+                const Pair pair = *(const Pair*)(from + c);
+                to[c] = pair.x, to[c + 1] = pair.y;
             }
         }
-        __syncthreads();
-        // The other blocks may still read the lower half of the diagonal tile.
-        stored* mirrored = panel + r * front.leading + start;
-        if (WARP == 0 && part == 0 && own) {
-#pragma unroll 1
-            for (int c = 0; c < LANE; ++c) mirrored[c] = block[c][LANE - c];
-            in.reciprocals[front.first + r] = block[LANE][0];
-        } else if (WARP > 0 && own) {
-#pragma unroll 1
-            for (unsigned c = 0; c < size; ++c) {
-                const double first = row[0] * block[c][0];
-                eliminate<1>(row, first, block[c]);
-                entries[usize(c) * front.leading] = first;
-                if (r < front.width) mirrored[c] = first;
+    };
+
+    // Of the diagonal of L, which the inversion overwrites while other tiles still need it.
+    stored* reciprocals;
+    // The bitwise complement of the first column with a bad pivot, or 0.
+    unsigned* status;
+
+    __device__ const double* signs(const Front&) const { return nullptr; }
+
+    __device__ void factor_diagonal(Tile& tile, const Step& step, Scratch& scratch) const {
+        real own_reciprocal = 1;
+        UNROLL for (int j = 0; j < 4; ++j) {
+            if (8 * j >= tile.columns) break;
+            real row[8];
+            scratch.take_rows(tile.sums[j], row);
+            UNROLL for (int c = 0; c < 8; ++c) {
+                if (8 * j + c >= tile.columns) break;
+                // The column is passed round unscaled, while the root is still being found.
+                real column[8];
+                UNROLL for (int d = c; d < 8; ++d) column[d] = __shfl_sync(FULL_WARP, row[c], 8 * j + d);
+                const real reciprocal = rsqrt(column[c]);
+                row[c] *= reciprocal;
+                const real factor = row[c] * reciprocal;
+                UNROLL for (int d = c + 1; d < 8; ++d) row[d] -= factor * column[d];
+                if (LANE == 8 * j + c) own_reciprocal = reciprocal;
+            }
+            scratch.put_rows(row, tile.sums[j]);
+            if (8 * j + 8 >= tile.columns) break;
+            UNROLL for (int e = 0; e < 2; ++e) {
+                const Strip strip = tile.strip(j, e);
+                UNROLL for (int m = j + 1; m < 4; ++m) strip.multiply_add(tile.sums[m], -tile.sums[j][m][e]);
             }
         }
-        __syncthreads();
+        const unsigned pivot = step.side.front.first + tile.column + LANE;
+        if (LANE < tile.columns) reciprocals[pivot] = own_reciprocal;
+        // A pivot that is not positive has left an infinity or a NaN.
+        if (!isfinite(own_reciprocal)) atomicMax(status, ~pivot);
+        tile.store(step.side);
     }
-}
 
-FRONT_KERNEL(factor_columns, 1) { factor_tiles(in, table, count, items, start); }
-
-// Most fronts have at most 32 columns. Those need no product with earlier ones, so twice as many blocks fit.
-FRONT_KERNEL(factor_first_columns, 2) { factor_tiles(in, table, count, items, 0); }
-
-FRONT_KERNEL(make_updates, 2) {
-    // The compiler then keeps one pointer for both sides.
-    in.other_factor = in.factor;
-    FOR_EACH(thread, 32 * items) {
-        const Items owner = find(table, count, thread / 32);
-        const Front front = in.fronts[owner.front];
-        make_update(in, front, thread / 32 - owner.start, nullptr);
+    __device__ void solve(Tile& tile, const Side& side, Scratch& scratch) const {
+        substitute<false>(tile, side, scratch);
+        tile.store(side);
     }
-}
 
-// After the libraries have factored a panel, copies L11ᵀ above its diagonal and stores the reciprocal pivots.
-KERNEL mirror(Fronts in, unsigned index) {
-    const Front front = in.fronts[index];
-    stored* panel = in.factor + front.panel;
-    FOR_EACH(k, usize(front.width) * front.width) {
-        const usize c = (unsigned)k / front.width, r = (unsigned)k % front.width;
-        if (r > c) panel[r * front.leading + c] = panel[c * front.leading + r];
-        if (r != c) continue;
-        const double root = panel[c * front.leading + r];
-        in.reciprocals[front.first + c] = 1.0 / root;
-        // potrf need not take a NaN for a bad pivot.
-        if (!(root > 0.0) || c + 1 == in.status[1]) atomicMax(in.status, ~unsigned(front.first + c));
-    }
-}
+    __device__ void mirror(Tile& tile, const Side& side) const { tile.store_mirrored(side); }
 
-// A⁻¹ = Pᵀ P for a matrix that is one front, in the caller's numbering and units. A warp takes an entry.
-KERNEL form_inverse(usize n, usize leading, const stored* panel, Numbering numbering, real* inverse) {
-    const unsigned* columns = numbering.inverse_permutation;
-    FOR_EACH(thread, 32 * n * n) {
-        const usize i = unsigned(thread / 32) / unsigned(n), j = thread / 32 - i * n;
-        if (j > i) continue;
-        const stored *left = panel + columns[i] * leading, *right = panel + columns[j] * leading;
-        double sum = 0.0;
-#pragma unroll 4
-        for (unsigned k = max(columns[i], columns[j]) + LANE; k < n; k += 32) sum += (double)left[k] * right[k];
-        sum = warp_reduce(sum, Sum());
-        if (LANE == 0) inverse[i * n + j] = inverse[j * n + i] = numbering.scale(i) * sum * numbering.scale(j);
+    __device__ void invert(Tile& tile, const Side& side, Scratch& scratch) const {
+        if (tile.row == tile.column) {
+            tile.for_all([](real& sum, int i, int j, int e) { sum = Tile::own_row(i) == Tile::own_column(j, e); });
+        }
+        substitute<true>(tile, side, scratch);
+        tile.store(side);
     }
+
+    // Multiplies a tile by L⁻ᵀ or, going backward, by L⁻¹, where L is the diagonal tile of its columns. Each sweep
+    // reads its own half of that tile, in which column c has what it passes on to the others.
+    template <bool BACKWARD> __device__ void substitute(Tile& tile, const Side& side, Scratch& scratch) const {
+        const auto comes_later = [](unsigned d, unsigned c) { return BACKWARD ? d < c : d > c; };
+        const unsigned leading = side.front.leading;
+        const stored* own = side.column(tile.column + Tile::own_column(0, 0)) + tile.column + Tile::own_row(0);
+        // In a tile's layout. All loads are in flight together.
+        real triangle[4][4][2] = {};
+        UNROLL for (int j = 0; j < 4; ++j) {
+            if (8 * j >= tile.columns) break;
+            UNROLL for (int k = 0; k < 8; ++k) {
+                const int m = k / 2, e = k % 2;
+                if (comes_later(j, m)) continue;
+                const unsigned r = Tile::own_row(m), c = Tile::own_column(j, e);
+                const bool is_stored = (m != j || comes_later(r, c)) && (BACKWARD ? c : r) < tile.columns;
+                if (is_stored) triangle[j][m][e] = own[(8 * j + e) * leading + 8 * m];
+            }
+        }
+        const real reciprocal = LANE < tile.columns ? reciprocals[side.front.first + tile.column + LANE] : 0;
+        __syncwarp();
+        UNROLL for (int k = 0; k < 8; ++k) scratch.triangles[Tile::own_column(k / 2, k % 2)][LANE / 4] = triangle[k / 2][k / 2][k % 2];
+        __syncwarp();
+        scratch.triangles[LANE][LANE % 8] = reciprocal;
+        UNROLL for (int turn = 0; turn < 4; ++turn) {
+            const int j = BACKWARD ? 3 - turn : turn;
+            if (8 * j >= tile.columns) continue;
+            real row[8];
+            scratch.take_rows(tile.sums[j], row);
+            UNROLL for (int step = 0; step < 8; ++step) {
+                const int c = BACKWARD ? 7 - step : step;
+                real column[8];
+                Scratch::load(scratch.triangles[8 * j + c], column);
+                row[c] *= column[c];
+                UNROLL for (int d = 0; d < 8; ++d) {
+                    if (comes_later(d, c)) row[d] -= row[c] * column[d];
+                }
+            }
+            scratch.put_rows(row, tile.sums[j]);
+            if (BACKWARD ? j == 0 : 8 * j + 8 >= tile.columns) continue;
+            UNROLL for (int e = 0; e < 2; ++e) {
+                const Strip strip = tile.strip(j, e);
+                UNROLL for (int m = 0; m < 4; ++m) {
+                    if (comes_later(m, j)) strip.multiply_add(tile.sums[m], -triangle[j][m][e]);
+                }
+            }
+        }
+    }
+};
+
+STAGE_KERNEL factor_stage(Fronts in, Launch launch, stored* reciprocals, unsigned* status) {
+    run_stage(in, launch, Cholesky{reciprocals, status});
 }
 
 // The logarithm of the determinant, from the diagonals of the inverted panels. A warp takes a front.
@@ -122,49 +148,4 @@ KERNEL log_determinant(usize count, const Front* fronts, const stored* factor, d
         for (usize c = LANE; c < front.width; c += 32) sum -= 2 * log((double)factor[front.panel + c * front.leading + c]);
     }
     if (grid_reduce(sum, partials, Sum())) *result = sum;
-}
-
-// Solves P L11 = [I; -L21] by substitution, from the last columns to the first. An item is 32 rows.
-FRONT_KERNEL(invert_panels, 1) {
-    // The rows of a diagonal tile, packed, after room for `eliminate` to read past their start.
-    __shared__ double triangles[WARPS][32 + 32 * 33 / 2];
-    double* triangle = triangles[WARP] + 32;
-    FOR_EACH(thread, 32 * items) {
-        const Items owner = find(table, count, thread / 32);
-        const Front front = in.fronts[owner.front];
-        stored* panel = in.factor + front.panel;
-        const unsigned first_row = (thread / 32 - owner.start) * 32, reach = min(front.width, first_row + 32);
-        for (int start = (reach - 1) / 32 * 32; start >= 0; start -= 32) {
-            const unsigned end = min(start + 32, front.width), size = end - start, r = first_row + LANE;
-            const bool first_step = end == reach;
-            if (!first_step) {
-                Tile tile{first_row, (unsigned)start};
-                tile.subtract_product<4, true>(front, panel, panel, nullptr, end, reach);
-                tile.add_to(front, panel, end, -1.0, front.width);
-            }
-            stored* last = panel + usize(end - 1) * front.leading;
-#pragma unroll 8
-            for (int k = 0; k < size; ++k) {
-                const unsigned c = size - 1 - k;
-                const stored* from = LANE == c ? in.reciprocals + front.first : last - usize(k) * front.leading;
-                if (LANE <= c) triangle[c * (c + 1) / 2 + LANE] = from[start + LANE];
-            }
-            __syncwarp();
-            // The row runs backwards, from the tile's last column.
-            const bool inside = r < front.height, unit = first_step && r < front.width;
-            double row[32];
-            UNROLL for (int k = 0; k < 32; ++k) {
-                const double entry = inside && !unit && k < size ? (last + r)[-k * (long long)front.leading] : 0;
-                row[k] = unit ? r == end - 1 - k : first_step ? -entry : entry;
-            }
-#pragma unroll 1
-            for (int c = size - 1; c >= 0; --c) {
-                const double* diagonal = triangle + c * (c + 3) / 2;
-                const double first = row[0] * *diagonal;
-                eliminate<-1>(row, first, diagonal);
-                if (inside && r >= start + c) panel[usize(start + c) * front.leading + r] = first;
-            }
-            __syncwarp();
-        }
-    }
 }

@@ -58,16 +58,16 @@ struct Updates {
 // Lane 4 g + t holds right-hand sides 4 t to 4 t + 3 of the outputs g, g + 8, g + 16 and g + 24.
 struct Many {
     typedef real Sums[16][32];
-    // Output, then the member of a pair, then the pair.
-    double sums[4][2][2] = {};
+    // The member of a pair, then the output, then the pair.
+    real sums[2][4][2] = {};
     Updates base;
 
     __device__ static unsigned output(int i) { return 8 * i + LANE / 4; }
     __device__ static unsigned rhs(int pair) { return LANE % 4 * 4 + 2 * pair; }
 
     __device__ void add(int i, int p, Pair pair) {
-        sums[i][0][p] += pair.x;
-        sums[i][1][p] += pair.y;
+        sums[0][i][p] += pair.x;
+        sums[1][i][p] += pair.y;
     }
 
     __device__ Many(const Solve& in, const Task& task) {
@@ -103,7 +103,7 @@ struct Many {
                 });
             }
             places = place(begin + 16 + LANE % 16);
-            stored a[4][4];
+            real a[4][4];
             UNROLL for (int step = 0; step < 4; ++step) {
                 UNROLL for (int i = 0; i < 4; ++i) {
                     const unsigned k = begin + 4 * step + LANE % 4, own = task.output + output(i);
@@ -113,25 +113,24 @@ struct Many {
                 }
             }
             UNROLL for (int step = 0; step < 4; ++step) {
-                UNROLL for (int i = 0; i < 4; i += 2) {
-                    multiply_add(sums[i][0], sums[i + 1][0], a[step][i], a[step][i + 1], b[step].x);
-                    multiply_add(sums[i][1], sums[i + 1][1], a[step][i], a[step][i + 1], b[step].y);
-                }
+                const Strip strip(a[step]);
+                strip.multiply_add(sums[0], b[step].x);
+                strip.multiply_add(sums[1], b[step].y);
             }
         }
         if (task.team() || task.step() == IDLE) return;
-        UNROLL for (int k = 0; k < 16; ++k) shared[k][LANE] = sums[k / 4][k / 2 % 2][k % 2];
+        UNROLL for (int k = 0; k < 16; ++k) shared[k][LANE] = sums[k / 8][k / 2 % 4][k % 2];
     }
 
     __device__ void write(const Solve& in, const Task& task, const Sums* shared) {
         for (unsigned warp = 1; warp < task.team(); ++warp) {
-            UNROLL for (int k = 0; k < 16; ++k) sums[k / 4][k / 2 % 2][k % 2] += shared[warp][k][LANE];
+            UNROLL for (int k = 0; k < 16; ++k) sums[k / 8][k / 2 % 4][k % 2] += shared[warp][k][LANE];
         }
         UNROLL for (int i = 0; i < 4; ++i) {
             real* to = in.work + 16 * usize(in.output(task, task.output + output(i)));
             const real sign = in.negates(task, task.output + output(i)) ? -1 : 1;
             UNROLL for (int p = 0; p < 2; ++p) {
-                const Pair pair{sign * real(sums[i][0][p]), sign * real(sums[i][1][p])};
+                const Pair pair{sign * sums[0][i][p], sign * sums[1][i][p]};
                 if (output(i) < task.outputs && rhs(p) < in.rhs_count) *(Pair*)(to + rhs(p)) = pair;
             }
         }

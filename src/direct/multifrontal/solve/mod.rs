@@ -1,17 +1,20 @@
-//! Enqueues solves: one launch for one right-hand side, and three for up to 16.
+//! Enqueues solves, for one right-hand side or for up to 16, in at most three launches.
 
+mod subtrees;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
 use cudirect_analysis::Tree;
+use subtrees::Bottom;
+pub(super) use subtrees::Subtree;
 pub(super) use tasks::Task;
-use tasks::{BUNDLE, COUNTERS, Shape};
+use tasks::{COUNTERS, Shape};
 
-use super::assembly::WARP_HEADER;
-use super::indices::{Indices, NUMBERING_HEADER, Numbering};
+use super::arrays::{FRONT_HEADER, Front};
+use super::indices::{Indices, Numbering};
 use super::layout::Layout;
-use super::schedule::TILE;
+use super::schedule::BUNDLE;
 use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, Source, device_struct, kernels, source};
 use crate::backend::{Buffer, Context};
 use crate::direct::engine::RHS_BLOCK;
@@ -24,7 +27,7 @@ use crate::vector::Vector;
 // What the kernels are written for.
 const _: () = assert!(RHS_BLOCK == 16 && BLOCK == 32 * BUNDLE);
 
-static TASKS_HEADER: Source = source!("tasks.cuh", WARP_HEADER, NUMBERING_HEADER);
+static TASKS_HEADER: Source = source!("tasks.cuh", FRONT_HEADER);
 
 device_struct! {
     /// The arrays of a solve, as tasks.cuh describes them.
@@ -52,7 +55,7 @@ device_struct! {
 mod one {
     use super::*;
 
-    pub(super) const SHAPE: Shape = Shape { columns: 16, widest_fused: 256 };
+    pub(super) const SHAPE: Shape = Shape { columns: 16, widest_fused: 512 };
 
     kernels! {
         source!("one.cu", TASKS_HEADER), [real = T, stored = F];
@@ -81,6 +84,49 @@ mod one {
     }
 }
 
+mod bottom {
+    use super::*;
+
+    device_struct! {
+        /// As subtrees.cu describes them.
+        struct Subtrees<'a> {
+            subtrees: In<'a, Subtree>,
+            fronts: In<'a, Front>,
+            places: In<'a, u16>,
+            count: u32,
+        }
+    }
+
+    kernels! {
+        source!("subtrees.cu", TASKS_HEADER), [real = T, stored = F];
+        fn forward_subtrees | backward_subtrees(solve: &Solve<T, F>, subtrees: &Subtrees);
+    }
+
+    /// Enqueues the two sweeps of the subtrees, and between them those of the fronts above.
+    ///
+    /// # Safety
+    /// The arrays belong to one plan, and the tasks are those of its `Sweeps`.
+    pub(super) unsafe fn enqueue_around_top<T: Real, F: Real>(
+        call: &Call,
+        solve: &Solve<T, F>,
+        indices: &Indices,
+    ) -> Result<()> {
+        let count = indices.subtrees.len();
+        if count == 0 {
+            // SAFETY: the caller vouches for the arrays.
+            return unsafe { one::enqueue(call, solve) };
+        }
+        let (subtrees, fronts) = (call.read(&indices.subtrees), call.read(&indices.fronts));
+        let subtrees = Subtrees { subtrees, fronts, places: call.read(&indices.places), count: count as u32 };
+        // SAFETY: as above.
+        unsafe {
+            kernel::forward_subtrees(call, Grid::Threads(32 * count), solve, &subtrees)?;
+            one::enqueue(call, solve)?;
+            kernel::backward_subtrees(call, Grid::Threads(32 * count), solve, &subtrees)
+        }
+    }
+}
+
 mod many {
     use super::*;
 
@@ -104,8 +150,18 @@ mod many {
     }
 }
 
-pub(super) fn tasks_for_one(tree: &Tree, layout: &Layout) -> Vec<Task> {
-    tasks::tasks(tree, layout, one::SHAPE)
+/// The work of a solve with one right-hand side.
+pub(super) struct Sweeps {
+    pub(super) bottom: Bottom,
+    /// For the fronts above it.
+    pub(super) tasks: Vec<Task>,
+}
+
+impl Sweeps {
+    pub(super) fn new(tree: &Tree, layout: &Layout) -> Self {
+        let bottom = Bottom::new(tree);
+        Self { tasks: tasks::tasks(tree, layout, one::SHAPE, &bottom.top(tree)), bottom }
+    }
 }
 
 /// The numbers that a solve keeps for each right-hand side.
@@ -118,14 +174,19 @@ pub(super) fn state_bytes(tree: &Tree) -> usize {
     8 + 4 * COUNTERS as usize * tree.fronts.len()
 }
 
-/// A factor, and what to solve with it.
-pub(super) struct Operands<'a, T: Real, F: Real> {
+/// A factor.
+pub(super) struct Operands<'a, F: Real> {
     pub(super) tree: &'a Tree,
     pub(super) layout: &'a Layout,
     pub(super) indices: &'a Indices,
     pub(super) factor: &'a Buffer<F>,
     /// For LDLᵀ, the pivots.
     pub(super) signs: Option<&'a Buffer<f64>>,
+}
+
+/// What to solve with it.
+pub(super) struct Vectors<'a, T: Real> {
+    pub(super) x: &'a mut Vector<T>,
     pub(super) transposed: bool,
     /// The right-hand sides of the matrix as it was before scaling. Without them, the solve is in place.
     pub(super) unscaled: Option<(&'a Vector<T>, &'a Scaling<T>)>,
@@ -147,8 +208,8 @@ enum Many {
 impl Many {
     /// `real` is the size of a number in the vectors.
     fn new(context: &Context, tree: &Tree, layout: &Layout, real: usize, spare_bytes: usize) -> Result<Self> {
-        let (tasks, work_bytes) =
-            (tasks::tasks(tree, layout, many::SHAPE), RHS_BLOCK * real * work_len(tree));
+        let tasks = tasks::tasks(tree, layout, many::SHAPE, &vec![true; tree.fronts.len()]);
+        let work_bytes = RHS_BLOCK * real * work_len(tree);
         if work_bytes + size_of_val(&*tasks) + state_bytes(tree) > spare_bytes {
             return Ok(Self::NoRoom);
         }
@@ -175,9 +236,9 @@ impl Solver {
     pub(super) fn run<T: Real, F: Real>(
         &mut self,
         handle: &Handle,
-        Operands { tree, layout, indices, factor, signs, transposed, unscaled }: Operands<T, F>,
+        Operands { tree, layout, indices, factor, signs }: Operands<F>,
         workspace: &mut Buffer<u8>,
-        x: &mut Vector<T>,
+        Vectors { x, transposed, unscaled }: Vectors<T>,
     ) -> Result<()> {
         let order = tree.permutation.len();
         let columns = x.len() / order;
@@ -186,7 +247,7 @@ impl Solver {
         }
         let (tasks, state, work, at_once) = match &mut self.many {
             Many::Ready { tasks, state, work } if columns > 1 => (&*tasks, state, work, RHS_BLOCK),
-            _ => (&indices.tasks, &mut self.state, workspace, 1),
+            _ => (&indices.solve_tasks, &mut self.state, workspace, 1),
         };
         let call = handle.enter()?.expect_cuda();
         let (factor, x) = (call.read(factor), call.write(&mut x.buffer));
@@ -210,7 +271,7 @@ impl Solver {
             bundles: (tasks.len() / BUNDLE) as u32,
             order: order as u32,
             rhs_count: 0,
-            tile_mask: if layout.has_full_tiles { TILE - 1 } else { 0 },
+            tile_mask: layout.tile_mask(),
         };
         if transposed {
             std::mem::swap(&mut solve.forward, &mut solve.backward);
@@ -225,7 +286,13 @@ impl Solver {
                 solve.b = In::skip(&work, work_len(tree));
             }
             // SAFETY: the arrays were made for one plan and this many right-hand sides, and `x` and `b` hold `columns`.
-            unsafe { if at_once == 1 { one::enqueue(&call, &solve) } else { many::enqueue(&call, &solve) } }?;
+            unsafe {
+                if at_once == 1 {
+                    bottom::enqueue_around_top(&call, &solve, indices)
+                } else {
+                    many::enqueue(&call, &solve)
+                }
+            }?;
         }
         Ok(())
     }

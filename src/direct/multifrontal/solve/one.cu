@@ -31,10 +31,13 @@ template <bool PIVOTED> struct One {
     // What this lane's output starts from, and its first input.
     Gathered base, input;
     bool negates = false;
+    // This lane's entries in 16 columns. The first are on their way while the task waits.
+    stored a[16];
 
     __device__ One(const Solve& in, const Task& task) {
         const unsigned row = task.output + LANE, i = task.begin + LANE;
         const bool writes = task.team() && LANE < task.outputs;
+        load(in, task, task.begin);
         if (task.step() == BACKWARD) {
             // Nothing is gathered in this sweep. To save registers, `base` holds the place in x and its scale, and
             // `input.next` the place of the first input.
@@ -48,30 +51,35 @@ template <bool PIVOTED> struct One {
         if (task.step() == GATHER_FORWARD && i < task.end) input.start(in, task, i);
     }
 
+    // For the inputs from `begin` on: 16 of them going forward, and 32 going backward.
+    __device__ void load(const Solve& in, const Task& task, unsigned begin) {
+        const bool backward = task.step() == BACKWARD;
+        const unsigned row = (backward ? begin : task.output) + LANE, column = backward ? task.output : begin;
+        const unsigned row_end = backward ? task.end : task.output + task.outputs;
+        const unsigned column_end = backward ? task.output + task.outputs : task.end;
+        const int columns = row < row_end ? min(column_end, PIVOTED ? in.reach(row) : row + 1) - column : 0;
+        const stored* entries = (backward ? in.backward : in.forward) + task.panel + usize(column) * task.leading + row;
+        UNROLL for (int j = 0; j < 16; ++j) a[j] = j < columns ? __ldcs(entries + usize(j) * task.leading) : 0;
+    }
+
     __device__ void multiply(const Solve& in, const Task& task, Sums& sums) {
         sums[LANE] = task.step() == BACKWARD ? backward(in, task) : forward(in, task);
     }
 
     __device__ real forward(const Solve& in, const Task& task) {
-        const unsigned row = task.output + LANE;
-        const unsigned reach = LANE < task.outputs ? min(task.end, PIVOTED ? in.reach(row) : row + 1) : 0;
-        real sum = base.finish(in);
+        const auto next_input = [&](unsigned i) {
+            return i >= task.end ? 0 : task.step() == FORWARD ? __ldcg(in.work + in.input(task, i)) : input.finish(in);
+        };
+        real value = next_input(task.begin + LANE), sum = base.finish(in);
         for (unsigned begin = task.begin; begin < task.end; begin += 32) {
-            const stored* entries = in.forward + task.panel + usize(begin) * task.leading + row;
-            const unsigned i = begin + LANE;
-            real value = 0;
+            const unsigned next = begin + 32 + LANE;
+            if (task.step() == GATHER_FORWARD && next < task.end) input.start(in, task, next);
             UNROLL for (int half = 0; half < 32; half += 16) {
-                if (begin + half >= task.end) break;
-                stored a[16];
-                UNROLL for (int j = 0; j < 16; ++j) {
-                    a[j] = begin + half + j < reach ? __ldg(entries + usize(half + j) * task.leading) : 0;
-                }
-                if (half == 0 && i < task.end) {
-                    value = task.step() == FORWARD ? __ldcg(in.work + in.input(task, i)) : input.finish(in);
-                }
                 UNROLL for (int j = 0; j < 16; ++j) sum += a[j] * __shfl_sync(FULL_WARP, value, half + j);
+                if (begin + half + 16 >= task.end) return sum;
+                load(in, task, begin + half + 16);
             }
-            if (task.step() == GATHER_FORWARD && i + 32 < task.end) input.start(in, task, i + 32);
+            value = next_input(next);
         }
         return sum;
     }
@@ -79,27 +87,14 @@ template <bool PIVOTED> struct One {
     __device__ real backward(const Solve& in, const Task& task) {
         real sums[16] = {};
         unsigned place = input.next;
-        for (unsigned row = task.begin + LANE; row - LANE < task.end; row += 32) {
-            const stored* entries = in.backward + task.panel + usize(task.output) * task.leading + row;
-            const unsigned reach = PIVOTED ? in.reach(row) : row + 1;
-            const unsigned columns = row < task.end ? min((unsigned)task.outputs, reach - task.output) : 0;
-            const real value = columns ? __ldcg(in.work + place) : 0;
+        for (unsigned row = task.begin + LANE;; row += 32) {
+            const real value = row < task.end ? __ldcg(in.work + place) : 0;
             if (row + 32 < task.end) place = in.input(task, row + 32);
-            stored a[16];
-            UNROLL for (int j = 0; j < 16; ++j) a[j] = j < columns ? __ldg(entries + usize(j) * task.leading) : 0;
             UNROLL for (int j = 0; j < 16; ++j) sums[j] += a[j] * value;
+            if (row - LANE + 32 >= task.end) break;
+            load(in, task, row - LANE + 32);
         }
-        // Each exchange halves the columns that a lane holds, until lanes 2 j and 2 j + 1 have column j.
-        UNROLL for (int level = 3; level >= 0; --level) {
-            const int half = 1 << level;
-            const bool upper = LANE & 2 * half;
-            UNROLL for (int j = 0; j < 8; ++j) {
-                if (j >= half) continue;
-                const real low = sums[j], high = sums[j + half];
-                sums[j] = (upper ? high : low) + __shfl_xor_sync(FULL_WARP, upper ? low : high, 2 * half);
-            }
-        }
-        return __shfl_sync(FULL_WARP, sums[0] + __shfl_xor_sync(FULL_WARP, sums[0], 1), 2 * LANE);
+        return sum_each_over_lanes(sums);
     }
 
     __device__ void write(const Solve& in, const Task& task, const Sums* sums) const {

@@ -82,24 +82,38 @@ template <typename Worker> __device__ void run_tasks(const Solve& in) {
         solves = drawn / tickets;
         ticket = drawn % tickets;
     }
-    for (__syncthreads(); ticket < in.bundles; __syncthreads()) {
-        const Task task = in.tasks[usize(ticket) * WARPS + WARP];
+    __syncthreads();
+    if (ticket >= in.bundles) return;
+    // Each lane moves one word of the task. In shared memory it takes no registers from the panel's entries.
+    __shared__ Task tasks[WARPS];
+    const unsigned word = min(LANE, unsigned(sizeof(Task) / 4 - 1));
+    const auto fetch = [&](unsigned bundle) { return ((const unsigned*)(in.tasks + usize(bundle) * WARPS + WARP))[word]; };
+    for (unsigned next = fetch(ticket);;) {
+        __syncwarp();
+        if (LANE == word) ((unsigned*)(tasks + WARP))[word] = next;
+        __syncwarp();
+        const Task& task = tasks[WARP];
         Worker worker(in, task);
         if (task.team() && task.arrivals && LANE == 0) {
             const unsigned expected = (solves + 1) * task.arrivals;
             unsigned seen;
             do {
-                asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(counters + task.wait) : "memory");
+                asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counters + task.wait) : "memory");
             } while (seen != expected);
         }
         __syncthreads();
+        // The next ticket comes while the block multiplies, and the next task while it writes.
+        const unsigned drawn = threadIdx.x == BLOCK - 1 ? atomicAdd(in.state, 1) : 0;
         worker.multiply(in, task, sums[WARP]);
+        if (threadIdx.x == BLOCK - 1) ticket = drawn - solves * unsigned(tickets);
         __syncthreads();
-        if (threadIdx.x == BLOCK - 1) ticket = atomicAdd(in.state, 1) - solves * tickets;
+        const bool goes_on = ticket < in.bundles;
+        if (goes_on) next = fetch(ticket);
         if (task.team()) {
             worker.write(in, task, sums + WARP);
             __syncwarp();
-            if (LANE == 0) asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
+            if (LANE == 0) asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
         }
+        if (!goes_on) return;
     }
 }

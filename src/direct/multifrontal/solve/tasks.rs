@@ -6,17 +6,16 @@
 use std::cmp::Reverse;
 
 use cudirect_analysis::{NONE, Tree};
+use rayon::prelude::*;
 
 use crate::backend::cuda::device_element;
 use crate::direct::multifrontal::layout::Layout;
-use crate::direct::multifrontal::schedule::TILE;
+use crate::direct::multifrontal::schedule::{BUNDLE, TILE};
 
-/// Tasks in a bundle, which one block runs at once.
-pub(super) const BUNDLE: usize = 8;
 /// Outputs of a task in the gather and forward steps.
 const ROWS: u32 = 32;
-/// About as many warps as a large GPU runs at once.
-const RESIDENT_WARPS: u64 = 4096;
+/// About as many warps as keep the memory of a large GPU busy.
+const BUSY_WARPS: u64 = 2048;
 /// Each front counts the finished tasks of its children's forward steps, and of its own three steps.
 pub(super) const COUNTERS: u32 = 4;
 
@@ -66,27 +65,38 @@ pub(super) struct Shape {
     pub(super) widest_fused: u32,
 }
 
-/// Whole bundles, each of which waits only for earlier ones.
-pub(super) fn tasks(tree: &Tree, layout: &Layout, shape: Shape) -> Vec<Task> {
-    let mut levels = vec![Vec::new(); tree.levels()];
-    tree.fronts.iter().enumerate().for_each(|(index, front)| levels[front.level as usize].push(index));
-    let (planner, mut tasks) = (Planner { tree, layout, shape }, Vec::new());
-    for level in &levels {
-        add_stage(&mut tasks, level.iter().flat_map(|&front| planner.gather(front)).collect());
-        add_stage(&mut tasks, level.iter().flat_map(|&front| planner.forward(front)).collect());
+/// Whole bundles, each of which waits only for earlier ones. The fronts that are not included lie at the bottom of the
+/// tree, and other launches sweep them.
+pub(super) fn tasks(tree: &Tree, layout: &Layout, shape: Shape, is_included: &[bool]) -> Vec<Task> {
+    let (mut levels, mut heights) = (Vec::<Vec<usize>>::new(), vec![0; tree.fronts.len()]);
+    for (index, front) in tree.fronts.iter().enumerate().filter(|&(index, _)| is_included[index]) {
+        levels.resize_with(levels.len().max(heights[index] + 1), Vec::new);
+        levels[heights[index]].push(index);
+        if front.parent != NONE {
+            heights[front.parent as usize] = heights[front.parent as usize].max(heights[index] + 1);
+        }
     }
-    for level in levels.iter().rev() {
-        add_stage(&mut tasks, level.iter().rev().flat_map(|&front| planner.backward(front)).collect());
-    }
-    tasks
+    let planner = Planner { tree, layout, shape, is_included };
+    let of_level = |level: &Vec<usize>| {
+        [
+            stage(level.iter().flat_map(|&front| planner.gather(front)).collect()),
+            stage(level.iter().flat_map(|&front| planner.forward(front)).collect()),
+            stage(level.iter().rev().flat_map(|&front| planner.backward(front)).collect()),
+        ]
+    };
+    let stages: Vec<[Vec<Task>; 3]> = levels.par_iter().map(of_level).collect();
+    let (forward, backward) =
+        (stages.iter().flat_map(|own| &own[..2]), stages.iter().rev().map(|own| &own[2]));
+    Vec::from_iter(forward.chain(backward).map(Vec::as_slice)).concat()
 }
 
-/// Adds independent tasks, each split by its inputs among a team of warps. The fewer tasks there are, the larger the
-/// teams, so that the stage ends sooner.
-fn add_stage(tasks: &mut Vec<Task>, mut whole: Vec<Task>) {
+/// Bundles of independent tasks, each split by its inputs among a team of warps. The fewer tasks there are, the larger
+/// the teams, so that the stage ends sooner.
+fn stage(mut whole: Vec<Task>) -> Vec<Task> {
+    let mut tasks = Vec::with_capacity(whole.len() + BUNDLE);
     let rounds = |task: &Task| (task.end - task.begin).div_ceil(32);
     let total: u64 = whole.iter().map(|task| u64::from(rounds(task))).sum();
-    let each = (total / RESIDENT_WARPS).clamp(1, 8) as u32;
+    let each = (total / BUSY_WARPS).clamp(1, 2) as u32;
     whole.sort_by_key(|task| Reverse(rounds(task)));
     for task in whole {
         // Team sizes are decreasing powers of two, so no team straddles two bundles.
@@ -100,12 +110,14 @@ fn add_stage(tasks: &mut Vec<Task>, mut whole: Vec<Task>) {
         }));
     }
     tasks.resize(tasks.len().next_multiple_of(BUNDLE), Task::default());
+    tasks
 }
 
 struct Planner<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     shape: Shape,
+    is_included: &'a [bool],
 }
 
 /// A counter and the signals that it gets in a solve.
@@ -145,8 +157,8 @@ impl Planner<'_> {
     }
 
     fn children_done(&self, index: usize) -> Counter {
-        let children = self.tree.children_of(index).map(|child| self.forward_done(child).1);
-        (COUNTERS * index as u32, children.sum())
+        let children = self.tree.children_of(index).filter(|&child| self.is_included[child]);
+        (COUNTERS * index as u32, children.map(|child| self.forward_done(child).1).sum())
     }
 
     fn gather_done(&self, index: usize) -> Counter {

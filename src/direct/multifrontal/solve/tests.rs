@@ -6,8 +6,10 @@ use cudirect_analysis::{Elimination, Front, Graph, Tree, minimum_degree, nested_
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::tasks::{BUNDLE, COUNTERS, Shape, Step, Task, tasks};
+use super::subtrees::Bottom;
+use super::tasks::{COUNTERS, Shape, Step, Task, tasks};
 use crate::direct::multifrontal::layout::Layout;
+use crate::direct::multifrontal::schedule::BUNDLE;
 
 /// Row `i` is linked with the rows that lie `steps[i]` before it.
 fn tree(steps: &[Vec<u32>], dissect: bool, top: usize) -> Tree {
@@ -122,11 +124,32 @@ proptest! {
     }
 
     #[test]
+    fn subtrees_find_their_rows_and_the_top_waits_for_none(steps in patterns(), most_pieces in 0..60_u32) {
+        let tree = tree(&steps, true, 0);
+        let bottom = Bottom::with_limit(&tree, most_pieces);
+        for subtree in &bottom.subtrees {
+            let fronts = &tree.fronts[subtree.front as usize..][..subtree.fronts.into()];
+            let outside = &tree.rows[subtree.rows as usize..][..subtree.below.into()];
+            let values = Vec::from_iter((subtree.first..).take(subtree.columns.into()).chain(outside.iter().copied()));
+            prop_assert_eq!(fronts.iter().map(|front| front.width).sum::<u32>(), u32::from(subtree.columns));
+            for place in fronts.iter().flat_map(Front::update_rows) {
+                prop_assert_eq!(values[usize::from(bottom.places[place])], tree.rows[place]);
+            }
+        }
+        let (is_top, shape) = (bottom.top(&tree), Shape { columns: 16, widest_fused: 32 });
+        let mut signals = vec![0; COUNTERS as usize * tree.fronts.len()];
+        for task in tasks(&tree, &Layout::new(&tree, true, false), shape, &is_top).iter().filter(|task| task.role >> 4 > 0) {
+            prop_assert!(is_top[(task.wait / COUNTERS) as usize] && signals[task.wait as usize] == task.arrivals);
+            signals[task.signal as usize] += 1;
+        }
+    }
+
+    #[test]
     fn tasks_wait_for_all_they_read(
         steps in patterns(), dissect: bool, top in prop_oneof![Just(0), 0..200_usize], wide: bool, widest_fused in 0..64_u32,
         full_tiles: bool,
     ) {
         let (tree, shape) = (tree(&steps, dissect, top), Shape { columns: if wide { 32 } else { 16 }, widest_fused });
-        play(&tree, &tasks(&tree, &Layout::new(&tree, true, full_tiles), shape));
+        play(&tree, &tasks(&tree, &Layout::new(&tree, true, full_tiles), shape, &vec![true; tree.fronts.len()]));
     }
 }

@@ -1,4 +1,5 @@
-// Factors diagonal tiles by Gauss-Jordan elimination with complete pivoting, or with Bunch and Parlett's.
+// Factors a diagonal tile by Gauss-Jordan elimination. Pivots are taken in order as long as they are strong, and from
+// then on by complete pivoting, or by Bunch and Parlett's.
 //
 // A tile A is replaced by the inverses of its factors, `left` on the first side and `right` on the second, so that
 // left A rightᵀ = I. A symmetric tile has one, and left A leftᵀ is a diagonal of signs. When a row becomes the pivot
@@ -7,168 +8,235 @@
 #include "pivoted.cuh"
 
 // Bunch and Parlett's (1 + √17) / 8.
-constexpr double ALPHA = 0.64;
+constexpr real ALPHA = 0.64;
+// A strong pivot has at least this magnitude, and half that of any entry in its row and its column of the tile.
+constexpr real STRONG = 1.0 / 1024;
 
-// Orders entries by the leading bits of their magnitudes, and then prefers the earlier place. 0 is below all.
-__device__ unsigned key(scalar value, unsigned row, unsigned column) {
-    return 1u << 31 | (__double2hiint(magnitude(value)) & 0x7FFFFC00) | (1023 - 32 * column - row);
+// A key orders entries by the leading bits of their magnitudes, and then prefers the earlier place. Those of rows and
+// columns that are not yet eliminated have the highest bit set.
+constexpr unsigned ACTIVE = 1u << 31, MAGNITUDE = 0x7FFFFC00;
+__device__ unsigned leading_bits(double value) { return __double2hiint(value); }
+__device__ unsigned leading_bits(float value) { return __float_as_uint(value); }
+__device__ unsigned row_of_key(unsigned key) { return ~key % 32; }
+__device__ unsigned column_of_key(unsigned key) { return ~key / 32 % 32; }
+
+__device__ real magnitude_of_key(unsigned key) {
+    return sizeof(real) == 8 ? __hiloint2double(key & MAGNITUDE, 0) : __uint_as_float(key & MAGNITUDE);
 }
 
-__device__ unsigned warp_largest(unsigned key) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(FULL_WARP, key);
-#else
-    for (int step = 16; step > 0; step /= 2) key = max(key, __shfl_xor_sync(FULL_WARP, key, step));
-    return key;
-#endif
+// Returns an entry, and leaves zero.
+__device__ real take(real& entry) {
+    const real value = entry;
+    entry = 0;
+    return value;
 }
 
-// What a block knows of a tile. It has two, so that one barrier for each pivot is enough.
-struct alignas(16) Snapshot {
-    // For each warp, its largest entry and its largest on the diagonal.
-    unsigned keys[2][WARPS];
-    // By columns.
-    scalar entries[32][33];
-
-    // The row plus 32 times the column of the best of these keys.
-    __device__ unsigned place(int kind) const {
-        unsigned best = 0;
-        UNROLL for (int warp = 0; warp < WARPS; ++warp) best = max(best, keys[kind][warp]);
-        return 1023 - best % 1024;
-    }
+// A row and a column of the tile, or two columns of a symmetric one, for all lanes of a warp to read.
+struct alignas(16) Cross {
+    real down[32], across[32];
 };
 
-// The inverses of a tile, row after row. Their columns go by the pivots' columns and rows until they are stored.
-template <bool SYMMETRIC> using Inverses = scalar[SYMMETRIC ? 1 : 2][32][33];
-
-// A thread's part of a tile: row LANE of the four columns from 4 WARP on.
 template <bool SYMMETRIC> struct DiagonalTile {
-    Inverses<SYMMETRIC>& inverses;
-    scalar a[4];
+    Tile& tile;
+    Cross& cross;
+    // Where the two inverses go, and the distance between their columns.
+    stored *lower, *upper;
+    unsigned leading;
     // A bit for each that is not yet eliminated.
     unsigned rows, columns;
+    // The row that was the pivot of this lane's column, and the column that was the pivot of its row.
+    unsigned row_of = LANE, column_of = LANE;
 
-    __device__ static unsigned column(int e) { return 4 * WARP + e; }
-
-    __device__ void publish(Snapshot& to) const {
-        unsigned any = 0, diagonal = 0;
-        UNROLL for (int e = 0; e < 4; ++e) {
-            to.entries[column(e)][LANE] = a[e];
-            const unsigned own = (rows >> LANE & columns >> column(e) & 1) ? key(a[e], LANE, column(e)) : 0;
-            any = max(any, own);
-            diagonal = column(e) == LANE ? own : diagonal;
+    // Joins the halves that the two sides have stored, and clears their place.
+    __device__ void load() {
+        UNROLL for (int i = 0; i < 4; ++i) {
+            const stored* above = upper + Tile::own_row(i) * leading + Tile::own_column(0, 0);
+            UNROLL for (int k = 0; k < 8; ++k) {
+                const unsigned r = Tile::own_row(i), c = Tile::own_column(k / 2, k % 2);
+                real& entry = tile.sums[k / 2][i][k % 2];
+                // Both halves are rounded alike, so that a symmetric tile stays so.
+                entry = k / 2 <= i && r >= c && r < tile.rows ? stored(entry) : 0;
+                if (k / 2 >= i && r < c && c < tile.rows) entry = above[k / 2 * 8 + k % 2];
+            }
         }
-        to.keys[0][WARP] = warp_largest(any);
-        if (SYMMETRIC) to.keys[1][WARP] = warp_largest(diagonal);
+        __syncwarp();
+        for (unsigned c = 0; c < tile.rows && LANE < tile.rows; ++c) lower[c * leading + LANE] = upper[c * leading + LANE] = 0;
+        __syncwarp();
     }
 
-    // Clears a row and a column, and counts them as eliminated.
-    __device__ void retire(unsigned p, unsigned q) {
-        UNROLL for (int e = 0; e < 4; ++e) a[e] = LANE == p || column(e) == q ? 0 : a[e];
+    // The key of the largest entry, and that of the largest on the diagonal.
+    __device__ uint2 search() const {
+        unsigned masks[4], marks[4], any = 0, diagonal = 0;
+        UNROLL for (int i = 0; i < 4; ++i) {
+            const bool is_active = rows >> Tile::own_row(i) & 1;
+            masks[i] = is_active ? MAGNITUDE : 0;
+            marks[i] = is_active ? ACTIVE | (31 - Tile::own_row(i)) : 0;
+        }
+        UNROLL for (int k = 0; k < 8; ++k) {
+            if (k == 2 && tile.rows <= 8 || k == 4 && tile.rows <= 16) break;
+            const unsigned c = Tile::own_column(k / 2, k % 2);
+            unsigned keys[4];
+            UNROLL for (int i = 0; i < 4; ++i) keys[i] = (leading_bits(tile.sums[k / 2][i][k % 2]) & masks[i]) | marks[i];
+            const unsigned best = max(max(keys[0], keys[1]), max(keys[2], keys[3]));
+            if (columns >> c & 1) any = max(any, best | (31 - c) * 32);
+            if (SYMMETRIC && c == Tile::own_row(k / 2)) diagonal = max(diagonal, keys[k / 2]);
+        }
+        return {warp_largest(any), SYMMETRIC ? warp_largest(diagonal) : 0};
+    }
+
+    // Copies column q, and sets it to zero.
+    __device__ void take_column(unsigned q, real* to) {
+        UNROLL for (int j = 0; j < 4; ++j) {
+            // With a test for equality, the compiler would index by q and move the tile to local memory.
+            if (q - 8 * j >= 8) continue;
+            UNROLL for (int k = 0; k < 8; ++k) {
+                if (q % 8 == Tile::own_column(0, k / 4)) to[Tile::own_row(k % 4)] = take(tile.sums[j][k % 4][k / 4]);
+            }
+        }
+    }
+
+    // Sets row p to zero, after a copy unless the tile is symmetric.
+    __device__ void take_row(unsigned p) {
+        UNROLL for (int i = 0; i < 4; ++i) {
+            if (p != Tile::own_row(i)) continue;
+            UNROLL for (int k = 0; k < 8; ++k) {
+                const real entry = take(tile.sums[k / 2][i][k % 2]);
+                if (!SYMMETRIC) cross.across[Tile::own_column(k / 2, k % 2)] = entry;
+            }
+        }
+    }
+
+    // Takes row p and column q out of the tile and into the cross, and counts them as eliminated. A symmetric tile's
+    // row equals its column, which goes to `down`.
+    __device__ void retire(unsigned p, unsigned q, real* down) {
+        take_column(q, down);
+        take_row(p);
         rows &= ~(1u << p);
         columns &= ~(1u << q);
+        if (!SYMMETRIC) row_of = LANE == q ? p : row_of, column_of = LANE == p ? q : column_of;
     }
 
-    // Subtracts down(i) across(j) / pivot from each entry, and makes row k of the inverses.
-    template <typename Down, typename Across>
-    __device__ void eliminate(unsigned k, double pivot, Down down, Across across) {
-        const double root = rsqrt(fabs(pivot)), signed_root = copysign(root, pivot);
-        const scalar own = down(LANE) * signed_root;
-        UNROLL for (int e = 0; e < 4; ++e) a[e] -= own * (across(column(e)) * root);
-        // The last warps have the least to do in a small tile.
-        if (WARP == WARPS - 1) {
-            inverses[0][k][LANE] = columns >> LANE & 1 ? 0 : across(LANE) * (SYMMETRIC ? root : signed_root);
-        } else if (!SYMMETRIC && WARP == WARPS - 2) {
-            inverses[!SYMMETRIC][k][LANE] = rows >> LANE & 1 ? 0 : down(LANE) * root;
+    // Eliminates pivot k, which is 8 J + 2 pair + E, if it is strong. All before it have gone in order, so its row and
+    // its column are in known registers.
+    template <int J, int E> __device__ bool eliminate_if_strong(unsigned pair, real& pivot) {
+        const unsigned c = 2 * pair + E, k = 8 * J + c;
+        const bool has_column = LANE % 4 == pair, has_row = LANE / 4 == c;
+        __syncwarp();
+        UNROLL for (int i = 0; i < 4; ++i) {
+            if (has_column) cross.down[Tile::own_row(i)] = tile.sums[J][i][E];
+            if (!SYMMETRIC && has_row) *(Pair*)&cross.across[Tile::own_column(i, 0)] = {tile.sums[i][J][0], tile.sums[i][J][1]};
         }
-    }
-
-    __device__ void one_by_one(const Snapshot& from, unsigned k, unsigned p, unsigned q, double pivot) {
-        retire(p, q);
-        const auto down = [&](unsigned i) { return i == p ? 1.0 : from.entries[q][i]; };
-        eliminate(k, pivot, down, [&](unsigned j) { return j == q ? 1.0 : from.entries[j][p]; });
-    }
-
-    // A Jacobi rotation makes two pivots of the block, which are returned.
-    __device__ double2 two_by_two(const Snapshot& from, unsigned k, unsigned p, unsigned q) {
-        const scalar *first = from.entries[p], *second = from.entries[q];
-        const double ratio = (second[q] - first[p]) / (2 * first[q]);
-        const double tangent = copysign(1.0, ratio) / (fabs(ratio) + sqrt(1 + ratio * ratio));
-        const double cosine = rsqrt(1 + tangent * tangent), sine = tangent * cosine;
-        const double2 pivots{first[p] - tangent * first[q], second[q] + tangent * first[q]};
-        retire(p, p);
-        retire(q, q);
-        UNROLL for (int half = 0; half < 2; ++half) {
-            const scalar at_p = half ? sine : cosine, at_q = half ? cosine : -sine;
-            const auto down = [&](unsigned i) {
-                return i == p ? at_p : i == q ? at_q : fma(at_p, first[i], at_q * second[i]);
-            };
-            eliminate(k + half, half ? pivots.y : pivots.x, down, [&](unsigned j) { return conjugate(down(j)); });
+        __syncwarp();
+        pivot = cross.down[k];
+        const real down = cross.down[LANE], across = SYMMETRIC ? down : cross.across[LANE], limit = 2 * fabs(pivot);
+        const bool is_small = LANE <= k || fabs(down) <= limit && fabs(across) <= limit;
+        if (!__all_sync(FULL_WARP, is_small && fabs(pivot) >= STRONG)) return false;
+        UNROLL for (int i = 0; i < 4; ++i) {
+            if (has_column) tile.sums[J][i][E] = 0;
+            if (has_row) tile.sums[i][J][0] = tile.sums[i][J][1] = 0;
         }
-        return pivots;
+        columns = rows &= ~(1u << k);
+        eliminate(k, pivot, LANE == k ? 1 : down, LANE == k ? 1 : across);
+        return true;
+    }
+
+    // Eliminates strong pivots from block J on. Returns their number, and gives each lane its own.
+    template <int J = 0> __device__ unsigned eliminate_in_order(real& value) {
+#pragma unroll 1
+        for (unsigned pair = 0; pair < 4; ++pair) {
+            const unsigned k = 8 * J + 2 * pair;
+            real pivot;
+            if (k >= tile.rows || !eliminate_if_strong<J, 0>(pair, pivot)) return k;
+            if (LANE == k) value = pivot;
+            if (k + 1 >= tile.rows || !eliminate_if_strong<J, 1>(pair, pivot)) return k + 1;
+            if (LANE == k + 1) value = pivot;
+        }
+        if constexpr (J < 3) return eliminate_in_order<J + 1>(value);
+        return 32;
+    }
+
+    // Subtracts down(i) across(j) / pivot from each entry, and stores row k of the inverses. Each lane gives the
+    // entries of its own number.
+    __device__ void eliminate(unsigned k, real pivot, real down, real across) {
+        const real root = rsqrt(fabs(pivot)), signed_root = copysign(root, pivot);
+        if (LANE < tile.rows && !(columns >> LANE & 1)) lower[row_of * leading + k] = across * (SYMMETRIC ? root : signed_root);
+        if (!SYMMETRIC && LANE < tile.rows && !(rows >> LANE & 1)) upper[column_of * leading + k] = down * root;
+        __syncwarp();
+        cross.down[LANE] = down * signed_root, cross.across[LANE] = across * root;
+        __syncwarp();
+        real left[4];
+        UNROLL for (int i = 0; i < 4; ++i) left[i] = cross.down[Tile::own_row(i)];
+        UNROLL for (int j = 0; j < 4; ++j) {
+            if (j == 1 && tile.rows <= 8 || j == 2 && tile.rows <= 16) break;
+            const Pair right = *(const Pair*)&cross.across[Tile::own_column(j, 0)];
+            UNROLL for (int i = 0; i < 4; ++i) tile.sums[j][i][0] -= left[i] * right.x, tile.sums[j][i][1] -= left[i] * right.y;
+        }
     }
 };
 
-// Factors the tile at `start` of each front. An item is a front, and takes a block.
-template <bool SYMMETRIC>
-__device__ void factor_diagonal(const Fronts& in, const Pivots& pivots, const Items* table, usize items, unsigned start) {
-    __shared__ Snapshot snapshots[2];
-    __shared__ Inverses<SYMMETRIC> inverses;
-    __shared__ double values[32];
-    __shared__ unsigned char row_of[32], column_of[32];
-    __shared__ unsigned short places[32];
-    for (usize item = blockIdx.x; item < items; item += gridDim.x) {
-        const Front front = in.fronts[table[item].front];
-        const unsigned size = min(32, front.width - start), first = front.first + start;
-        const usize corner = front.panel + usize(start) * front.leading + start;
-        stored *lower = in.factor + corner, *upper = in.other_factor + corner;
-        DiagonalTile<SYMMETRIC> tile{inverses};
-        tile.rows = tile.columns = ~0u >> (32 - size);
-        UNROLL for (int e = 0; e < 4; ++e) {
-            const usize i = LANE, j = tile.column(e);
-            tile.a[e] = max(i, j) >= size ? 0 : i >= j ? lower[j * front.leading + i] : upper[i * front.leading + j];
-        }
-        const bool declared = SYMMETRIC && pivots.declared;
-        const unsigned negative = __ballot_sync(FULL_WARP, declared && LANE < size && pivots.declared[first + LANE]);
-        const auto note = [&](unsigned k, double value, unsigned p, unsigned q) {
-            if (threadIdx.x == BLOCK - 96) values[k] = value, places[k] = 32 * p + q, row_of[q] = p, column_of[p] = q;
-        };
-        unsigned perturbed = 0;
-        for (unsigned k = 0, turn = 0; k < size; ++k, turn ^= 1) {
-            Snapshot& now = snapshots[turn];
-            tile.publish(now);
-            __syncthreads();
-            const unsigned best = now.place(0), diagonal = SYMMETRIC ? now.place(1) % 32 : 0;
-            unsigned p = declared ? k : best % 32, q = declared ? k : best / 32;
-            if (SYMMETRIC && p != q) {
-                const double largest = magnitude(now.entries[q][p]);
-                if (largest >= pivots.least && magnitude(now.entries[diagonal][diagonal]) < ALPHA * largest) {
-                    const double2 halves = tile.two_by_two(now, k, p, q);
-                    note(k, halves.x, p, q);
-                    note(++k, halves.y, q, p);
-                    continue;
-                }
-                p = q = diagonal;
-            }
-            double pivot = now.entries[q][p];
-            const double sign = declared ? (negative >> k & 1 ? -1 : 1) : copysign(1.0, pivot);
-            if (sign * pivot < pivots.least) pivot = sign * pivots.least, ++perturbed;
-            tile.one_by_one(now, k, p, q, pivot);
-            note(k, pivot, p, q);
-        }
-        __syncthreads();
-        UNROLL for (int e = 0; e < 4; ++e) {
-            const usize j = tile.column(e);
-            if (LANE >= size || j >= size) continue;
-            lower[(SYMMETRIC ? j : row_of[j]) * front.leading + LANE] = inverses[0][LANE][j];
-            if (!SYMMETRIC) upper[usize(column_of[j]) * front.leading + LANE] = inverses[!SYMMETRIC][LANE][j];
-        }
-        if (WARP == 0) {
-            if (LANE < size) pivots.values[first + LANE] = values[LANE], pivots.places[first + LANE] = places[LANE];
-            const unsigned below_zero = __popc(__ballot_sync(FULL_WARP, LANE < size && values[LANE] < 0));
-            if (LANE == 0 && SYMMETRIC && below_zero) atomicAdd(pivots.counts, below_zero);
-            if (LANE == 0 && perturbed) atomicAdd(pivots.counts + 1, perturbed);
-        }
-        __syncthreads();
+// The Jacobi rotation that makes two pivots of the block [first, off; off, second].
+struct Rotation {
+    real cosine, sine, pivots[2];
+
+    __device__ Rotation(real first, real off, real second) {
+        const real ratio = (second - first) / (2 * off);
+        const real tangent = copysign(real(1), ratio) / (fabs(ratio) + sqrt(1 + ratio * ratio));
+        cosine = rsqrt(1 + tangent * tangent), sine = tangent * cosine;
+        pivots[0] = first - tangent * off, pivots[1] = second + tangent * off;
     }
+};
+
+// The tile holds the lower half of a diagonal tile, and the other side's panel the upper.
+template <bool SYMMETRIC> __device__ void factor_with_pivots(Tile& tile, const Side& side, const Pivots& pivots, Cross& cross) {
+    const unsigned size = tile.rows, first = side.front.first + tile.row, all = ~0u >> (32 - size);
+    stored *lower = side.column(tile.row) + tile.row, *upper = side.other().column(tile.row) + tile.row;
+    DiagonalTile<SYMMETRIC> own{tile, cross, lower, upper, side.front.leading, all, all};
+    own.load();
+    const bool declared = SYMMETRIC && pivots.declared;
+    const unsigned negative = __ballot_sync(FULL_WARP, declared && LANE < size && pivots.declared[first + LANE]);
+    const real least = pivots.least;
+    // This lane's pivot.
+    real value = 0;
+    unsigned place = 33 * LANE, perturbed = 0;
+    const unsigned strong = declared ? 0 : own.eliminate_in_order(value);
+    // The second half of a 2 x 2 pivot, while it waits for its turn: its value, and this lane's entry of its column.
+    real next_pivot = 0, next_down = 0;
+    bool is_second = false;
+    unsigned p = 0, q = 0;
+#pragma unroll 1
+    for (unsigned k = strong; k < size; ++k) {
+        real pivot = next_pivot, down = next_down;
+        if (is_second) {
+            const unsigned former = p;
+            p = q, q = former, is_second = false;
+        } else {
+            const uint2 keys = own.search();
+            p = declared ? k : row_of_key(keys.x), q = declared ? k : column_of_key(keys.x);
+            const real largest = magnitude_of_key(keys.x);
+            is_second = SYMMETRIC && p != q && largest >= least && magnitude_of_key(keys.y) < ALPHA * largest;
+            if (SYMMETRIC && p != q && !is_second) p = q = row_of_key(keys.y);
+            __syncwarp();
+            own.retire(p, SYMMETRIC ? p : q, cross.down);
+            if (is_second) own.retire(q, q, cross.across);
+            __syncwarp();
+            pivot = cross.down[p], down = cross.down[LANE];
+            if (is_second) {
+                const Rotation turn(pivot, cross.down[q], cross.across[q]);
+                const real at_p = LANE == p ? 1 : LANE == q ? 0 : down;
+                const real at_q = LANE == q ? 1 : LANE == p ? 0 : cross.across[LANE];
+                pivot = turn.pivots[0], down = turn.cosine * at_p - turn.sine * at_q;
+                next_pivot = turn.pivots[1], next_down = turn.sine * at_p + turn.cosine * at_q;
+            } else {
+                const real sign = declared ? (negative >> k & 1 ? -1 : 1) : copysign(real(1), pivot);
+                if (sign * pivot < least) pivot = sign * least, ++perturbed;
+                down = LANE == p ? 1 : down;
+            }
+        }
+        own.eliminate(k, pivot, down, SYMMETRIC ? down : LANE == q ? 1 : cross.across[LANE]);
+        if (LANE == k) value = pivot, place = 32 * p + q;
+    }
+    if (LANE < size) pivots.values[first + LANE] = value, pivots.places[first + LANE] = place;
+    const unsigned below_zero = __popc(__ballot_sync(FULL_WARP, value < 0));
+    if (LANE == 0 && SYMMETRIC && below_zero) atomicAdd(pivots.counts, below_zero);
+    if (LANE == 0 && perturbed) atomicAdd(pivots.counts + 1, perturbed);
 }

@@ -1,11 +1,6 @@
-// What the kernels of LDLᵀ and LU share. Pivots are sought inside each 32 x 32 tile on the diagonal of a front.
+// What the tiles of LDLᵀ and LU share. Pivots are sought inside each 32 x 32 tile on the diagonal of a front.
 #pragma once
-#include "assembly.cuh"
-
-// The numbers that a tile is factored in. `conjugate` marks where a Hermitian tile differs.
-typedef double scalar;
-__device__ scalar conjugate(scalar value) { return value; }
-__device__ double magnitude(scalar value) { return fabs(value); }
+#include "stage.cuh"
 
 // By the place of a pivot in the order of elimination.
 struct Pivots {
@@ -22,14 +17,4 @@ struct Pivots {
     // A smaller pivot is perturbed to this magnitude.
     double least;
     double noted;
-
-    // What a symmetric front's products take their signs from. Those of LU are in its inverted tiles.
-    __device__ const double* signs(const Fronts& in, const Front& front) const {
-        return in.sides == 1 ? values + front.first : nullptr;
-    }
 };
-
-// A kernel over the items of many fronts, of which `blocks` share a multiprocessor.
-#define PIVOTED_KERNEL(name, blocks)                            \
-    extern "C" __global__ void __launch_bounds__(BLOCK, blocks) \
-        name(Fronts in, Pivots pivots, const Items* table, unsigned count, usize items, unsigned start)
