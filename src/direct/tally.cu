@@ -1,5 +1,5 @@
 // Finds the largest magnitude in x, their sum, and how many reach `least`. Those leave their signs in `signs`, and the
-// others 0. Both may be null.
+// others 0. `signs` and `least` may be null.
 KERNEL measure(usize n, const real* x, real* signs, const double* least, double* partials, double* sizes) {
     const double threshold = least ? *least : 0.0;
     double all[3] = {};

@@ -9,12 +9,12 @@ everywhere!(a_row_far_longer_than_the_others, columns_of_any_size_share_their_wa
 
 /// The matrix with a stronger diagonal, in the form that needs this method.
 fn for_method(method: &str, matrix: &Matrix) -> Matrix {
+    let sign = |i: usize| if method == "LDLT" && 2 * i < matrix.shape.0 { -1.0 } else { 1.0 };
     matrix.map(|i, j, value| match method {
-        // The small diagonal entries make some tiles search for their pivots.
-        "LDLT" | "LU" if i == j && i % 997 == 0 => 0.0625 * value,
-        "LDLT" if i == j && i % 3 == 0 => -2.0 * value,
+        // Small diagonal entries make some tiles search for their pivots. Their neighbours add to them, with this sign.
+        "LDLT" | "LU" if i == j && i % 997 == 500 => -0.0625 * sign(i) * value,
         "LU" if i < j => 0.5 * value,
-        _ if i == j => 2.0 * value,
+        _ if i == j => 2.0 * sign(i) * value,
         _ => value,
     })
 }

@@ -40,7 +40,7 @@ impl Node {
     }
 
     /// The added zeros may be `slack` plus a sixteenth of the child's entries, and all zeros `slack` plus a sixteenth of
-    /// the merged node's. The unused block above the diagonal is bounded too.
+    /// the merged node's. The unused block above the diagonal is bounded too, and in a narrow panel counts as added.
     fn is_worth_merging(self, child: Self, slack: u64) -> bool {
         let merged = self.with_child(child);
         let above_diagonal = u64::from(self.width) * u64::from(child.width);

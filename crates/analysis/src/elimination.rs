@@ -45,6 +45,7 @@ impl Elimination {
     }
 
     /// Makes a chain with equal rows of each pair whose first column is the child of its second, as a 2 × 2 pivot would.
+    /// The first adopts the second's other children.
     pub(crate) fn tie(&mut self, partners: &[u32]) {
         for (column, next) in self.permutation.windows(2).enumerate() {
             if partners[next[0] as usize] == next[1] && self.parents[column] as usize == column + 1 {

@@ -14,7 +14,7 @@ pub(crate) type Rows<'a> = &'a (dyn Fn(usize) -> &'a [u32] + Sync);
 /// Stands for no vertex, row or front.
 pub const NONE: u32 = u32::MAX;
 
-/// Each edge is listed at both its ends, and no vertex is its own neighbour. But for coarsened graphs, the lists rise.
+/// Each edge is listed at both its ends, and no vertex is its own neighbour. The lists rise, except in a coarsened graph.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     /// Where each vertex starts in `neighbours`, and the end.

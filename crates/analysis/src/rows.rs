@@ -31,7 +31,8 @@ impl Tree {
             spare: Vec::new(),
         };
         let count = |rows: usize| match total.fetch_add(rows, Relaxed) + rows {
-            total if total > MOST_ROWS => Err(Error::TooManyRows(total)),
+            // How far past the limit the threads have come depends on their timing.
+            total if total > MOST_ROWS => Err(Error::TooManyRows(MOST_ROWS + 1)),
             _ => Ok(()),
         };
         // The lists of a run, one after another, have the shape of a graph.
@@ -105,6 +106,8 @@ impl Tree {
     }
 }
 
+const MOST_MERGES: usize = 8;
+
 struct RowFinder<'a> {
     tree: &'a Tree,
     graph: &'a Graph,
@@ -130,11 +133,12 @@ impl RowFinder<'_> {
             });
             rows.truncate(len);
         }
+        // Each merge goes through all rows, so the lists of many children are sorted in instead.
+        let later = |child: usize| &rows_of(child)[rows_of(child).partition_point(|&row| row < end)..];
+        tree.children_of(index).skip(MOST_MERGES).for_each(|child| rows.extend(later(child)));
         rows.sort_unstable();
         rows.dedup();
-        for own in tree.children_of(index).map(rows_of) {
-            unite(rows, &own[own.partition_point(|&row| row < end)..], spare);
-        }
+        tree.children_of(index).take(MOST_MERGES).for_each(|child| unite(rows, later(child), spare));
     }
 }
 

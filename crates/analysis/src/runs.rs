@@ -10,7 +10,7 @@ pub(crate) fn lengths(order: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Runs of whole subtrees of at most `longest` nodes each, in a forest in postorder. `firsts` has the first node of
-/// each node's subtree.
+/// each node's subtree. Very short runs are left out.
 pub(crate) fn of_subtrees(firsts: &[u32], longest: usize) -> Vec<Range<usize>> {
     let (mut runs, mut end) = (Vec::<Range<usize>>::new(), firsts.len());
     while end > 0 {

@@ -235,6 +235,36 @@ fn equal_rows_are_ordered_as_one() {
 }
 
 #[test]
+fn a_link_between_cliques_does_not_join_them() {
+    let (cliques, size) = (12, 120);
+    let members = move |clique: usize| (0..size).map(move |k| cliques + clique % cliques * size + k);
+    let inside = (0..cliques).flat_map(|c| members(c).flat_map(move |i| members(c).map(move |j| (i, j))));
+    let links = (0..cliques).flat_map(|link| members(link).chain(members(link + 1)).map(move |i| (link, i)));
+    let ring = graph(cliques * (size + 1), inside.chain(links));
+    for ordering in [nested_dissection, minimum_degree] {
+        let entries = Elimination::new(&ring, &ordering(&ring).unwrap()).entries() as usize;
+        assert!(entries <= ring.neighbours.len() / 2 + 4 * ring.len(), "{entries}");
+    }
+}
+
+#[test]
+fn many_small_components_leave_a_mesh_its_separators() {
+    let square = mesh([120, 120, 1], 1);
+    let edges = (0..square.len()).flat_map(|i| square.around(i).map(move |j| (i, j)));
+    let small =
+        (0..20_000).flat_map(|k| (0..9).map(move |e| (14_400 + 6 * k + e / 3, 14_403 + 6 * k + e % 3)));
+    let both = graph(14_400 + 120_000, edges.chain(small));
+    let entries = |graph: &Graph| Elimination::new(graph, &nested_dissection(graph).unwrap()).entries();
+    // Each small component has 18 entries.
+    assert!(
+        entries(&both) - 18 * 20_000 <= entries(&square) * 9 / 8,
+        "{} and {}",
+        entries(&both),
+        entries(&square)
+    );
+}
+
+#[test]
 fn what_hangs_on_hubs_fills_only_among_them() {
     let (order, hubs) = (60_000, 600);
     let ring = graph(order, (hubs..order).flat_map(|i| (0..3).map(move |k| (i, (i + k) % hubs))));

@@ -9,8 +9,8 @@
 pub const TILE: usize = 32;
 /// Bunch and Parlett's (1 + √17) / 8, which bounds the growth of 1 × 1 and 2 × 2 pivots alike.
 const ALPHA: f64 = 0.64;
-/// A strong pivot has at least this magnitude, in a matrix that is scaled near 1, and half that of any entry in its row and
-/// its column of the tile.
+/// A strong pivot has at least this magnitude, in a matrix that is scaled near 1, and at least half that of any entry
+/// in its row and its column of the tile.
 const STRONG: f64 = 1.0 / 1024.0;
 
 /// By columns.

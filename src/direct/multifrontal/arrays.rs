@@ -95,7 +95,7 @@ pub(super) fn progress_len(tree: &Tree) -> usize {
     counters_before(tree.fronts.len(), tree.permutation.len() + tree.rows.len())
 }
 
-/// Room for a counter for each row of tiles in so many fronts, with so many rows in all. Each has two partial tiles.
+/// Room for a counter for each row of tiles in so many fronts, with so many rows in all. Each has up to two partial tiles.
 fn counters_before(fronts: usize, rows: usize) -> usize {
     rows / TILE as usize + 2 * fronts
 }

@@ -20,7 +20,7 @@ __device__ unsigned slab_place(unsigned row, unsigned column) {
     return (column * SLAB_ROWS + (row ^ column % 4 * (LINE / 4))) * sizeof(stored);
 }
 
-// Starts to copy BYTES bytes into shared memory, or zeros unless they exist.
+// Starts to copy BYTES bytes into shared memory, or zeros if `exists` is false.
 template <int BYTES> __device__ void copy_async(void* to, const void* from, bool exists) {
 #if __CUDA_ARCH__ >= 800
     const unsigned place = __cvta_generic_to_shared(to), read = exists ? BYTES : 0;

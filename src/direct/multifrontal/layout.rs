@@ -27,6 +27,8 @@ pub(in crate::direct) struct Layout {
 
 /// Numbers in a cache line.
 const LINE: u32 = 16;
+/// From this height on, each column of a panel starts at a multiple of 16 bytes.
+pub(super) const ALIGNED_FROM: u32 = 128;
 
 impl Layout {
     pub(super) fn new(tree: &Tree, symmetric: bool, has_full_tiles: bool) -> Self {
@@ -35,7 +37,7 @@ impl Layout {
             // Long columns start on a cache line. Short ones would be mostly padding.
             let alignment = match front.height {
                 512.. => LINE,
-                128.. => 4,
+                ALIGNED_FROM.. => 4,
                 _ => 1,
             };
             let (start, leading) =

@@ -6,7 +6,7 @@ use cudirect_analysis::{SMALL, Stages, Tree};
 use parking_lot::Mutex;
 
 use super::arrays::{self, Child, Front};
-use super::fronts::Pivoted;
+use super::fronts::{Cholesky, Pivoted};
 use super::indices::Indices;
 use super::layout::Layout;
 use super::schedule::Schedule;
@@ -83,10 +83,11 @@ impl Plan {
     pub(in crate::direct) fn bytes_beside_factor(&self, real: usize, stored: usize) -> usize {
         let inverse =
             if self.keeps_inverse(real, stored) { real * self.permutation().len().pow(2) } else { 0 };
-        let pivots = if self.layout.has_full_tiles { Pivoted::BYTES_FOR_EACH_PIVOT } else { 0 };
+        let order = self.permutation().len();
+        let of_kind = if self.layout.has_full_tiles { Pivoted::bytes(order) } else { Cholesky::BYTES };
         Indices::bytes(self)
-            + pivots * self.permutation().len()
-            + 4 * (self.counters_len() + 2)
+            + of_kind
+            + 4 * self.counters_len()
             + solve::state_bytes(&self.tree)
             + self.workspace_bytes(real, stored)
             + inverse

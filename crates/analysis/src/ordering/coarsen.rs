@@ -44,7 +44,7 @@ impl Coarse {
                         end += u32::from(is_new);
                         let past = select_unpredictable(is_new, end, places[other as usize]);
                         (places[other as usize], neighbours[past as usize - 1]) = (past, other);
-                        // A new place is written before it is read, so that its page faults only once.
+                        // The next place is written before it is read, so that its page faults only once.
                         edges[end as usize] = 0;
                         edges[past as usize - 1] = edges[past as usize - 1].wrapping_add(fine.edge(edge));
                     }

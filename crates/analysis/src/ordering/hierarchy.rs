@@ -27,9 +27,17 @@ fn coarsest(order: usize) -> usize {
 
 impl<'a> Hierarchy<'a> {
     pub(super) fn new(graph: Cow<'a, Graph>, weights: Vec<u32>) -> Self {
-        let (smallest, total) = (coarsest(graph.len()), weights.iter().sum::<u32>());
-        let heaviest = (2 * total as usize / smallest) as u32;
-        let (mut levels, mut edges) = (vec![Level { graph, weights, coarser: Vec::new() }], Vec::new());
+        let mut hierarchy = Self { levels: vec![Level { graph, weights, coarser: Vec::new() }] };
+        hierarchy.deepen();
+        hierarchy
+    }
+
+    /// Adds levels until the last is small, or hardly shrinks.
+    fn deepen(&mut self) {
+        let levels = &mut self.levels;
+        let (smallest, total) =
+            (coarsest(levels[0].graph.len()), levels[levels.len() - 1].weights.iter().sum::<u32>());
+        let (heaviest, mut edges) = ((2 * total as usize / smallest) as u32, Vec::new());
         let mut is_irregular = false;
         while let Some(last) = levels.last_mut().filter(|last| last.graph.len() > smallest) {
             let coarse = Coarse::new(
@@ -59,7 +67,6 @@ impl<'a> Hierarchy<'a> {
                 levels.remove(levels.len() - 2);
             }
         }
-        Self { levels }
     }
 
     /// Whether coarsening removes edges about as fast as vertices, as it does only where separators are small.
@@ -70,7 +77,7 @@ impl<'a> Hierarchy<'a> {
         coarse.is_some_and(|coarse| coarse[1] <= edges / 8)
     }
 
-    /// That of these vertices, which rise. A coarse vertex keeps what it has of them, and its edges to the others that
+    /// The hierarchy of these vertices, which rise. A coarse vertex keeps what it has of them, and its edges to the others that
     /// are left. With `is_shared`, threads that have no piece of their own yet help to copy the edges.
     pub(super) fn restricted(&self, vertices: &[u32], is_shared: bool) -> Hierarchy<'static> {
         let whole = &self.levels[0];
@@ -78,7 +85,12 @@ impl<'a> Hierarchy<'a> {
         let part = Part { members: vertices, places: &places_among(whole.graph.len(), vertices), weights };
         let mut levels = part.levels(&self.levels, coarsest(vertices.len()), is_shared);
         levels.reverse();
-        Hierarchy { levels }
+        let mut part = Hierarchy { levels };
+        // Many small components may have stopped the coarsening of the whole.
+        if part.levels[part.levels.len() - 1].graph.len() > 4 * coarsest(vertices.len()) {
+            part.deepen();
+        }
+        part
     }
 }
 

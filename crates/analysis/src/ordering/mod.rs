@@ -41,7 +41,7 @@ pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>> {
     if graph.len() <= SMALL {
         return approximate_minimum_degree(graph);
     }
-    let reduced = Reduced::new(graph, Peeling::WithoutFill);
+    let reduced = Reduced::new(graph, Peeling::LeavesFirst);
     Ok(reduced.expand(approximate_minimum_degree(&reduced.core)?))
 }
 

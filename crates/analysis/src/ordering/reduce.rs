@@ -14,11 +14,14 @@ const LEAST_SHARE: usize = 16;
 /// go through each hub's long list for each.
 const MOST_HUBS: usize = 12;
 
+/// Only separators see the weights of merged rows. With groups no larger, a degree still tells about the fill.
+const LARGEST_GROUP: u32 = 6;
+
 /// In which order the vertices of a tree go.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Peeling {
-    /// Leaves only, while there are any. That fills nothing, but leaves a chain as deep as it is long.
-    WithoutFill,
+    /// All leaves before any other vertex. That fills nothing in a tree, but leaves a chain as deep as it is long.
+    LeavesFirst,
     /// Every other vertex of a chain too, which takes a logarithmic number of rounds (rake and compress).
     Shallow,
 }
@@ -102,16 +105,23 @@ impl<'a> Reduced<'a> {
             };
             graph.around(vertex).take_while(|&other| other < vertex).find(is_equal).unwrap_or(vertex) as u32
         });
-        let kept = vertices_where(graph.len(), &|vertex| leaders[vertex] as usize == vertex);
-        if graph.len() - kept.len() <= graph.len() / LEAST_SHARE {
+        if vertices_where(graph.len(), &|vertex| leaders[vertex] as usize != vertex).len()
+            <= graph.len() / LEAST_SHARE
+        {
             return;
         }
-        let (mut group_of, mut weights) = (leaders, Vec::with_capacity(kept.len()));
-        for vertex in 0..group_of.len() {
-            let leader = group_of[vertex] as usize;
-            group_of[vertex] = if leader == vertex { weights.len() as u32 } else { group_of[leader] };
-            weights.extend((leader == vertex).then_some(0));
-            weights[group_of[vertex] as usize] += 1;
+        // `open` has the newest group of each set of equal rows.
+        let (mut group_of, mut open) = (leaders, vec![NONE; graph.len()]);
+        let (mut kept, mut weights) = (Vec::new(), Vec::new());
+        for (own, vertex) in group_of.iter_mut().zip(0..) {
+            let group = &mut open[*own as usize];
+            if weights.get(*group as usize).is_none_or(|&weight| weight == LARGEST_GROUP) {
+                *group = kept.len() as u32;
+                kept.push(vertex);
+                weights.push(0);
+            }
+            weights[*group as usize] += 1;
+            *own = *group;
         }
         (self.core, self.weights, self.group_of) =
             (Cow::Owned(graph.induced(&kept)), weights, Some(group_of));

@@ -42,7 +42,7 @@ fn cheapest(cuts: impl IntoIterator<Item = Cut>) -> Option<Cut> {
     cuts.into_iter().min_by(|a, b| a.cost().total_cmp(&b.cost()))
 }
 
-/// Grows side 0 breadth first from a random vertex of a connected graph, with its rim as the separator.
+/// Grows side 0 breadth first from a random vertex, at most through its component, with its rim as the separator.
 fn grow(level: &Level, random: &mut Random) -> Cut {
     let (order, start) = (level.graph.len(), random.below(level.graph.len()));
     let (mut parts, mut reached) = (vec![1; order], Vec::with_capacity(order));

@@ -24,6 +24,9 @@ pub(in crate::direct) struct Cholesky {
 }
 
 impl Cholesky {
+    /// What a value holds on the device.
+    pub(in crate::direct) const BYTES: usize = 4;
+
     pub(in crate::direct) fn new(handle: &Handle) -> Result<Self> {
         Ok(Self { status: Buffer::zeros(handle.context(), 1)? })
     }

@@ -65,7 +65,7 @@ pub(in crate::direct) trait FrontKind: Sized + Send + 'static {
     ) -> Result<LogDeterminant>;
 }
 
-/// `each` is the launch bound of a STAGE_KERNEL. Tasks of two sides wait for each other, which takes two blocks.
+/// `each` is the launch bound of a STAGE_KERNEL.
 fn grid(launch: &Launch) -> Grid<'static> {
     Grid::Resident { blocks: launch.count as usize, each: 2 }
 }

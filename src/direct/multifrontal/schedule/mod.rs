@@ -1,5 +1,6 @@
 //! The launches of a factorisation: one for each stage, and a last one. Each factors the fronts of its stage, and
 //! inverts the panels of the stage before, which fills the time that its first tiles spend waiting for each other.
+//! Only a front that one warp takes whole is inverted at once.
 
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use cudirect_analysis::{Front, Tree};
 use rayon::prelude::*;
 
+use super::layout::ALIGNED_FROM;
 use crate::backend::cuda::device_element;
 
 /// The side of a warp's tile.
@@ -112,10 +114,10 @@ fn cut(tree: &Tree, stage: &[u32]) -> Vec<Tiled> {
     for tiled in &mut fronts {
         // Blocks save loads, which counts only in a stage with work for all. They need the aligned columns of a tall front.
         let front = &tree.fronts[tiled.index as usize];
-        let is_large = front.width >= 96 && front.height >= 256 && total >= 20_000;
+        let is_large = front.width >= 96 && front.height >= 2 * ALIGNED_FROM && total >= 20_000;
         if tiled.work() <= whole {
             tiled.span = Span::WholeFront;
-        } else if is_large || front.height >= 2048 {
+        } else if is_large || front.height >= 16 * ALIGNED_FROM {
             tiled.span = Span::BlockOfTiles;
         }
     }

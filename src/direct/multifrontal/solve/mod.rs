@@ -1,4 +1,4 @@
-//! Enqueues solves, for one right-hand side or for up to 16, in at most three launches.
+//! Enqueues solves, for one right-hand side or for up to 16. The launches do not grow with the tree.
 
 mod subtrees;
 mod tasks;

@@ -45,7 +45,8 @@ struct Extent {
 }
 
 impl Bottom {
-    /// There must be a subtree for each warp of a large GPU, and each long enough to repay the two launches.
+    /// The pieces are shared among about as many warps as a large GPU runs at once. With fewer than 12 each, the two
+    /// launches cost more than they save; with more than 48, the last warps finish late.
     pub(super) fn new(tree: &Tree) -> Self {
         let small = tree.fronts.iter().filter(|front| front.height <= u8::MAX.into());
         match small.map(|front| u64::from(pieces(front))).sum::<u64>() / 3000 {

@@ -9,7 +9,7 @@
 
 // Bunch and Parlett's (1 + √17) / 8.
 constexpr real ALPHA = 0.64;
-// A strong pivot has at least this magnitude, and half that of any entry in its row and its column of the tile.
+// A strong pivot has at least this magnitude, and at least half that of any entry in its row and its column of the tile.
 constexpr real STRONG = 1.0 / 1024;
 
 // A key orders entries by the leading bits of their magnitudes, and then prefers the earlier place. Those of rows and

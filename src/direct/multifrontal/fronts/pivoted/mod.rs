@@ -113,7 +113,9 @@ impl FrontKind for Pivoted {
 
 impl Pivoted {
     /// What a value holds on the device, at most.
-    pub(in crate::direct) const BYTES_FOR_EACH_PIVOT: usize = 19;
+    pub(in crate::direct) fn bytes(order: usize) -> usize {
+        19 * order + 8
+    }
 
     /// `signs` are those that the user has declared, in the order of elimination.
     pub(in crate::direct) fn new(
