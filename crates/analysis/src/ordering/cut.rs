@@ -95,8 +95,8 @@ impl Cut {
             gains[vertex] = weights[vertex] as i32 - pulled.sum::<u32>() as i32;
             queue.push(vertex, gains[vertex]);
         }
-        let patience = (2 * self.separator.len() + 4).min(400);
-        let (mut best, mut kept, mut fruitless) = (self.cost(), 0, 0);
+        let patience = (2 * self.separator.len() + 4).min(4000);
+        let (mut best, mut best_weight, mut kept, mut fruitless) = (self.cost(), self.weights[2], 0, 0);
         while let Some(vertex) = queue.pop().filter(|_| fruitless < patience) {
             if self.parts[vertex] != SEPARATOR {
                 continue;
@@ -126,9 +126,11 @@ impl Cut {
             }
             fruitless += 1;
             if f64::from(self.weights[2]) < best && self.cost() < best {
-                (best, kept, fruitless) = (self.cost(), log.len(), 0);
-            } else if f64::from(self.weights[2]) > 1.1 * best {
-                // A cut seldom recovers from so far above the best.
+                (best, best_weight, kept, fruitless) = (self.cost(), self.weights[2], log.len(), 0);
+            }
+            // A cut seldom recovers from a long climb. On a lattice it may cross a wide plateau, and then drop.
+            let limit = if fruitless < 200 { 1.1 * best } else { 1.01 * f64::from(best_weight) };
+            if f64::from(self.weights[2]) > limit {
                 break;
             }
         }
