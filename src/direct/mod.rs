@@ -8,7 +8,8 @@
 //! - `symbolic`: the matching and the plan of a multifrontal method.
 //! - `tally`, `condition`, `probe`, then `judgement`: how good factors are.
 //! - `ladder`: the remedies for poor ones. `scaled`: accepted ones.
-//! - `inverse`, `residual`, `gmres`, `refinement` (when to stop), then `refine` (the loop): iterative refinement.
+//! - `inverse`, `residual`, `gmres`, `unchecked`, `refinement` (when to stop), `iterates` (the loop), then `refine`:
+//!   iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
 //! - `inertia`, `factors`, `analysis`, then `solver`: the public types.
 
@@ -25,6 +26,7 @@ mod gmres;
 mod host_engine;
 mod inertia;
 mod inverse;
+mod iterates;
 mod iterative;
 mod judgement;
 mod ladder;
@@ -42,6 +44,7 @@ mod solver;
 mod symbolic;
 mod system;
 mod tally;
+mod unchecked;
 
 pub use analysis::Analysis;
 pub use cudirect_faer::LogDeterminant;

@@ -3,146 +3,22 @@
 use std::mem::swap;
 use std::ops::Range;
 
-use super::anchored::Anchored;
-use super::gmres;
 use super::inverse::Inverse;
+use super::iterates::{Iterates, column_of};
 use super::refinement::Refinement;
-use super::residual::{self, SIZES, Sizes, Trial};
+use super::residual::{self, Sizes, Trial};
 use super::scaled::ScaledFactors;
 use super::system::System;
 use super::tally::{Scratch, Tally};
+use super::unchecked::Unchecked;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::real::{Real, reciprocal_power_of_two};
 use crate::vector::{Map, MultiVector, Vector, Window};
 
 /// Each gains up to the digits of the factors, so these reach across the range of f64.
 const MOST_TERMS: usize = 40;
-
-/// The solve to be refined: with the inverse if there is one, or else with the factors.
-pub(super) struct Unchecked<'a, T: Real> {
-    pub(super) factors: &'a mut ScaledFactors<T>,
-    pub(super) inverse: Option<&'a Inverse<T>>,
-    pub(super) anchored: Option<&'a mut Anchored<T>>,
-    pub(super) transposed: bool,
-    /// Whether GMRES improves each correction.
-    pub(super) by_gmres: bool,
-}
-
-impl<T: Real> Unchecked<'_, T> {
-    /// Enqueues `x = A⁻¹ b` or `x = A⁻ᵀ b` for each column.
-    pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
-        let mut solve = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {
-            Some(inverse) => inverse.apply(x, b),
-            None => self.factors.solve(x, b, self.transposed),
-        };
-        match &mut self.anchored {
-            _ if b.is_empty() => Ok(()),
-            Some(anchored) => anchored.apply(x, b, self.transposed, &mut solve),
-            None => solve(x, b),
-        }
-    }
-
-    /// The corrections for these residuals.
-    fn corrections(&mut self, x: &mut Vector<T>, r: &Vector<T>, system: &System<T>) -> Result<()> {
-        self.apply(x, r)?;
-        if !self.by_gmres {
-            return Ok(());
-        }
-        let (a, units) =
-            (system.matrix(self.transposed)?, self.factors.scaling.sides(self.transposed)[1].try_clone()?);
-        let (column, mut own) = (Window::whole(units.len()), Vector::zeros(x.handle(), units.len())?);
-        for first in (0..x.len()).step_by(column.len) {
-            own.copy_window(x, Window { from: first, ..column })?;
-            gmres::improve(&mut own, a, &units, &mut |x, b| self.apply(x, b))?;
-            x.copy_window(&own, Window { to: first, ..column })?;
-        }
-        Ok(())
-    }
-}
-
-/// The columns that are refined together.
-pub(super) struct Iterates<T: Real> {
-    /// The best answers so far.
-    pub(super) best: Vector<T>,
-    next: Vector<T>,
-    residual: Vector<T>,
-    /// Two slots for each column.
-    sizes: Buffer<f64>,
-}
-
-impl<T: Real> Iterates<T> {
-    fn new(a: &CsrMatrix<T>, columns: usize) -> Result<Self> {
-        let vector = || Vector::zeros(a.handle(), a.shape().0 * columns);
-        let sizes = Buffer::zeros(a.handle().context(), 2 * SIZES * columns)?;
-        Ok(Self { best: vector()?, next: vector()?, residual: vector()?, sizes })
-    }
-
-    /// Refines from zero for these columns of `b`. A round of steps waits for the device once, whatever the number of
-    /// columns. With `looks_ahead`, the second round is enqueued before the first is judged, and counts only where that
-    /// verdict asks for it. So a solve of two steps waits once, at its end.
-    fn refine(
-        &mut self,
-        system: &System<T>,
-        solver: &mut Unchecked<T>,
-        (b, columns): (&Vector<T>, Range<usize>),
-        looks_ahead: bool,
-    ) -> Result<Vec<Refinement>> {
-        let (order, count) = (system.a.shape().0, columns.len());
-        let mut unfinished = Vec::from_iter(0..count);
-        let round = |own: &mut Self, solver: &mut Unchecked<T>, active: &[usize], is_first: bool| {
-            let Self { best, next, residual, sizes } = own;
-            let (x, start) = if is_first { (best, None) } else { (next, Some(&*best)) };
-            let is_whole = is_first && b.len() == x.len();
-            if is_first && !is_whole {
-                residual.copy_window(b, Window { from: columns.start * order, ..Window::whole(x.len()) })?;
-            }
-            solver.corrections(x, if is_whole { b } else { residual }, system)?;
-            let (a, scales) =
-                (system.matrix(solver.transposed)?, solver.factors.scaling.sides(solver.transposed));
-            active.iter().try_for_each(|&column| {
-                let trial = Trial { a, start, column, b, column_of_b: columns.start + column, scales };
-                residual::step([x, residual], &trial, sizes, 2 * column + usize::from(!is_first))
-            })
-        };
-        round(self, solver, &unfinished, true)?;
-        if looks_ahead {
-            round(self, solver, &unfinished, false)?;
-        }
-        let (mut sizes, mut refinements) = (residual::read(&self.sizes)?, Vec::new());
-        for (column, own) in columns.clone().zip(sizes.chunks(2)) {
-            if !own[0].rhs_norm.is_finite() {
-                column_of(b, column, order)?.check_finite("b")?;
-                return Err(Error::Overflow { what: "the norm of b" });
-            }
-            refinements.push(Refinement::new(solver.factors, solver.transposed, own[0].rhs_norm));
-        }
-        unfinished.retain(|&column| refinements[column].step(solver.factors, sizes[2 * column]).go_on);
-        let mut is_enqueued = looks_ahead;
-        while !unfinished.is_empty() {
-            if !std::mem::take(&mut is_enqueued) {
-                round(self, solver, &unfinished, false)?;
-                sizes = residual::read(&self.sizes)?;
-            }
-            let mut kept = Vec::new();
-            unfinished.retain(|&column| {
-                let decision = refinements[column].step(solver.factors, sizes[2 * column + 1]);
-                kept.extend(decision.keep.then_some(column * order));
-                decision.go_on
-            });
-            if kept.len() == count {
-                swap(&mut self.best, &mut self.next);
-                continue;
-            }
-            for first in kept {
-                self.best
-                    .copy_window(&self.next, Window { to: first, from: first, ..Window::whole(order) })?;
-            }
-        }
-        Ok(refinements)
-    }
-}
 
 /// The solver's own copy of the matrix, and the vectors that a checked solve needs.
 pub(super) struct Refiner<T: Real> {
@@ -279,13 +155,6 @@ impl<T: Real> Refiner<T> {
         inverse.apply(x, b)?;
         Ok(measure([x, residual], &system.a, None, b, factors.scaling.sides(false), sizes)?.backward_error)
     }
-}
-
-/// A copy of one column.
-fn column_of<T: Real>(values: &Vector<T>, column: usize, order: usize) -> Result<Vector<T>> {
-    let mut copy = Vector::zeros(values.handle(), order)?;
-    copy.copy_window(values, Window { from: column * order, ..Window::whole(order) })?;
-    Ok(copy)
 }
 
 /// A step on vectors of one column, and its sizes.

@@ -5,7 +5,9 @@
 template <typename Part> __device__ void join_lanes(Part& part, unsigned team) {
     for (unsigned step = team / 2; step > 0; step /= 2) {
         Part other;
-        UNROLL for (int k = 0; k < sizeof(Part) / 8; ++k) ((double*)&other)[k] = __shfl_down_sync(~0u, ((double*)&part)[k], step);
+        UNROLL for (int k = 0; k < sizeof(Part) / 8; ++k) {
+            ((double*)&other)[k] = __shfl_down_sync(~0u, ((double*)&part)[k], step);
+        }
         part.join(other);
     }
 }

@@ -33,9 +33,9 @@ fn check_all_methods<T: Real>(handle: &Handle, pattern: &Matrix) {
             assert_eq!(factors.method().name(), method);
             let [mut x, mut again, mut y] = [(); 3].map(|()| nans(handle, exact.len()));
             factors.apply(&mut x, &b).unwrap();
-            assert_close(&x, &exact, 1e4 * epsilon);
+            assert_close(&x, &exact, 1000.0 * epsilon);
             factors.apply_transpose(&mut y, &of_transpose).unwrap();
-            assert_close(&y, &exact, 1e4 * epsilon);
+            assert_close(&y, &exact, 1000.0 * epsilon);
             factors.refactor(&a).unwrap();
             factors.apply(&mut again, &b).unwrap();
             assert!(host(&x) == host(&again), "{method} does not repeat its bits");

@@ -73,8 +73,9 @@ template <unsigned ROWS> struct Factor {
 
     __device__ void copy(stored* to, bool exists, int stride) {
         UNROLL for (int row = 0; row <= ROWS; row += 32 * CHUNK) {
-            const bool is_needed = (row > 0 || early < int(CHUNK)) && (row + 32 * CHUNK <= ROWS || row - int(ROWS) < early);
-            if (is_needed) copy_async<16>(to + row, source + row, exists);
+            const bool is_before = row == 0 && early >= int(CHUNK);
+            const bool is_past = row + 32 * CHUNK > ROWS && row - int(ROWS) >= early;
+            if (!is_before && !is_past) copy_async<16>(to + row, source + row, exists);
         }
         source += stride;
     }
@@ -121,7 +122,9 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
             real a[4], b[4];
             left.read(oldest, half, a);
             right.read(oldest, half, b);
-            UNROLL for (int part = 0; part < 4; ++part) a[part] = masks && beyond + int(c) > int(Tile::own_row(part)) ? 0 : a[part];
+            UNROLL for (int part = 0; part < 4; ++part) {
+                a[part] = masks && beyond + int(c) > int(Tile::own_row(part)) ? 0 : a[part];
+            }
             subtract_strips(tile, a, b, product.signs && ((const int2*)((const Slab*)oldest)->signs)[c].y < 0);
         };
         const auto fill = [&] {

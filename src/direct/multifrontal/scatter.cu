@@ -16,7 +16,9 @@ KERNEL scatter(Fronts in, usize n, unsigned team, const unsigned* offsets, const
         const unsigned row = max(equation, unknown), column = min(equation, unknown);
         const Front& front = in.fronts[front_of[column]];
         unsigned place = row - front.first;
-        if (place >= front.width) place = front.width + lower_bound(in.rows + front.rows, front.height - front.width, row);
+        if (place >= front.width) {
+            place = front.width + lower_bound(in.rows + front.rows, front.height - front.width, row);
+        }
         Side{in, front, equation < unknown}.column(column - front.first)[place] =
             (double)equations.scale(i) * values[k] * unknowns.scale(j) * (i == j ? diagonal : 1.0);
     };

@@ -71,7 +71,9 @@ __device__ void make_tile(const Fronts& in, const Kind& kind, const Front& front
         return inverts ? panel_tiles - min(first + count, panel_tiles) : min(first, panel_tiles);
     };
     const unsigned shared = together ? steps_before(task.column, 2) : 0;
-    if (shared > 0) subtract_steps_together<Kind::FULL_TILES>(tile, is_active, product, task.row, task.column, shared, memory.slabs);
+    if (shared > 0) {
+        subtract_steps_together<Kind::FULL_TILES>(tile, is_active, product, task.row, task.column, shared, memory.slabs);
+    }
     if (!is_active) return;
     const Step step{side, i, j, task.span == WHOLE_FRONT};
     Watch watch = product.watch(i, 1, j, 1);
@@ -113,7 +115,9 @@ template <typename Kind> __device__ void run_stage(const Fronts& in, const Launc
         const unsigned first = launch.bundles[ticket], len = launch.bundles[ticket + 1] - first;
         Task task = launch.tasks[first + min(WARP, len - 1)];
         if (WARP >= len && task.span != BLOCK_OF_TILES) continue;
-        if (LANE < sizeof(Front) / 4) ((unsigned*)(fronts + WARP))[LANE] = ((const unsigned*)(in.fronts + task.front))[LANE];
+        if (LANE < sizeof(Front) / 4) {
+            ((unsigned*)(fronts + WARP))[LANE] = ((const unsigned*)(in.fronts + task.front))[LANE];
+        }
         do {
             __syncwarp();
             if (LANE == 0) tasks[WARP] = task;

@@ -20,7 +20,9 @@ template <typename Number> struct StripOf {
     Number rows[4][4];
 
     __device__ StripOf(const Number (&own)[4]) {
-        UNROLL for (int k = 0; k < 16; ++k) rows[k / 4][k % 4] = __shfl_sync(FULL_WARP, own[k / 4], LANE / 4 * 4 + k % 4);
+        UNROLL for (int k = 0; k < 16; ++k) {
+            rows[k / 4][k % 4] = __shfl_sync(FULL_WARP, own[k / 4], LANE / 4 * 4 + k % 4);
+        }
     }
 
     __device__ void multiply_add(Number (&sums)[4][2], Number right) const {

@@ -77,8 +77,8 @@ impl<'a> Hierarchy<'a> {
         coarse.is_some_and(|coarse| coarse[1] <= edges / 8)
     }
 
-    /// The hierarchy of these vertices, which rise. A coarse vertex keeps what it has of them, and its edges to the others that
-    /// are left. With `is_shared`, threads that have no piece of their own yet help to copy the edges.
+    /// The hierarchy of these vertices, which rise. A coarse vertex keeps what it has of them, and its edges to the
+    /// others that are left. With `is_shared`, threads that have no piece of their own yet help to copy the edges.
     pub(super) fn restricted(&self, vertices: &[u32], is_shared: bool) -> Hierarchy<'static> {
         let whole = &self.levels[0];
         let weights = tabulate(vertices.len(), |place| whole.weights[vertices[place] as usize]);

@@ -15,7 +15,9 @@ struct Cholesky {
 
         __device__ void take_rows(const real (&block)[4][2], real (&row)[8]) {
             __syncwarp();
-            UNROLL for (int i = 0; i < 4; ++i) *(Pair*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
+            UNROLL for (int i = 0; i < 4; ++i) {
+                *(Pair*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
+            }
             __syncwarp();
             load(rows[LANE], row);
         }
@@ -107,7 +109,9 @@ struct Cholesky {
         }
         const real reciprocal = LANE < tile.columns ? reciprocals[side.front.first + tile.column + LANE] : 0;
         __syncwarp();
-        UNROLL for (int k = 0; k < 8; ++k) scratch.triangles[Tile::own_column(k / 2, k % 2)][LANE / 4] = triangle[k / 2][k / 2][k % 2];
+        UNROLL for (int k = 0; k < 8; ++k) {
+            scratch.triangles[Tile::own_column(k / 2, k % 2)][LANE / 4] = triangle[k / 2][k / 2][k % 2];
+        }
         __syncwarp();
         scratch.triangles[LANE][LANE % 8] = reciprocal;
         UNROLL for (int turn = 0; turn < 4; ++turn) {
@@ -145,7 +149,9 @@ KERNEL log_determinant(usize count, const Front* fronts, const stored* factor, d
     double sum = 0.0;
     FOR_EACH(thread, 32 * count) {
         const Front& front = fronts[thread / 32];
-        for (usize c = LANE; c < front.width; c += 32) sum -= 2 * log((double)factor[front.panel + c * front.leading + c]);
+        for (usize c = LANE; c < front.width; c += 32) {
+            sum -= 2 * log((double)factor[front.panel + c * front.leading + c]);
+        }
     }
     if (grid_reduce(sum, partials, Sum())) *result = sum;
 }

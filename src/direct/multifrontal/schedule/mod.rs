@@ -112,7 +112,8 @@ fn cut(tree: &Tree, stage: &[u32]) -> Vec<Tiled> {
     let total = fronts.iter().map(Tiled::work).sum::<u64>();
     let whole = (total / 4096).clamp(5, 64);
     for tiled in &mut fronts {
-        // Blocks save loads, which counts only in a stage with work for all. They need the aligned columns of a tall front.
+        // Blocks save loads, which counts only in a stage with work for all.
+        // They need the aligned columns of a tall front.
         let front = &tree.fronts[tiled.index as usize];
         let is_large = front.width >= 96 && front.height >= 2 * ALIGNED_FROM && total >= 20_000;
         if tiled.work() <= whole {

@@ -38,6 +38,7 @@ template <bool PIVOTED> struct One {
         const unsigned row = task.output + LANE, i = task.begin + LANE;
         const bool writes = task.team() && LANE < task.outputs;
         load(in, task, task.begin);
+        if (task.end - task.begin > 64) prefetch_second_load(in, task);
         if (task.step() == BACKWARD) {
             // Nothing is gathered in this sweep. To save registers, `base` holds the place in x and its scale, and
             // `input.next` the place of the first input.
@@ -60,6 +61,15 @@ template <bool PIVOTED> struct One {
         const int columns = row < row_end ? min(column_end, PIVOTED ? in.reach(row) : row + 1) - column : 0;
         const stored* entries = (backward ? in.backward : in.forward) + task.panel + usize(column) * task.leading + row;
         UNROLL for (int j = 0; j < 16; ++j) a[j] = j < columns ? __ldcs(entries + usize(j) * task.leading) : 0;
+    }
+
+    // A lane takes half a column of it.
+    __device__ static void prefetch_second_load(const Solve& in, const Task& task) {
+        const bool backward = task.step() == BACKWARD;
+        const unsigned column = (backward ? task.output : task.begin + 16) + LANE % 16;
+        const unsigned row = (backward ? task.begin + 32 : task.output) + LANE / 16 * 16;
+        if (column >= task.width || row >= task.leading) return;
+        prefetch((backward ? in.backward : in.forward) + task.panel + usize(column) * task.leading + row);
     }
 
     __device__ void multiply(const Solve& in, const Task& task, Sums& sums) {

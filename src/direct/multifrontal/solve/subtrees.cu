@@ -148,7 +148,9 @@ SUBTREE_KERNEL backward_subtrees(Solve in, Subtrees all) {
                 const real sum = sum_each_over_lanes(sums);
                 if (LANE / 8 == c / 8 % 4) solved = sum;
                 // The columns of a tile overwrite its rows only when all are done.
-                if (c + 8 >= min(front.width, tile + 32) && tile + LANE < front.width) values[front.first + tile + LANE] = solved;
+                if (c + 8 >= min(front.width, tile + 32) && tile + LANE < front.width) {
+                    values[front.first + tile + LANE] = solved;
+                }
             }
         }
         __syncwarp();

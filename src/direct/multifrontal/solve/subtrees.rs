@@ -31,7 +31,8 @@ device_element! {
 pub(in crate::direct::multifrontal) struct Bottom {
     /// The longest first.
     pub(in crate::direct::multifrontal) subtrees: Vec<Subtree>,
-    /// Beside the tree's `rows`: the place of each among its subtree's columns, which the rows of the root's update follow.
+    /// Beside the tree's `rows`: the place of each among its subtree's columns, which the rows of the root's
+    /// update follow.
     pub(in crate::direct::multifrontal) places: Vec<u16>,
 }
 

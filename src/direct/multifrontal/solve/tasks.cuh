@@ -112,7 +112,9 @@ template <typename Worker> __device__ void run_tasks(const Solve& in) {
         if (task.team()) {
             worker.write(in, task, sums + WARP);
             __syncwarp();
-            if (LANE == 0) asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
+            if (LANE == 0) {
+                asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counters + task.signal) : "memory");
+            }
         }
         if (!goes_on) return;
     }

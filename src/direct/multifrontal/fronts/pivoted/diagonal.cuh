@@ -60,7 +60,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
             }
         }
         __syncwarp();
-        for (unsigned c = 0; c < tile.rows && LANE < tile.rows; ++c) lower[c * leading + LANE] = upper[c * leading + LANE] = 0;
+        for (unsigned c = 0; c < tile.rows && LANE < tile.rows; ++c) {
+            lower[c * leading + LANE] = upper[c * leading + LANE] = 0;
+        }
         __syncwarp();
     }
 
@@ -76,7 +78,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
             if (k == 2 && tile.rows <= 8 || k == 4 && tile.rows <= 16) break;
             const unsigned c = Tile::own_column(k / 2, k % 2);
             unsigned keys[4];
-            UNROLL for (int i = 0; i < 4; ++i) keys[i] = (leading_bits(tile.sums[k / 2][i][k % 2]) & masks[i]) | marks[i];
+            UNROLL for (int i = 0; i < 4; ++i) {
+                keys[i] = (leading_bits(tile.sums[k / 2][i][k % 2]) & masks[i]) | marks[i];
+            }
             const unsigned best = max(max(keys[0], keys[1]), max(keys[2], keys[3]));
             if (columns >> c & 1) any = max(any, best | (31 - c) * 32);
             if (SYMMETRIC && c == Tile::own_row(k / 2)) diagonal = max(diagonal, keys[k / 2]);
@@ -124,7 +128,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
         __syncwarp();
         UNROLL for (int i = 0; i < 4; ++i) {
             if (has_column) cross.down[Tile::own_row(i)] = tile.sums[J][i][E];
-            if (!SYMMETRIC && has_row) *(Pair*)&cross.across[Tile::own_column(i, 0)] = {tile.sums[i][J][0], tile.sums[i][J][1]};
+            if (!SYMMETRIC && has_row) {
+                *(Pair*)&cross.across[Tile::own_column(i, 0)] = {tile.sums[i][J][0], tile.sums[i][J][1]};
+            }
         }
         __syncwarp();
         pivot = cross.down[k];
@@ -159,7 +165,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
     // entries of its own number.
     __device__ void eliminate(unsigned k, real pivot, real down, real across) {
         const real root = rsqrt(fabs(pivot)), signed_root = copysign(root, pivot);
-        if (LANE < tile.rows && !(columns >> LANE & 1)) lower[row_of * leading + k] = across * (SYMMETRIC ? root : signed_root);
+        if (LANE < tile.rows && !(columns >> LANE & 1)) {
+            lower[row_of * leading + k] = across * (SYMMETRIC ? root : signed_root);
+        }
         if (!SYMMETRIC && LANE < tile.rows && !(rows >> LANE & 1)) upper[column_of * leading + k] = down * root;
         __syncwarp();
         cross.down[LANE] = down * signed_root, cross.across[LANE] = across * root;
@@ -169,7 +177,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
         UNROLL for (int j = 0; j < 4; ++j) {
             if (j == 1 && tile.rows <= 8 || j == 2 && tile.rows <= 16) break;
             const Pair right = *(const Pair*)&cross.across[Tile::own_column(j, 0)];
-            UNROLL for (int i = 0; i < 4; ++i) tile.sums[j][i][0] -= left[i] * right.x, tile.sums[j][i][1] -= left[i] * right.y;
+            UNROLL for (int i = 0; i < 4; ++i) {
+                tile.sums[j][i][0] -= left[i] * right.x, tile.sums[j][i][1] -= left[i] * right.y;
+            }
         }
     }
 };
@@ -187,7 +197,8 @@ struct Rotation {
 };
 
 // The tile holds the lower half of a diagonal tile, and the other side's panel the upper.
-template <bool SYMMETRIC> __device__ void factor_with_pivots(Tile& tile, const Side& side, const Pivots& pivots, Cross& cross) {
+template <bool SYMMETRIC>
+__device__ void factor_with_pivots(Tile& tile, const Side& side, const Pivots& pivots, Cross& cross) {
     const unsigned size = tile.rows, first = side.front.first + tile.row, all = ~0u >> (32 - size);
     stored *lower = side.column(tile.row) + tile.row, *upper = side.other().column(tile.row) + tile.row;
     DiagonalTile<SYMMETRIC> own{tile, cross, lower, upper, side.front.leading, all, all};

@@ -13,7 +13,9 @@ __device__ void store_times_inverse(const Tile& tile, const Side& side, const Si
     real right[8];
     const auto load = [&](unsigned block) {
         const int end = Tile::own_row(block) < tile.columns ? inner : 0;
-        UNROLL for (int j = 0; j < 8; ++j) right[j] = j / 2 * 8 + j % 2 < end ? inverse[(j / 2 * 8 + j % 2) * along] : 0;
+        UNROLL for (int j = 0; j < 8; ++j) {
+            right[j] = j / 2 * 8 + j % 2 < end ? inverse[(j / 2 * 8 + j % 2) * along] : 0;
+        }
         inverse += 8 * across;
     };
     load(0);
@@ -61,7 +63,8 @@ template <bool SYMMETRIC> struct Pivoted {
         const real own_pivot = LANE < tile.columns && side.index == 0 ? pivots.values[first + LANE] : 0;
         store_times_inverse<true>(tile, side, side.other(), [&](unsigned c, real(&sums)[4]) {
             if (side.index == 1) return;
-            const real pivot = __shfl_sync(FULL_WARP, own_pivot, c), limit = real(pivots.noted * pivots.noted) * fabs(pivot);
+            const real pivot = __shfl_sync(FULL_WARP, own_pivot, c);
+            const real limit = real(pivots.noted * pivots.noted) * fabs(pivot);
             UNROLL for (int i = 0; i < 4; ++i) {
                 // An entry of L has one root of its pivot in it.
                 if (sums[i] * sums[i] > limit && Tile::own_row(i) < tile.rows && c < tile.columns) {
@@ -88,7 +91,9 @@ template <bool SYMMETRIC> struct Pivoted {
     }
 };
 
-STAGE_KERNEL factor_symmetric_stage(Fronts in, Launch launch, Pivots pivots) { run_stage(in, launch, Pivoted<true>{pivots}); }
+STAGE_KERNEL factor_symmetric_stage(Fronts in, Launch launch, Pivots pivots) {
+    run_stage(in, launch, Pivoted<true>{pivots});
+}
 
 STAGE_KERNEL factor_unsymmetric_stage(Fronts in, Launch launch, Pivots pivots) {
     run_stage(in, launch, Pivoted<false>{pivots});
