@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use num_complex::Complex64;
+
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -63,6 +65,14 @@ pub enum Error {
     )]
     #[non_exhaustive]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
+    /// Cholesky or CG was given a complex matrix that is not Hermitian, or LDLT one that is not symmetric either.
+    #[error(
+        "the matrix is {}: entry ({row}, {column}) is {value:e} and ({column}, {row}) is {mirrored:e}; use {}, unless this is one triangle and must be declared so",
+        if *nor_symmetric { "neither Hermitian nor symmetric" } else { "not Hermitian" },
+        if *nor_symmetric { "LU or GMRES" } else { "LDLT if it is symmetric, and else LU or GMRES" }
+    )]
+    #[non_exhaustive]
+    NotHermitian { row: usize, column: usize, value: Complex64, mirrored: Complex64, nor_symmetric: bool },
     /// The method needs a positive definite matrix.
     #[error("{what} is not positive definite{}", at_row(row))]
     #[non_exhaustive]
@@ -223,12 +233,17 @@ impl ErrorKind {
 }
 
 impl Error {
+    pub(crate) fn not_real(what: &str) -> Self {
+        Self::InvalidArgument(format!("{what} needs real numbers, not complex ones"))
+    }
+
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Level { cause, .. } => cause.kind(),
             Self::OnRank { kind, .. } => *kind,
             Self::NotSymmetric { .. }
+            | Self::NotHermitian { .. }
             | Self::NotPositiveDefinite { .. }
             | Self::Singular { .. }
             | Self::Unstable
@@ -261,7 +276,9 @@ impl Error {
             inner = cause;
         }
         match inner {
-            Self::NotSymmetric { row, column, .. } => (*row, *column) = (number(*row), number(*column)),
+            Self::NotSymmetric { row, column, .. } | Self::NotHermitian { row, column, .. } => {
+                (*row, *column) = (number(*row), number(*column))
+            }
             Self::NotFinite { row: Some(row), .. }
             | Self::NotPositiveDefinite { row: Some(row), .. }
             | Self::Singular { row: Some(row) }

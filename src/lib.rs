@@ -14,6 +14,7 @@
 //! ```
 //!
 //! - [`Handle`], [`Vector`] and [`CsrMatrix`] hold a device and the data on it.
+//!   Their numbers are any [`Scalar`]: real or complex, in f32 or f64.
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
 //!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
 //! - [`SolverCg`], [`SolverGmres`] and [`SolverBicgstab`] iterate on any [`Operator`], with any [`Preconditioner`].
@@ -46,6 +47,7 @@ mod operator;
 mod precond;
 mod ranks;
 mod real;
+mod scalar;
 mod vector;
 
 pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
@@ -53,7 +55,7 @@ pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
 pub use backend::cuda::nvtx::NvtxRanges;
 pub use backend::transport::{Traffic, Transport};
 pub use control::{Norm, Report, SolverControl};
-pub use csr::{CsrMatrix, PartitionedMatrix, Triangle};
+pub use csr::{CsrMatrix, PartitionedMatrix, Symmetry, Triangle};
 pub use cudarc;
 pub use direct::{Analysis, Factors, Inertia, LogDeterminant, Ordering, SolverDirect};
 pub use error::{Error, ErrorKind, Result, Stop};
@@ -66,12 +68,14 @@ pub use method::DirectMethod;
 pub use mpi;
 pub use multigrid::{Level, Multigrid};
 pub use null_space::NullSpace;
+pub use num_complex::{self, Complex};
 pub use operator::{DiagonalPreconditioner, Operator, Preconditioner};
 pub use precond::{
     BlockJacobi, Chebyshev, Gathered, Identity, IncompleteFactors, Jacobi, MatrixPreconditioner,
-    SinglePrecision,
+    RealPreconditioner, SinglePrecision,
 };
 pub use real::Real;
+pub use scalar::Scalar;
 pub use sprs;
 pub use vector::{MultiVector, Vector};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::null_space::NullSpace;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// A linear map, stored or not.
@@ -33,7 +33,7 @@ use crate::vector::Vector;
 /// assert_eq!(x.to_vec()?, [0.5]);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub trait Operator<T: Real = f64> {
+pub trait Operator<T: Scalar = f64> {
     /// Rows and columns.
     fn shape(&self) -> (usize, usize);
 
@@ -49,8 +49,8 @@ pub trait Operator<T: Real = f64> {
         false
     }
 
-    /// Enqueues `y = A x` and `dot[0] = x · y`. Override it to do both in one pass.
-    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+    /// Enqueues `y = A x` and `dot[0] = xᴴ y`. Override it to do both in one pass.
+    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<T::Wide>) -> Result<()> {
         self.apply(y, x)?;
         x.dot_into(y, dot)
     }
@@ -78,7 +78,7 @@ pub trait Operator<T: Real = f64> {
         Ok(false)
     }
 
-    /// The null space of a singular operator, which solvers then take into account.
+    /// The null space of a singular real operator, which solvers then take into account.
     fn null_space(&self) -> Option<&NullSpace> {
         None
     }
@@ -108,7 +108,7 @@ pub trait Operator<T: Real = f64> {
 /// assert_eq!(SolverCg::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, scaling)?.steps, 1);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub trait Preconditioner<T: Real = f64> {
+pub trait Preconditioner<T: Scalar = f64> {
     /// Enqueues `z ≈ A⁻¹ r`, whatever `z` held.
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()>;
 
@@ -117,22 +117,22 @@ pub trait Preconditioner<T: Real = f64> {
         false
     }
 
-    /// Enqueues `z ≈ A⁻¹ r` and `dot[0] = r · z`. Override it to do both in one pass.
-    fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+    /// Enqueues `z ≈ A⁻¹ r` and `dot[0] = rᴴ z`. Override it to do both in one pass.
+    fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<T::Wide>) -> Result<()> {
         self.apply(z, r)?;
         r.dot_into(z, dot)
     }
 }
 
 /// A preconditioner that only scales each entry, so that CG can merge it into its own passes.
-pub trait DiagonalPreconditioner<T: Real = f64>: Preconditioner<T> {
+pub trait DiagonalPreconditioner<T: Scalar = f64>: Preconditioner<T> {
     /// What the entries are multiplied by, up to a common factor, or `None` if all alike.
     fn scales(&self) -> Option<&Vector<T>>;
 }
 
 macro_rules! forward_operator {
     ($($pointer:ty),*) => {$(
-        impl<T: Real, A: Operator<T> + ?Sized> Operator<T> for $pointer {
+        impl<T: Scalar, A: Operator<T> + ?Sized> Operator<T> for $pointer {
             fn shape(&self) -> (usize, usize) {
                 (**self).shape()
             }
@@ -145,7 +145,7 @@ macro_rules! forward_operator {
                 (**self).capturable()
             }
 
-            fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+            fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<T::Wide>) -> Result<()> {
                 (**self).apply_dot(y, x, dot)
             }
 
@@ -172,7 +172,7 @@ forward_operator!(&A, Box<A>, Arc<A>);
 
 macro_rules! forward_preconditioner {
     ($($pointer:ty),*) => {$(
-        impl<T: Real, P: Preconditioner<T> + ?Sized> Preconditioner<T> for $pointer {
+        impl<T: Scalar, P: Preconditioner<T> + ?Sized> Preconditioner<T> for $pointer {
             fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
                 (**self).apply(z, r)
             }
@@ -181,12 +181,12 @@ macro_rules! forward_preconditioner {
                 (**self).capturable()
             }
 
-            fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+            fn apply_dot(&mut self, z: &mut Vector<T>, r: &Vector<T>, dot: &mut Vector<T::Wide>) -> Result<()> {
                 (**self).apply_dot(z, r, dot)
             }
         }
 
-        impl<T: Real, P: DiagonalPreconditioner<T> + ?Sized> DiagonalPreconditioner<T> for $pointer {
+        impl<T: Scalar, P: DiagonalPreconditioner<T> + ?Sized> DiagonalPreconditioner<T> for $pointer {
             fn scales(&self) -> Option<&Vector<T>> {
                 (**self).scales()
             }

@@ -4,30 +4,12 @@ use std::fmt::{Debug, Display, LowerExp};
 
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
-mod sealed {
-    use cusparse_sys::Precision;
+use crate::scalar::{Number, Scalar, Sealed};
 
-    pub trait Sealed: cudirect_faer::Scalar + bytemuck::Pod {
-        /// The type's name in a kernel.
-        const C_NAME: &'static str;
-        /// The type as NVIDIA's libraries name it.
-        const PRECISION: Precision;
-    }
-
-    impl Sealed for f32 {
-        const C_NAME: &'static str = "float";
-        const PRECISION: Precision = Precision::Single;
-    }
-
-    impl Sealed for f64 {
-        const C_NAME: &'static str = "double";
-        const PRECISION: Precision = Precision::Double;
-    }
-}
-
-/// `f32` or `f64`. The traits behind `Sealed` may change, so do not call their methods.
+/// `f32` or `f64`. Each is also a [`Scalar`]. The traits behind `Sealed` may change, so do not call their
+/// methods.
 pub trait Real:
-    sealed::Sealed
+    Sealed
     + num_traits::Float
     + num_traits::NumAssign
     + DeviceRepr
@@ -82,10 +64,15 @@ impl Real for f64 {
     }
 }
 
+/// The least magnitude that has all the digits of its precision.
+pub(crate) fn least_normal<T: Scalar>() -> f64 {
+    <T::Real as num_traits::Float>::min_positive_value().real_part()
+}
+
 /// The power of two nearest to `1 / size` that `T` can hold along with its reciprocal.
 /// Scaling by it rounds nothing.
-pub(crate) fn reciprocal_power_of_two<T: Real>(size: f64) -> f64 {
-    let reach = -T::min_positive_value().widen().log2();
+pub(crate) fn reciprocal_power_of_two<T: Scalar>(size: f64) -> f64 {
+    let reach = -least_normal::<T>().log2();
     (-size.log2()).round().clamp(-reach, reach).exp2()
 }
 

@@ -1,6 +1,6 @@
 //! An array in the memory of either backend.
 
-use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+use bytemuck::Pod;
 
 use super::cuda::DeviceArray;
 use super::memory::Reservation;
@@ -11,12 +11,9 @@ use crate::error::{Error, Result, check_len};
 const TRIED_UNASKED: u128 = 4 << 30;
 
 /// What a buffer can hold.
-pub(crate) trait Element:
-    DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static
-{
-}
+pub(crate) trait Element: Pod + Default + Send + Sync {}
 
-impl<T: DeviceRepr + ValidAsZeroBits + Copy + Default + Send + Sync + 'static> Element for T {}
+impl<T: Pod + Default + Send + Sync> Element for T {}
 
 pub(crate) struct Buffer<T: Element> {
     storage: Storage<T>,

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 
 /// Entries of plain vector work that outweigh handing them to another thread.
 pub(crate) const PIECE: usize = 1 << 14;
@@ -68,19 +68,19 @@ fn share_runs<T: Send>(offsets: &[u32], mut out: &mut [T], work: &(dyn Fn(Range<
 }
 
 /// Joins `term(i)` over `range` as a balanced tree of pieces, starting from 0.
-pub(crate) fn reduce(
+pub(crate) fn reduce<S: Number>(
     range: Range<usize>,
-    term: &(impl Fn(usize) -> f64 + Sync),
-    join: impl Fn(f64, f64) -> f64 + Sync,
-) -> f64 {
-    reduce_pieces(range, &|piece| piece.map(term).fold(0.0, &join), &join)
+    term: &(impl Fn(usize) -> S + Sync),
+    join: impl Fn(S, S) -> S + Sync,
+) -> S {
+    reduce_pieces(range, &|piece| piece.map(term).fold(S::zero(), &join), &join)
 }
 
-fn reduce_pieces(
+fn reduce_pieces<S: Number>(
     range: Range<usize>,
-    piece: &(dyn Fn(Range<usize>) -> f64 + Sync),
-    join: &(dyn Fn(f64, f64) -> f64 + Sync),
-) -> f64 {
+    piece: &(dyn Fn(Range<usize>) -> S + Sync),
+    join: &(dyn Fn(S, S) -> S + Sync),
+) -> S {
     if range.len() <= PIECE {
         return piece(range);
     }
@@ -92,21 +92,26 @@ fn reduce_pieces(
     join(left, right)
 }
 
-/// Summed in f64.
+/// `Σ conj(a) b`, summed in f64.
 #[inline(never)]
-pub(crate) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
-    reduce(0..a.len(), &|i| a[i].widen() * b[i].widen(), |a, b| a + b)
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T::Wide {
+    reduce(0..a.len(), &|i| a[i].widen().conjugate() * b[i].widen(), |a, b| a + b)
+}
+
+/// Its real part.
+pub(crate) fn real_dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    dot(a, b).real_part()
 }
 
 /// `start + Σ a * b` in twice the precision of f64, rounded once. Each step's rounding errors are found exactly and
 /// summed apart (Ogita, Rump and Oishi's Dot2).
 #[inline]
-pub(crate) fn sum_of_products(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+pub(crate) fn sum_of_products<S: Number>(start: S, pairs: impl Iterator<Item = (S, S)>) -> S {
     // Compiled for any x86-64, `mul_add` is a call through a pointer. The instruction gives the same bits.
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("fma") {
         #[target_feature(enable = "fma")]
-        fn with_fma(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+        fn with_fma<S: Number>(start: S, pairs: impl Iterator<Item = (S, S)>) -> S {
             dot2(start, pairs)
         }
         // SAFETY: the processor has the instruction.
@@ -116,14 +121,24 @@ pub(crate) fn sum_of_products(start: f64, pairs: impl Iterator<Item = (f64, f64)
 }
 
 #[inline(always)]
-fn dot2(start: f64, pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let (mut sum, mut errors) = (start, 0.0);
+fn dot2<S: Number>(start: S, pairs: impl Iterator<Item = (S, S)>) -> S {
+    let (mut real, mut imaginary) = ([start.real_part(), 0.0], [start.imaginary_part(), 0.0]);
     for (a, b) in pairs {
-        let product = a * b;
-        let next = sum + product;
-        let taken = next - sum;
-        errors += a.mul_add(b, -product) + ((sum - (next - taken)) + (product - taken));
-        sum = next;
+        add_product(&mut real, a.real_part(), b.real_part());
+        if S::COMPLEX {
+            add_product(&mut real, -a.imaginary_part(), b.imaginary_part());
+            add_product(&mut imaginary, a.real_part(), b.imaginary_part());
+            add_product(&mut imaginary, a.imaginary_part(), b.real_part());
+        }
     }
-    sum + errors
+    S::from_parts(real[0] + real[1], imaginary[0] + imaginary[1])
+}
+
+#[inline(always)]
+fn add_product([sum, errors]: &mut [f64; 2], a: f64, b: f64) {
+    let product = a * b;
+    let next = *sum + product;
+    let taken = next - *sum;
+    *errors += a.mul_add(b, -product) + ((*sum - (next - taken)) + (product - taken));
+    *sum = next;
 }

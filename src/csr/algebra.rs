@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use super::kernels::{self, RowValue};
 use super::sum::sum;
-use super::{CsrMatrix, Entries, host, product};
+use super::{CsrMatrix, Entries, Pattern, Symmetry, host, product};
 use crate::error::{Error, Result, check_square};
 use crate::null_space::NullSpace;
 use crate::operator::Operator;
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::scalar::{Scalar, same};
+use crate::vector::{Vector, Window};
 
-impl<T: Real> CsrMatrix<T> {
+impl<T: Scalar> CsrMatrix<T> {
     /// Enqueues `y = y + A x`.
     pub fn apply_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
         self.multiply(y, x, T::one(), None)
     }
 
-    /// Enqueues `y = Aᵀ x`. The first call after new values stores the transpose.
+    /// Enqueues `y = Aᵀ x`, without conjugation. The first call after new values stores the transpose.
     pub fn apply_transpose(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
         self.transpose()?.apply(y, x)
     }
@@ -25,6 +26,17 @@ impl<T: Real> CsrMatrix<T> {
     /// Enqueues `y = y + Aᵀ x`. The first call after new values stores the transpose.
     pub fn apply_transpose_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
         self.transpose()?.apply_add(y, x)
+    }
+
+    /// Enqueues `y = Aᴴ x`, with the conjugate transpose. The first call after new values stores that.
+    pub fn apply_adjoint(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
+        self.adjoint()?.apply(y, x)
+    }
+
+    /// The conjugate transpose, as a matrix of its own.
+    pub fn to_adjoint(&self) -> Result<Self> {
+        let mut adjoint = self.to_transpose()?;
+        adjoint.values.conjugate().and(Ok(adjoint))
     }
 
     /// The transpose, as a matrix of its own.
@@ -60,13 +72,34 @@ impl<T: Real> CsrMatrix<T> {
         handle.check_same("the second matrix", b.handle())?;
         self.check_fit("multiplied by", b, self.shape().1 == b.shape().0)?;
         let pattern = product::pattern(handle, &self.pattern, None, &b.pattern)?;
-        let mut right = Vector::<f64>::zeros(handle, b.nnz())?;
-        right.copy_from(&b.values)?;
-        let sums = product::values(Entries::of(self), product::Right::new(&b.pattern, &right), &pattern)?;
-        drop(right);
-        let mut values = Vector::zeros(handle, sums.len())?;
-        values.copy_from(&sums)?;
+        let values = match same::<CsrMatrix<T::Real>>(self) {
+            Some(a) => {
+                converted(&real_product(Entries::of(a), &b.pattern, &converted(&b.values)?, &pattern)?)?
+            }
+            None => self.complex_product(b, &pattern)?,
+        };
         Ok(Self::assemble(Arc::new(pattern), values))
+    }
+
+    /// The values of `A B` on its pattern, from the four products of their parts.
+    fn complex_product(&self, b: &Self, pattern: &Pattern) -> Result<Vector<T>> {
+        let parts = |values: &Vector<T>| -> Result<[Vector<f64>; 2]> {
+            let [mut real, mut imaginary] =
+                [Vector::zeros(self.handle(), values.len())?, Vector::zeros(self.handle(), values.len())?];
+            converted::<T::Wide, T>(values)?
+                .copy_to_parts(&mut real, &mut imaginary)
+                .and(Ok([real, imaginary]))
+        };
+        let (left, right) = (parts(&self.values)?, parts(&b.values)?);
+        let term = |i: usize, j: usize| {
+            real_product(Entries::new(&self.pattern, &left[i]), &b.pattern, &right[j], pattern)
+        };
+        let (mut real, mut imaginary) = (term(0, 0)?, term(0, 1)?);
+        real.axpy(-1.0, &term(1, 1)?)?;
+        imaginary.axpy(1.0, &term(1, 0)?)?;
+        let mut sums = Vector::<T::Wide>::zeros(self.handle(), real.len())?;
+        sums.copy_from_parts(&real, &imaginary)?;
+        converted(&sums)
     }
 
     fn check_fit(&self, operation: &str, b: &Self, fits: bool) -> Result<()> {
@@ -80,10 +113,22 @@ impl<T: Real> CsrMatrix<T> {
 
     /// The symmetric matrix of which this is the lower or the upper triangle. CG needs both,
     /// and so does a direct solver unless it is told of the triangle.
-    #[inline(never)]
     pub fn to_symmetric(&self) -> Result<Self> {
+        self.mirrored(Symmetry::Symmetric)
+    }
+
+    /// The Hermitian matrix of which this is the lower or the upper triangle.
+    pub fn to_hermitian(&self) -> Result<Self> {
+        self.mirrored(Symmetry::Hermitian)
+    }
+
+    #[inline(never)]
+    pub(super) fn mirrored(&self, symmetry: Symmetry) -> Result<Self> {
         check_square(self.shape())?;
-        let whole = Self::from_host(self.handle(), &host::symmetry::from_triangle(&self.to_host()?)?)?;
+        let whole = Self::from_host(
+            self.handle(),
+            &host::symmetry::from_triangle(&self.to_host()?, |value| symmetry.mirror(value))?,
+        )?;
         Ok(Self { null_space: self.null_space.clone(), ..whole })
     }
 
@@ -115,7 +160,7 @@ impl<T: Real> CsrMatrix<T> {
         self.for_rows(self.shape().0, RowValue::Magnitudes)?.norm_inf()
     }
 
-    /// The square root of the sum of all squared entries.
+    /// The square root of the sum of all squared magnitudes.
     pub fn norm_frobenius(&self) -> Result<f64> {
         self.values.norm2()
     }
@@ -137,7 +182,7 @@ impl<T: Real> CsrMatrix<T> {
         y: &mut Vector<T>,
         x: &Vector<T>,
         beta: T,
-        dot: Option<&mut Vector<f64>>,
+        dot: Option<&mut Vector<T::Wide>>,
     ) -> Result<()> {
         x.check("x", self.handle(), self.shape().1)?;
         y.check("y", self.handle(), self.shape().0)?;
@@ -147,7 +192,21 @@ impl<T: Real> CsrMatrix<T> {
     }
 }
 
-impl<T: Real> Operator<T> for CsrMatrix<T> {
+fn real_product<V: Real>(
+    a: Entries<V>,
+    b: &Pattern,
+    values: &Vector<f64>,
+    c: &Pattern,
+) -> Result<Vector<f64>> {
+    product::values(a, product::Right::new(b, values), c)
+}
+
+fn converted<T: Scalar, U: Scalar>(values: &Vector<U>) -> Result<Vector<T>> {
+    let mut copy = Vector::zeros(values.handle(), values.len())?;
+    copy.copy_window(values, Window::whole(values.len())).and(Ok(copy))
+}
+
+impl<T: Scalar> Operator<T> for CsrMatrix<T> {
     fn shape(&self) -> (usize, usize) {
         self.pattern.shape
     }
@@ -156,7 +215,7 @@ impl<T: Real> Operator<T> for CsrMatrix<T> {
         self.multiply(y, x, T::zero(), None)
     }
 
-    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<T::Wide>) -> Result<()> {
         x.check_like("y", y)?;
         dot.check("the dot product's vector", self.handle(), 1)?;
         self.multiply(y, x, T::zero(), Some(dot))

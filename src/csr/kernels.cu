@@ -1,13 +1,13 @@
 #include "teams.cuh"
 
-KERNEL diagonal(Teams a, const real* values, usize n, real* result) {
+KERNEL diagonal(Teams a, const scalar* values, usize n, scalar* result) {
     FOR_EACH(row, n) {
         const unsigned entry = find(a, row, row);
         result[row] = entry == NONE ? 0 : values[entry];
     }
 }
 
-KERNEL magnitudes(Teams a, const real* values, usize, real* result) {
+KERNEL magnitudes(Teams a, const scalar* values, usize, scalar* result) {
     FOR_TEAMS(row, a) {
         double sum = 0.0;
         FOR_LANE(entry, a, row) sum += fabs(values[entry]);
@@ -16,7 +16,7 @@ KERNEL magnitudes(Teams a, const real* values, usize, real* result) {
     }
 }
 
-KERNEL largest(Teams a, const real* __restrict__ values, usize, real* result) {
+KERNEL largest(Teams a, const scalar* __restrict__ values, usize, scalar* result) {
     FOR_TEAMS(row, a) {
         double largest = 0.0;
         _Pragma("unroll 4") FOR_LANE(entry, a, row) largest = fmax(largest, (double)fabs(values[entry]));
@@ -25,33 +25,31 @@ KERNEL largest(Teams a, const real* __restrict__ values, usize, real* result) {
     }
 }
 
-KERNEL scale(Teams a, real* values, const real* rows, const real* columns) {
+KERNEL scale(Teams a, scalar* values, const scalar* rows, const scalar* columns) {
     FOR_TEAMS(row, a) FOR_LANE(entry, a, row) values[entry] = rows[row] * values[entry] * columns[a.indices[entry]];
 }
 
-KERNEL residual(Teams a, const real* values, const real* x, const real* b, real* r) {
+KERNEL residual(Teams a, const scalar* values, const scalar* x, const scalar* b, scalar* r) {
     FOR_TEAMS(row, a) {
-        Compensated residual{a.leads(row) ? b[row] : 0};
-        a.stream(row, values, x, [&](double value, double entry) { residual.add(-value, entry); });
-        for (int step = a.lanes() / 2; step > 0; step /= 2) {
-            residual.errors += __shfl_xor_sync(~0u, residual.errors, step);
-            residual.add(__shfl_xor_sync(~0u, residual.sum, step), 1.0);
-        }
+        Compensated residual;
+        if (a.leads(row)) residual.add(b[row]);
+        a.stream(row, values, x, [&](wide value, wide entry) { residual.add(-value, entry); });
+        for (int step = a.lanes() / 2; step > 0; step /= 2) residual.join(residual.of_lane_xor(step));
         if (a.leads(row)) r[row] = residual.total();
     }
 }
 
-// y = A x + beta y, and on request x · y.
-KERNEL multiply(Teams a, const real* values, const real* x, real* __restrict__ y, real beta, double* partials,
-                double* dot) {
-    double product = 0.0;
+// y = A x + beta y, and on request xᴴ y.
+KERNEL multiply(Teams a, const scalar* values, const scalar* x, scalar* __restrict__ y, scalar beta, double* partials,
+                wide* dot) {
+    wide product = 0.0;
     FOR_TEAMS(row, a) {
-        real sum = 0;
-        a.stream(row, values, x, [&](real value, real entry) { sum += value * entry; });
+        scalar sum = 0;
+        a.stream(row, values, x, [&](scalar value, scalar entry) { add_product(sum, value, entry); });
         sum = a.join(sum, Sum());
         if (!a.leads(row)) continue;
         y[row] = sum = beta == 0 ? sum : sum + beta * y[row];
-        if (dot) product += (double)__ldg(x + row) * sum;
+        if (dot) product += conjugate(wide(__ldg(x + row))) * sum;
     }
     if (dot && grid_reduce(product, partials, Sum())) *dot = product;
 }

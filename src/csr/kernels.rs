@@ -8,15 +8,15 @@ use crate::backend::cpu::{self, sum_of_products};
 use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::backend::{Buffer, Target, refuse_in_graph};
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("kernels.cu", TEAMS_HEADER), [real = T];
+    source!("kernels.cu", TEAMS_HEADER), [scalar = T];
     fn diagonal | magnitudes | largest(a: DeviceTeams, values: &In<T>, n: usize, result: &Out<T>);
     fn scale(a: DeviceTeams, values: &Out<T>, rows: &In<T>, columns: &In<T>);
     fn residual(a: DeviceTeams, values: &In<T>, x: &In<T>, b: &In<T>, r: &Out<T>);
-    fn multiply(a: DeviceTeams, values: &In<T>, x: &In<T>, y: &Out<T>, beta: T, partials: &Out<f64>, dot: &Out<f64>);
+    fn multiply(a: DeviceTeams, values: &In<T>, x: &In<T>, y: &Out<T>, beta: T, partials: &Out<f64>, dot: &Out<T::Wide>);
     fn longest_row(a: DeviceTeams, partials: &Out<f64>, result: &Out<f64>);
 }
 
@@ -28,7 +28,7 @@ pub(super) enum RowValue {
     Largest,
 }
 
-impl<T: Real> CsrMatrix<T> {
+impl<T: Scalar> CsrMatrix<T> {
     /// The columns and values of one row, for a CPU kernel.
     #[inline]
     pub(crate) fn host_row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
@@ -42,13 +42,13 @@ impl<T: Real> CsrMatrix<T> {
     }
 }
 
-/// `y = A x + beta y`, where `beta = 0` ignores `y`, and on request `dot[0] = x · y` over this rank.
+/// `y = A x + beta y`, where `beta` is real and 0 ignores `y`, and on request `dot[0] = xᴴ y` over this rank.
 #[inline(never)]
-pub(super) fn multiply<T: Real>(
+pub(super) fn multiply<T: Scalar>(
     a: &CsrMatrix<T>,
     (y, x): (&mut Vector<T>, &Vector<T>),
     beta: T,
-    dot: Option<&mut Vector<f64>>,
+    dot: Option<&mut Vector<T::Wide>>,
 ) -> Result<()> {
     match a.handle().enter()? {
         Target::Cpu(_) => {
@@ -72,7 +72,7 @@ pub(super) fn multiply<T: Real>(
 }
 
 /// Whether no row is so long that its team would hold up the kernel. If one is, cuSPARSE balances the work better.
-fn has_even_rows<T: Real>(call: &Call, pattern: &Pattern) -> Result<bool> {
+fn has_even_rows<T: Scalar>(call: &Call, pattern: &Pattern) -> Result<bool> {
     if let Some(&even) = pattern.even_rows.get() {
         return Ok(even);
     }
@@ -90,7 +90,7 @@ fn has_even_rows<T: Real>(call: &Call, pattern: &Pattern) -> Result<bool> {
 type Arrays<'a, T> = (In<'a, u32>, In<'a, u32>, In<'a, T>);
 
 /// The matrix as NVIDIA's libraries take it, and the pointers to keep until the work is enqueued.
-pub(crate) fn describe<'a, T: Real>(call: &'a Call, a: &'a CsrMatrix<T>) -> (Csr, Arrays<'a, T>) {
+pub(crate) fn describe<'a, T: Scalar>(call: &'a Call, a: &'a CsrMatrix<T>) -> (Csr, Arrays<'a, T>) {
     let pointers =
         (call.read(&a.pattern.offsets), call.read(&a.pattern.indices), call.read(&a.values.buffer));
     let (offsets, indices, values) = (pointers.0.address, pointers.1.address, pointers.2.address);
@@ -98,7 +98,7 @@ pub(crate) fn describe<'a, T: Real>(call: &'a Call, a: &'a CsrMatrix<T>) -> (Csr
     (Csr { rows, columns, entries, offsets, indices, values, precision: T::PRECISION }, pointers)
 }
 
-fn multiply_by_cusparse<T: Real>(
+fn multiply_by_cusparse<T: Scalar>(
     call: &Call,
     a: &CsrMatrix<T>,
     y: &mut Buffer<T>,
@@ -107,7 +107,7 @@ fn multiply_by_cusparse<T: Real>(
 ) -> Result<()> {
     let library = call.cusparse()?;
     let ((csr, _in_use), x, y) = (describe(call, a), call.read(x), call.write(y));
-    let product = Product { a: csr, x: x.address, y: y.address, alpha: 1.0, beta: beta.widen() };
+    let product = Product { a: csr, x: x.address, y: y.address, alpha: 1.0, beta: beta.real_part() };
     let workspace = match a.workspace.get() {
         Some(workspace) => workspace,
         None => {
@@ -123,7 +123,7 @@ fn multiply_by_cusparse<T: Real>(
 
 /// `r = b - A x`, summed in twice the precision of f64.
 #[inline(never)]
-pub(super) fn residual<T: Real>(
+pub(super) fn residual<T: Scalar>(
     a: &CsrMatrix<T>,
     r: &mut Vector<T>,
     x: &Vector<T>,
@@ -150,15 +150,15 @@ pub(super) fn residual<T: Real>(
 
 /// Fills `result`, which has an entry for each row or, for the diagonal, no more than that.
 #[inline(never)]
-pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut Vector<T>, value: RowValue) -> Result<()> {
+pub(super) fn for_rows<T: Scalar>(a: &CsrMatrix<T>, result: &mut Vector<T>, value: RowValue) -> Result<()> {
     match a.handle().enter()? {
         Target::Cpu(_) => cpu::map(result.buffer.host_mut(), a.mean_row_length(), |row, _| match value {
             RowValue::Diagonal => {
                 a.host_row(row).find(|&(column, _)| column == row).map_or(T::zero(), |entry| entry.1)
             }
-            RowValue::Magnitudes => T::of(a.host_row(row).map(|(_, value)| value.widen().abs()).sum()),
+            RowValue::Magnitudes => T::of(a.host_row(row).map(|(_, value)| value.magnitude()).sum::<f64>()),
             RowValue::Largest => {
-                a.host_row(row).fold(T::zero(), |largest, (_, value)| largest.max(value.abs()))
+                T::of(a.host_row(row).fold(0.0, |largest: f64, (_, value)| largest.max(value.magnitude())))
             }
         }),
         Target::Cuda(call) => {
@@ -179,7 +179,7 @@ pub(super) fn for_rows<T: Real>(a: &CsrMatrix<T>, result: &mut Vector<T>, value:
 
 /// `A = diag(rows) A diag(columns)`.
 #[inline(never)]
-pub(super) fn scale<T: Real>(
+pub(super) fn scale<T: Scalar>(
     pattern: &Pattern,
     values: &mut Vector<T>,
     rows: &Vector<T>,
@@ -199,7 +199,7 @@ pub(super) fn scale<T: Real>(
     Ok(())
 }
 
-fn scale_on_cpu<T: Real>(pattern: &Pattern, values: &mut [T], rows: &[T], columns: &[T]) {
+fn scale_on_cpu<T: Scalar>(pattern: &Pattern, values: &mut [T], rows: &[T], columns: &[T]) {
     let (offsets, indices) = (pattern.offsets.host(), pattern.indices.host());
     cpu::for_pieces(values, cpu::PIECE, |start, part| {
         let mut row = offsets.partition_point(|&offset| offset as usize <= start) - 1;

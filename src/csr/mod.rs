@@ -23,7 +23,7 @@ use sprs::{CsMatBase, CsMatI, SpIndex};
 
 pub(crate) use coupling::{Coupling, Crossing};
 pub(crate) use entries::{DROPPED, DeviceEntries, ENTRIES_HEADER, Entries, KEPT};
-pub use host::symmetry::Triangle;
+pub use host::symmetry::{Symmetry, Triangle};
 pub(crate) use kernels::describe;
 pub use partitioned::PartitionedMatrix;
 pub(crate) use pattern::Pattern;
@@ -37,6 +37,7 @@ use crate::handle::Handle;
 use crate::null_space::NullSpace;
 use crate::operator::Operator;
 use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, Window};
 
 /// A matrix in compressed sparse rows, in the memory of a [`Handle`]'s device.
@@ -53,7 +54,7 @@ use crate::vector::{Vector, Window};
 /// assert_eq!(y.to_vec()?, [3.0, 3.0]);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub struct CsrMatrix<T: Real = f64> {
+pub struct CsrMatrix<T: Scalar = f64> {
     pub(crate) pattern: Arc<Pattern>,
     values: Vector<T>,
     null_space: Option<NullSpace>,
@@ -61,9 +62,10 @@ pub struct CsrMatrix<T: Real = f64> {
     workspace: OnceLock<Buffer<u8>>,
     /// Stored on first use, because cuSPARSE's transposed product does not repeat its bits.
     transpose: OnceLock<Box<Self>>,
+    adjoint: OnceLock<Box<Self>>,
 }
 
-impl<T: Real> CsrMatrix<T> {
+impl<T: Scalar> CsrMatrix<T> {
     /// From `(row, column, value)` in any order. Repeats are summed.
     #[inline(never)]
     pub fn from_triplets(
@@ -122,7 +124,14 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     pub(crate) fn assemble(pattern: Arc<Pattern>, values: Vector<T>) -> Self {
-        Self { pattern, values, null_space: None, workspace: OnceLock::new(), transpose: OnceLock::new() }
+        Self {
+            pattern,
+            values,
+            null_space: None,
+            workspace: OnceLock::new(),
+            transpose: OnceLock::new(),
+            adjoint: OnceLock::new(),
+        }
     }
 
     /// A copy on the same device, which shares the pattern and the null space.
@@ -196,7 +205,7 @@ impl<T: Real> CsrMatrix<T> {
     #[inline(never)]
     pub fn set_values_from_triplets(&mut self, triplets: &[(usize, usize, T)]) -> Result<()> {
         self.pattern.require_on_host("the new values", [4, 20])?;
-        let mut sums = self.pattern.download(vec![0.0; self.nnz()])?;
+        let mut sums = self.pattern.download(vec![T::Wide::default(); self.nnz()])?;
         for &(row, column, value) in triplets {
             let inside = row < sums.rows() && column < sums.cols();
             let sum = inside.then(|| sums.get_mut(row, column)).flatten();
@@ -213,7 +222,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Enqueues a copy of `values`, or of those at these places.
-    pub(crate) fn gather_values<U: Real>(
+    pub(crate) fn gather_values<U: Scalar>(
         &mut self,
         values: &Vector<U>,
         places: Option<&Buffer<u32>>,
@@ -248,9 +257,10 @@ impl<T: Real> CsrMatrix<T> {
         Some((self.pattern.offsets.on_gpu()?.view(), self.pattern.indices.on_gpu()?.view()))
     }
 
-    /// Every write goes through here, so that the stored transpose never goes stale.
+    /// Every write goes through here, so that the stored transpose and adjoint never go stale.
     fn values_mut(&mut self) -> &mut Vector<T> {
         self.transpose.take();
+        self.adjoint.take();
         &mut self.values
     }
 
@@ -264,6 +274,19 @@ impl<T: Real> CsrMatrix<T> {
         Ok(self.transpose.get_or_init(|| Box::new(transpose)))
     }
 
+    #[inline(never)]
+    fn adjoint(&self) -> Result<&Self> {
+        if !T::IS_COMPLEX {
+            return self.transpose();
+        } else if let Some(adjoint) = self.adjoint.get() {
+            return Ok(adjoint);
+        }
+        let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
+        let mut adjoint = self.gathered(pattern.clone(), sources)?;
+        adjoint.values.conjugate()?;
+        Ok(self.adjoint.get_or_init(|| Box::new(adjoint)))
+    }
+
     /// A matrix on `pattern`, whose values are ours at these places.
     fn gathered(&self, pattern: Arc<Pattern>, places: &Buffer<u32>) -> Result<Self> {
         let mut matrix = Self::assemble(pattern, Vector::zeros(self.handle(), places.len())?);
@@ -272,7 +295,7 @@ impl<T: Real> CsrMatrix<T> {
     }
 }
 
-impl<T: Real> fmt::Debug for CsrMatrix<T> {
+impl<T: Scalar> fmt::Debug for CsrMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (rows, columns) = self.shape();
         write!(f, "CsrMatrix<{}>({rows} x {columns}, {} entries, on {})", T::NAME, self.nnz(), self.handle())
@@ -280,7 +303,7 @@ impl<T: Real> fmt::Debug for CsrMatrix<T> {
 }
 
 /// The entry points that `crate::instances` compiles once.
-pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+pub(crate) fn instances<T: Scalar>() -> Vec<*const ()> {
     vec![
         CsrMatrix::<T>::from_triplets as _,
         CsrMatrix::<T>::from_raw_parts::<i32> as _,
@@ -291,10 +314,17 @@ pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
         CsrMatrix::<T>::set_values_from_triplets as _,
         CsrMatrix::<T>::apply_transpose as _,
         CsrMatrix::<T>::to_transpose as _,
-        CsrMatrix::<T>::to_symmetric as _,
+        CsrMatrix::<T>::mirrored as _,
+        CsrMatrix::<T>::adjoint as _,
         CsrMatrix::<T>::plus as _,
         CsrMatrix::<T>::times as _,
         CsrMatrix::<T>::scale_rows_and_columns as _,
+    ]
+}
+
+/// Those that exist for real numbers alone.
+pub(crate) fn real_instances<T: Real>() -> Vec<*const ()> {
+    vec![
         CsrMatrix::<T>::constants as _,
         PartitionedMatrix::<T>::from_triplets as _,
         PartitionedMatrix::<T>::diagonal as _,

@@ -5,6 +5,7 @@ use super::host::{self, row_sums, validate};
 use crate::error::{Error, Result, check_square};
 use crate::null_space::{NullSpace, declared};
 use crate::real::Real;
+use crate::scalar::{Scalar, same_mut};
 
 /// A row whose sum is more than this share of its magnitudes plainly makes its component nonsingular.
 const HELD: f64 = 1e-3;
@@ -49,11 +50,7 @@ impl<T: Real> CsrMatrix<T> {
         }
     }
 
-    /// Makes the matrix nonsingular, by a larger diagonal in one row for each vector of its null space.
-    /// For a compatible right-hand side, the solution then solves the singular system too.
-    ///
-    /// Returns how many of the additions are negative: each turns a zero eigenvalue into one of its own sign.
-    pub(crate) fn anchor(&mut self, space: &NullSpace) -> Result<usize> {
+    fn add_anchors(&mut self, space: &NullSpace) -> Result<usize> {
         let a = self.to_host()?;
         let diagonal: Vec<f64> = (0..a.rows()).map(|i| a.get(i, i).map_or(0.0, |d| d.widen())).collect();
         let (mut places, mut additions) = (Vec::new(), Vec::new());
@@ -71,6 +68,18 @@ impl<T: Real> CsrMatrix<T> {
         self.values_mut().add_at(&places, &additions)?;
         Ok(additions.iter().filter(|&&addition| addition < T::zero()).count())
     }
+}
+
+impl<T: Scalar> CsrMatrix<T> {
+    /// Makes the matrix nonsingular, by a larger diagonal in one row for each vector of its null space.
+    /// For a compatible right-hand side, the solution then solves the singular system too.
+    ///
+    /// Returns how many of the additions are negative: each turns a zero eigenvalue into one of its own sign.
+    pub(crate) fn anchor(&mut self, space: &NullSpace) -> Result<usize> {
+        same_mut::<CsrMatrix<T::Real>>(self)
+            .ok_or_else(|| Error::not_real(NullSpace::NAME))?
+            .add_anchors(space)
+    }
 
     /// An anchored copy, if a null space is declared.
     pub(crate) fn anchored(&self) -> Result<Option<Self>> {
@@ -78,5 +87,10 @@ impl<T: Real> CsrMatrix<T> {
         let mut copy = Self::from_host(self.handle(), &host::with_diagonal(&self.to_host()?, T::zero())?)?;
         copy.anchor(space)?;
         Ok(Some(copy))
+    }
+
+    /// A copy on the same device with this null space, which was checked against the matrix.
+    pub(crate) fn with_null_space(&self, null_space: Option<NullSpace>) -> Result<Self> {
+        Ok(Self { null_space, ..self.try_clone()? })
     }
 }

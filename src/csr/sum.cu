@@ -9,7 +9,7 @@ KERNEL mark_fresh(Teams a, Teams b, unsigned* fresh) {
 
 struct Output {
     unsigned *offsets, *indices;
-    real* values;
+    scalar* values;
 };
 
 // The first entry of a row whose column is not below this one, or the row's end.
@@ -18,7 +18,7 @@ __device__ unsigned first_from(const Teams& a, usize row, unsigned column) {
     return all.begin + lower_bound(a.indices + all.begin, all.len(), column);
 }
 
-KERNEL merge(Teams a, const real* a_values, real alpha, Teams b, const real* b_values, const unsigned* fresh,
+KERNEL merge(Teams a, const scalar* a_values, scalar alpha, Teams b, const scalar* b_values, const unsigned* fresh,
              Output c) {
     FOR_EACH(row, a.rows + 1) c.offsets[row] = a.offsets[row] + fresh[b.offsets[row]];
     for_entries(a, [&](usize row, unsigned entry) {

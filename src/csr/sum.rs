@@ -7,11 +7,11 @@ use super::{CsrMatrix, DeviceTeams, Pattern, TEAMS_HEADER, Teams, scan};
 use crate::backend::cuda::{Call, Grid, Out, device_struct, kernels};
 use crate::backend::{Buffer, Target, cpu};
 use crate::error::{Result, check_index};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("sum.cu", TEAMS_HEADER), [real = T];
+    source!("sum.cu", TEAMS_HEADER), [scalar = T];
     fn mark_fresh(a: &DeviceTeams, b: &DeviceTeams, fresh: &Out<u32>);
     fn merge(
         a: &DeviceTeams, a_values: &In<T>, alpha: T, b: &DeviceTeams, b_values: &In<T>, fresh: &In<u32>, c: Output<T>,
@@ -23,7 +23,7 @@ device_struct! {
 }
 
 /// `A + alpha B`, for matrices of one shape on one handle.
-pub(super) fn sum<T: Real>(a: &CsrMatrix<T>, alpha: T, b: &CsrMatrix<T>) -> Result<CsrMatrix<T>> {
+pub(super) fn sum<T: Scalar>(a: &CsrMatrix<T>, alpha: T, b: &CsrMatrix<T>) -> Result<CsrMatrix<T>> {
     let mut offsets = Buffer::zeros(a.handle().context(), a.shape().0 + 1)?;
     let (indices, values) = match a.handle().enter()? {
         Target::Cpu(_) => on_cpu(a, alpha, b, &mut offsets)?,
@@ -32,7 +32,7 @@ pub(super) fn sum<T: Real>(a: &CsrMatrix<T>, alpha: T, b: &CsrMatrix<T>) -> Resu
     Ok(CsrMatrix::assemble(Arc::new(Pattern::from_valid(a.shape(), offsets, indices)), values))
 }
 
-fn on_cpu<T: Real>(
+fn on_cpu<T: Scalar>(
     a: &CsrMatrix<T>,
     alpha: T,
     b: &CsrMatrix<T>,
@@ -62,7 +62,7 @@ fn on_cpu<T: Real>(
     Ok((indices, values))
 }
 
-fn on_gpu<T: Real>(
+fn on_gpu<T: Scalar>(
     call: &Call,
     a: &CsrMatrix<T>,
     alpha: T,

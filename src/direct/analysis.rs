@@ -12,7 +12,7 @@ use super::symbolic::{FACTOR_MEMORY, Symbolic};
 use crate::amg::AlgebraicMultigrid;
 use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The ordering and the schedule for one pattern, from [`SolverDirect::analyse`](crate::SolverDirect::analyse).
 ///
@@ -31,14 +31,14 @@ use crate::real::Real;
 /// # Ok::<(), cudirect::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Analysis<T: Real = f64> {
+pub struct Analysis<T: Scalar = f64> {
     options: Options,
     symbolic: Symbolic,
     pattern: Arc<Pattern>,
     precision: PhantomData<T>,
 }
 
-impl<T: Real> Analysis<T> {
+impl<T: Scalar> Analysis<T> {
     /// Unless the values are known to be `symmetric`, the pattern is checked for an undeclared triangle.
     pub(super) fn new(options: &Options, a: &CsrMatrix<T>, symmetric: bool) -> Result<Self> {
         let method = options.check(a)?;
@@ -73,7 +73,7 @@ impl<T: Real> Analysis<T> {
         self.symbolic.size.entries
     }
 
-    /// The additions and multiplications that those entries take to compute.
+    /// The additions and multiplications that those entries take to compute, in the numbers of the matrix.
     pub fn flops(&self) -> f64 {
         self.symbolic.flops
     }
@@ -95,7 +95,7 @@ impl<T: Real> Analysis<T> {
     }
 }
 
-impl<T: Real> fmt::Debug for Analysis<T> {
+impl<T: Scalar> fmt::Debug for Analysis<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Analysis")
             .field("unknowns", &self.unknowns())

@@ -8,10 +8,10 @@ use crate::csr::CsrMatrix;
 use crate::error::Result;
 use crate::null_space::{NullSpace, Projector};
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, Window};
 
-pub(super) struct Anchored<T: Real> {
+pub(super) struct Anchored<T: Scalar> {
     pub(super) space: NullSpace,
     /// How many of the anchors are negative.
     pub(super) negative: usize,
@@ -21,7 +21,7 @@ pub(super) struct Anchored<T: Real> {
     b: Vector<T>,
 }
 
-impl<T: Real> Anchored<T> {
+impl<T: Scalar> Anchored<T> {
     /// If `given` has a null space: checks that against the solver's `copy`, and anchors the copy.
     pub(super) fn new(given: &CsrMatrix<T>, copy: &mut CsrMatrix<T>) -> Result<Option<Self>> {
         let Some(space) = given.null_space() else { return Ok(None) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudirect_analysis::DOMINANCE;
 
 use super::factorization::Factorization;
-use super::iterative::Iterative;
+use super::iterative::{self, Iteration};
 use super::options::Options;
 use super::ordering::Orderer;
 use super::scaled::SECOND_OPINION;
@@ -16,7 +16,7 @@ use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, ErrorKind, Result};
 use crate::method::DirectMethod;
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{MultiVector, Vector};
 
 /// The orders up to which dense LU beats the host's sparse LU.
@@ -24,12 +24,12 @@ const DENSE_ON_A_GPU: usize = 4096;
 const DENSE_ON_THE_CPU: usize = 512;
 
 /// What solves the system. An iteration has a symmetric matrix, and so ignores `transposed`.
-pub(super) enum Chosen<T: Real> {
+pub(super) enum Chosen<T: Scalar> {
     Direct(Box<Factorization<T>>),
-    Iterative(Box<Iterative<T>>),
+    Iterative(Box<dyn Iteration<T>>),
 }
 
-impl<T: Real> Chosen<T> {
+impl<T: Scalar> Chosen<T> {
     pub(super) fn factorization(&self) -> Option<&Factorization<T>> {
         if let Self::Direct(factors) = self { Some(factors) } else { None }
     }
@@ -88,7 +88,7 @@ pub(super) struct Choice {
 
 impl Choice {
     /// `None` for a method that has nothing to turn to.
-    pub(super) fn new<T: Real>(
+    pub(super) fn new<T: Scalar>(
         options: &Options,
         multigrid: &AlgebraicMultigrid,
         a: &CsrMatrix<T>,
@@ -106,25 +106,25 @@ impl Choice {
         }))
     }
 
-    pub(super) fn fits<T: Real>(&self, a: &CsrMatrix<T>) -> Result<bool> {
+    pub(super) fn fits<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<bool> {
         self.pattern.equals(&a.pattern)
     }
 
-    pub(super) fn factor<T: Real>(&mut self, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+    pub(super) fn factor<T: Scalar>(&mut self, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
         let (mut method, mut refusal) = (self.asked, None);
         if method == DirectMethod::Auto {
             let mut error = match self.multifrontal(DirectMethod::Cholesky, a) {
                 Ok(chosen) => return Ok(self.take(chosen, None)),
                 Err(error) => recoverable(error)?,
             };
-            if lacks_room(&error) {
-                match Iterative::new(&self.options, &self.multigrid, a) {
+            if lacks_room(&error) && !T::IS_COMPLEX {
+                match iterative::new(&self.options, &self.multigrid, a) {
                     Ok(iterative) => {
                         let why = format!(
                             "Cholesky does not fit: {error}; for elasticity and other systems of \
                              equations, multigrid needs the block size and the rigid-body modes"
                         );
-                        return Ok(self.take(Chosen::Iterative(Box::new(iterative)), Some(why)));
+                        return Ok(self.take(Chosen::Iterative(iterative), Some(why)));
                     }
                     Err(other) => error = recoverable(other)?,
                 }
@@ -136,7 +136,13 @@ impl Choice {
             };
             refusal = Some(error).filter(|error| matches!(error.root_cause(), Error::Singular { .. }));
         }
-        match self.multifrontal(method, a) {
+        let mut outcome = self.multifrontal(method, a);
+        // That a complex matrix is not Hermitian has left open whether it is symmetric.
+        if self.asked == DirectMethod::Auto && matches!(outcome, Err(Error::NotHermitian { .. })) {
+            method = DirectMethod::Lu;
+            outcome = self.multifrontal(method, a);
+        }
+        match outcome {
             Ok(chosen) => Ok(self.take(chosen, None)),
             // Cholesky has found the matrix singular, so neither more memory nor a third opinion would help.
             Err(error)
@@ -149,7 +155,7 @@ impl Choice {
     }
 
     /// For a matrix with the first one's pattern.
-    pub(super) fn refactor<T: Real>(&mut self, chosen: &mut Chosen<T>, a: &CsrMatrix<T>) -> Result<()> {
+    pub(super) fn refactor<T: Scalar>(&mut self, chosen: &mut Chosen<T>, a: &CsrMatrix<T>) -> Result<()> {
         let method = chosen.factorization().map_or(DirectMethod::Auto, Factorization::method);
         // A failed solve refactors the whole symmetric matrix, whose pattern is not that of a declared triangle.
         if (self.asked == DirectMethod::Auto || self.asked == method) && chosen.fits(a)? {
@@ -167,7 +173,7 @@ impl Choice {
     }
 
     /// `auto` takes a factor in f64 where one in f32 fails.
-    fn multifrontal<T: Real>(&self, method: DirectMethod, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+    fn multifrontal<T: Scalar>(&self, method: DirectMethod, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
         let options = Options { dominance: DOMINANCE, ..self.options.with_method(method) };
         match self.direct(&options, a) {
             Err(Error::NeedsDoublePrecision | Error::NotPositiveDefinite { .. })
@@ -180,7 +186,12 @@ impl Choice {
     }
 
     /// Turns to the methods with dynamic pivoting, once `failed` has given this error.
-    fn after<T: Real>(&mut self, failed: DirectMethod, error: Error, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+    fn after<T: Scalar>(
+        &mut self,
+        failed: DirectMethod,
+        error: Error,
+        a: &CsrMatrix<T>,
+    ) -> Result<Chosen<T>> {
         let (is_auto, mut options) = (self.asked == DirectMethod::Auto, self.options.clone());
         let why = match error {
             Error::Unstable => format!("{failed} is unstable on this matrix"),
@@ -212,7 +223,7 @@ impl Choice {
     }
 
     /// The methods to try when `tried`, or an iteration, has had its answer refused.
-    fn later<T: Real>(&self, tried: Option<DirectMethod>, a: &CsrMatrix<T>) -> Vec<DirectMethod> {
+    fn later<T: Scalar>(&self, tried: Option<DirectMethod>, a: &CsrMatrix<T>) -> Vec<DirectMethod> {
         use DirectMethod::{Auto, Cholesky, Ldlt, Lu, LuDense, LuHost, QrHost};
         // A dense copy of a large matrix would take far longer than the rest together.
         let from = |first| if first == LuDense { &[LuDense, QrHost, LuHost][..] } else { &[LuHost, QrHost] };
@@ -228,12 +239,12 @@ impl Choice {
         }
     }
 
-    fn direct<T: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
+    fn direct<T: Scalar>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Chosen<T>> {
         let known = self.known.as_ref().filter(|_| options.method().is_ok_and(|method| method == self.asked));
         Ok(Chosen::Direct(Box::new(Factorization::new(options, &self.orderer, a, known)?)))
     }
 
-    fn take<T: Real>(&mut self, chosen: Chosen<T>, fallback: Option<String>) -> Chosen<T> {
+    fn take<T: Scalar>(&mut self, chosen: Chosen<T>, fallback: Option<String>) -> Chosen<T> {
         fallback.iter().for_each(|why| tracing::warn!(why, "turning to another method"));
         self.fallback = fallback;
         chosen
@@ -242,7 +253,7 @@ impl Choice {
 
 /// Runs a checked solve. If there is a choice and the answer is refused, the slower methods try too, and the first
 /// that succeeds stays. Otherwise the first refusal stands.
-pub(super) fn solve<T: Real, R>(
+pub(super) fn solve<T: Scalar, R>(
     choice: Option<&mut Choice>,
     chosen: &mut Chosen<T>,
     solve: &mut dyn FnMut(&mut Chosen<T>) -> Result<R>,
@@ -271,7 +282,7 @@ pub(super) fn solve<T: Real, R>(
 }
 
 /// The faster one first.
-fn lu_methods<T: Real>(a: &CsrMatrix<T>) -> [DirectMethod; 2] {
+fn lu_methods<T: Scalar>(a: &CsrMatrix<T>) -> [DirectMethod; 2] {
     match a.shape().0 <= if a.handle().is_gpu() { DENSE_ON_A_GPU } else { DENSE_ON_THE_CPU } {
         true => [DirectMethod::LuDense, DirectMethod::LuHost],
         false => [DirectMethod::LuHost, DirectMethod::LuDense],

@@ -8,11 +8,12 @@ use crate::backend::cuda::{Grid, kernels};
 use crate::backend::{Target, cpu};
 use crate::csr::describe;
 use crate::error::Result;
-use crate::real::{Real, max_or_nan};
+use crate::real::max_or_nan;
+use crate::scalar::Scalar;
 use crate::vector::{Map, Vector};
 
 kernels! {
-    source!("condition.cu", ROWS_HEADER), [real = T];
+    source!("condition.cu", ROWS_HEADER), [scalar = T];
     fn scaled_product(
         n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, rows: &In<T>, columns: &In<T>,
         x: &In<T>, y: &Out<T>,
@@ -49,7 +50,7 @@ pub(super) struct Estimate {
 }
 
 /// For the matrix `s`, which `engine` has factored.
-pub(super) fn estimate<T: Real>(
+pub(super) fn estimate<T: Scalar>(
     engine: &mut dyn Engine<T>,
     s: Scaled<T>,
     symmetric: bool,
@@ -86,8 +87,9 @@ pub(super) fn estimate<T: Real>(
 }
 
 /// Hager's search for the column of the inverse, or of its transpose, with the largest sum, which it leaves in
-/// `column`. It starts from a vector without structure, since all ones would miss a null vector such as (1, -1).
-fn inverse_norm<T: Real>(
+/// `column`. The gradient is a solve with the adjoint, whose conjugate is that of the transpose with conjugated signs.
+/// It starts from a vector without structure, since all ones would miss a null vector such as (1, -1).
+fn inverse_norm<T: Scalar>(
     engine: &mut dyn Engine<T>,
     transposed: bool,
     [column, gradient]: [&mut Vector<T>; 2],
@@ -126,16 +128,16 @@ fn inverse_norm<T: Real>(
 }
 
 /// `y = S x`, summed in twice the precision of f64.
-pub(super) fn multiply<T: Real>(y: &mut Vector<T>, s: Scaled<T>, x: &Vector<T>) -> Result<()> {
+pub(super) fn multiply<T: Scalar>(y: &mut Vector<T>, s: Scaled<T>, x: &Vector<T>) -> Result<()> {
     let (n, inputs) = (y.len(), [&s.scaling.rows.buffer, &s.scaling.columns.buffer, &x.buffer]);
     match x.handle().enter()? {
         Target::Cpu(_) => {
             let [rows, columns, x] = inputs.map(|input| input.host());
             cpu::map(y.buffer.host_mut(), 16, |i, _| {
                 let pair = |(j, value): (usize, T)| {
-                    (rows[i].widen() * value.widen() * columns[j].widen(), x[j].widen())
+                    (value.widen() * rows[i].real_part() * columns[j].real_part(), x[j].widen())
                 };
-                T::of(cpu::sum_of_products(0.0, s.a.host_row(i).map(pair)))
+                T::of(cpu::sum_of_products(T::Wide::default(), s.a.host_row(i).map(pair)))
             });
         }
         Target::Cuda(call) => {

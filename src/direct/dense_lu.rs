@@ -1,10 +1,9 @@
 //! LU of a dense copy: by cuSOLVER on a GPU, and by faer on the CPU.
 
-use cudirect_faer::LogDeterminant;
 use cusolver_sys::dense::{LARGEST_ORDER, Square};
 
 use super::budget::Budget;
-use super::engine::{Engine, Pivots, Size};
+use super::engine::{Determinant, Engine, Pivots, Size};
 use super::host_engine;
 use super::scaling::Scaled;
 use crate::backend::cuda::{Call, In};
@@ -12,10 +11,10 @@ use crate::backend::{Buffer, Target};
 use crate::csr::{CsrMatrix, describe};
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, Window};
 
-pub(super) fn engine<T: Real>(budget: Budget, order: usize) -> Result<(Size, Box<dyn Engine<T>>)> {
+pub(super) fn engine<T: Scalar>(budget: Budget, order: usize) -> Result<(Size, Box<dyn Engine<T>>)> {
     budget.require("the dense factors", bytes::<T>(order))?;
     // On the CPU too, so that a program that runs there runs on a GPU.
     if order > LARGEST_ORDER {
@@ -33,7 +32,7 @@ pub(super) fn bytes<T>(order: usize) -> u128 {
     (order as u128).pow(2) * size_of::<T>() as u128
 }
 
-struct Lu<T: Real> {
+struct Lu<T: Scalar> {
     handle: Handle,
     order: usize,
     factors: Vector<T>,
@@ -42,7 +41,7 @@ struct Lu<T: Real> {
     info: Buffer<i32>,
 }
 
-impl<T: Real> Lu<T> {
+impl<T: Scalar> Lu<T> {
     fn new(handle: &Handle, order: usize) -> Result<Self> {
         let context = handle.context();
         let (factors, swaps, info) = (
@@ -78,7 +77,7 @@ impl<T: Real> Lu<T> {
     }
 }
 
-impl<T: Real> Engine<T> for Lu<T> {
+impl<T: Scalar> Engine<T> for Lu<T> {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
         let a = CsrMatrix::from_host(&self.handle, &s.to_host()?)?;
         let call = a.handle().enter()?.expect_cuda();
@@ -109,15 +108,15 @@ impl<T: Real> Engine<T> for Lu<T> {
         Ok(unsafe { library.getrs(a, swaps.address, transposed, x.address, columns, info.address) }?)
     }
 
-    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+    fn determinant(&self) -> Result<Option<Determinant>> {
         let places = Vec::from_iter((0..self.order).map(|k| (k * (self.order + 1)) as u32));
         let (places, mut pivots) = (
             Buffer::from_slice(self.handle.context(), &places)?,
-            Vector::<f64>::zeros(&self.handle, self.order)?,
+            Vector::<T::Wide>::zeros(&self.handle, self.order)?,
         );
         pivots.copy_window(&self.factors, Window { order: Some(&places), ..Window::whole(self.order) })?;
         let exchanges = (1..).zip(self.swaps.to_vec()?).filter(|(row, other)| row != other).count();
-        Ok(Some(LogDeterminant::of(pivots.to_vec()?.into_iter(), exchanges % 2 == 1)))
+        Ok(Some(cudirect_faer::product_of(pivots.to_vec()?.into_iter(), exchanges % 2 == 1)))
     }
 
     fn capturable(&self) -> bool {
@@ -134,6 +133,6 @@ impl<T: Real> Engine<T> for Lu<T> {
     }
 }
 
-fn square<T: Real>(order: usize, values: &In<T>) -> Square {
+fn square<T: Scalar>(order: usize, values: &In<T>) -> Square {
     Square { order: order as i32, leading: order as i32, values: values.address, precision: T::PRECISION }
 }

@@ -1,13 +1,15 @@
 //! What every factorisation offers.
 
 use cudirect_analysis::FailedPivot;
-use cudirect_faer::LogDeterminant;
 pub(super) use cudirect_faer::Pivots;
 
 use super::scaling::{Scaled, Scaling};
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
+
+/// Engines give a real determinant in this form too.
+pub(super) type Determinant = cudirect_faer::LogDeterminant<num_complex::Complex64>;
 
 /// Right-hand sides that are solved at once, which fixes the size of the scratch.
 pub(super) const RHS_BLOCK: usize = 16;
@@ -28,10 +30,10 @@ pub(super) struct Counts {
 }
 
 /// A factorisation, set up for one pattern. It sees scaled values and checks nothing.
-pub(super) trait Engine<T: Real>: Send {
+pub(super) trait Engine<T: Scalar>: Send {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots>;
 
-    /// Enqueues a solve in place for each column of `x`.
+    /// Enqueues a solve in place for each column of `x`. The transpose is not conjugated.
     fn solve(&mut self, x: &mut Vector<T>, transposed: bool) -> Result<()>;
 
     /// Enqueues the solve with the matrix as it was before scaling.
@@ -49,7 +51,7 @@ pub(super) trait Engine<T: Real>: Send {
     }
 
     /// `None` where a library hides the pivots.
-    fn determinant(&self) -> Result<Option<LogDeterminant>>;
+    fn determinant(&self) -> Result<Option<Determinant>>;
 
     fn counts(&self) -> Result<Counts> {
         Ok(Counts::default())
@@ -87,7 +89,7 @@ pub(super) trait Engine<T: Real>: Send {
 /// The factors of the matrix without rows, which no library takes.
 pub(super) struct Empty;
 
-impl<T: Real> Engine<T> for Empty {
+impl<T: Scalar> Engine<T> for Empty {
     fn factor(&mut self, _: Scaled<T>) -> Result<Pivots> {
         Ok(Pivots::Good)
     }
@@ -96,8 +98,8 @@ impl<T: Real> Engine<T> for Empty {
         Ok(())
     }
 
-    fn determinant(&self) -> Result<Option<LogDeterminant>> {
-        Ok(Some(LogDeterminant { log_abs: 0.0, sign: 1.0 }))
+    fn determinant(&self) -> Result<Option<Determinant>> {
+        Ok(Some(Determinant { log_abs: 0.0, sign: 1.0.into() }))
     }
 
     fn capturable(&self) -> bool {

@@ -1,10 +1,8 @@
 //! A matrix factored by one method, with the checked solve around it.
 
-use cudirect_faer::LogDeterminant;
-
 use super::anchored::Anchored;
 use super::dense_lu;
-use super::engine::{RHS_BLOCK, Size};
+use super::engine::{Determinant, RHS_BLOCK, Size};
 use super::inertia::Inertia;
 use super::inverse::Inverse;
 use super::options::Options;
@@ -22,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{MultiVector, Vector};
 
 /// What makes the corrections of a refinement.
@@ -38,7 +36,7 @@ enum Effort {
 type Refine<'a, T> = &'a mut dyn FnMut(&mut Refiner<T>, Unchecked<T>) -> Result<Vec<Refinement>>;
 
 /// Its callers check the sizes of the vectors, and that the last `refactor` has succeeded.
-pub(super) struct Factorization<T: Real> {
+pub(super) struct Factorization<T: Scalar> {
     options: Options,
     scaled: ScaledFactors<T>,
     /// Its room is kept even while it is too inaccurate to use, so that `refactor` need not allocate.
@@ -50,7 +48,7 @@ pub(super) struct Factorization<T: Real> {
     compatible: Option<Vector<T>>,
 }
 
-impl<T: Real> Factorization<T> {
+impl<T: Scalar> Factorization<T> {
     /// `known` is an analysis of the pattern. Without one, a multifrontal method orders by `orderer`.
     pub(super) fn new(
         options: &Options,
@@ -60,7 +58,7 @@ impl<T: Real> Factorization<T> {
     ) -> Result<Self> {
         let _span = tracing::info_span!("factor").entered();
         let properties = options.check(a)?.properties();
-        let mut refiner = Refiner::new(System::new(a, options.triangle)?)?;
+        let mut refiner = Refiner::new(System::new(a, options)?)?;
         let anchored = Anchored::new(a, &mut refiner.system.a)?;
         let held = refiner.system.held_bytes(!properties.symmetric);
         let (whole, mut scratch) = refiner.lend();
@@ -148,9 +146,9 @@ impl<T: Real> Factorization<T> {
         Some(Inertia { positive: self.unknowns().checked_sub(negative + zero)?, negative, zero })
     }
 
-    pub(super) fn log_determinant(&self) -> Result<LogDeterminant> {
+    pub(super) fn log_determinant(&self) -> Result<Determinant> {
         if self.anchored.as_ref().is_some_and(|anchored| anchored.space.dimension() > 0) {
-            return Ok(LogDeterminant { log_abs: f64::NEG_INFINITY, sign: 0.0 });
+            return Ok(Determinant { log_abs: f64::NEG_INFINITY, sign: 0.0.into() });
         } else if let Some(determinant) = self.scaled.determinant()? {
             return Ok(determinant);
         }
@@ -163,12 +161,12 @@ impl<T: Real> Factorization<T> {
         };
         let a = CsrMatrix::from_host(
             &options.handle,
-            &self.refiner.system.a.to_host()?.map(|value| value.widen()),
+            &self.refiner.system.a.to_host()?.map(|value| T::widen(*value)),
         )?;
         let by = |method, memory_budget| {
             let options =
                 Options { memory_budget, single_precision_factor: false, ..options.with_method(method) };
-            Factorization::<f64>::new(&options, &Orderer::default(), &a, None)?.log_determinant()
+            Factorization::<T::Wide>::new(&options, &Orderer::default(), &a, None)?.log_determinant()
         };
         by(DirectMethod::Lu, options.memory_budget)
             .or_else(|error| by(DirectMethod::LuDense, Some(SECOND_OPINION)).or(Err(error)))
@@ -192,9 +190,7 @@ impl<T: Real> Factorization<T> {
 
     /// A copy of what was factored, with both triangles and its null space.
     pub(super) fn matrix(&self) -> Result<CsrMatrix<T>> {
-        let mut a = self.refiner.system.a.try_clone()?;
-        a.set_null_space(self.anchored.as_ref().map(|anchored| anchored.space.clone()))?;
-        Ok(a)
+        self.refiner.system.a.with_null_space(self.anchored.as_ref().map(|anchored| anchored.space.clone()))
     }
 
     /// Forms the inverse of what was factored, and takes the anchors out of the copy of `a`.
@@ -284,7 +280,7 @@ impl<T: Real> Factorization<T> {
 
 /// The analysis of a multifrontal method, for the matrix as the user gives it. With `needs_both`, a pattern that is one
 /// triangle is refused.
-pub(super) fn analyse<T: Real>(
+pub(super) fn analyse<T: Scalar>(
     options: &Options,
     orderer: &Orderer,
     a: &CsrMatrix<T>,
@@ -296,13 +292,13 @@ pub(super) fn analyse<T: Real>(
         needs_both.then(|| pattern.check_both_triangles()).transpose()?;
         return Symbolic::definite(options, orderer, a, pattern, vector_bytes(a, 0));
     }
-    let mut system = System::new(a, options.triangle)?;
+    let mut system = System::new(a, options)?;
     a.null_space().map(|space| system.a.anchor(space)).transpose()?;
     analyse_copy(options, orderer, a, (&system.a, system.held_bytes(!properties.symmetric)), needs_both)
 }
 
 /// The same for a method that pivots, given the solver's `copy` of `a` and the bytes that it holds.
-fn analyse_copy<T: Real>(
+fn analyse_copy<T: Scalar>(
     options: &Options,
     orderer: &Orderer,
     a: &CsrMatrix<T>,
@@ -317,12 +313,12 @@ fn analyse_copy<T: Real>(
 }
 
 /// The refiner's three vectors and its sizes, the two of the scaling, three for a null space, and so many `more`.
-fn vector_bytes<T: Real>(a: &CsrMatrix<T>, more: u128) -> u128 {
+fn vector_bytes<T: Scalar>(a: &CsrMatrix<T>, more: u128) -> u128 {
     let vectors = more + if a.null_space().is_some() { 8 } else { 5 };
     vectors * a.shape().0 as u128 * size_of::<T>() as u128 + 16 * SIZES as u128
 }
 
-fn room_for_inverse<T: Real>(options: &Options, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {
+fn room_for_inverse<T: Scalar>(options: &Options, scaled: &ScaledFactors<T>) -> Result<Option<Inverse<T>>> {
     let order = scaled.scaling.rows.len();
     let pays = (1..=scaled.engine.inverse_pays_up_to()).contains(&order);
     if !(options.explicit_inverse && pays && options.budget().allows(2 * dense_lu::bytes::<T>(order))) {

@@ -5,6 +5,7 @@ use std::fmt;
 use cudirect_faer::LogDeterminant;
 
 use super::auto::{self, Choice, Chosen};
+use super::complex::Spare;
 use super::factorization::Factorization;
 use super::inertia::Inertia;
 use super::options::Options;
@@ -18,7 +19,7 @@ use crate::handle::Handle;
 use crate::method::DirectMethod;
 use crate::operator::Preconditioner;
 use crate::precond::MatrixPreconditioner;
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 use crate::vector::{MultiVector, Vector, check_vectors};
 
 /// The factors of a matrix, from [`SolverDirect::factor`](crate::SolverDirect::factor).
@@ -39,17 +40,18 @@ use crate::vector::{MultiVector, Vector, check_vectors};
 /// assert_eq!(x.to_vec()?, [0.25, 0.5]);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub struct Factors<T: Real = f64> {
-    handle: Handle,
+pub struct Factors<T: Scalar = f64> {
+    pub(super) handle: Handle,
     unknowns: usize,
     chosen: Chosen<T>,
     /// Under a method that may turn to another.
     choice: Option<Choice>,
     /// False after a failed `refactor`.
     valid: bool,
+    pub(super) spare: Spare<T>,
 }
 
-impl<T: Real> Factors<T> {
+impl<T: Scalar> Factors<T> {
     /// `known` is an analysis of the pattern by the method of the options.
     pub(super) fn new(
         options: &Options,
@@ -62,7 +64,14 @@ impl<T: Real> Factors<T> {
             Some(choice) => choice.factor(a)?,
             None => Chosen::Direct(Box::new(Factorization::new(options, &Orderer::default(), a, known)?)),
         };
-        Ok(Self { handle: options.handle.clone(), unknowns: a.shape().0, chosen, choice, valid: true })
+        Ok(Self {
+            handle: options.handle.clone(),
+            unknowns: a.shape().0,
+            chosen,
+            choice,
+            valid: true,
+            spare: Spare::default(),
+        })
     }
 
     /// Factors new values on the same pattern, without a new analysis.
@@ -99,7 +108,7 @@ impl<T: Real> Factors<T> {
         self.solve_one(x, b, false)
     }
 
-    /// The same for `Aᵀ x = b`. The first call after new values stores the transpose.
+    /// The same for `Aᵀ x = b`, without conjugation. The first call after new values stores the transpose.
     pub fn solve_transpose(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         self.solve_one(x, b, true)
     }
@@ -143,8 +152,8 @@ impl<T: Real> Factors<T> {
         self.apply_columns(x, b, true)
     }
 
-    /// The signs of the eigenvalues, after `Cholesky` or `LDLT`, and only where they are certain: rounding and perturbed
-    /// pivots must be too small to have carried an eigenvalue across zero.
+    /// The signs of the eigenvalues, after `Cholesky` or `LDLT` of a real symmetric or a Hermitian matrix, and only where they
+    /// are certain: rounding and perturbed pivots must be too small to have carried an eigenvalue across zero.
     pub fn inertia(&self) -> Option<Inertia> {
         self.chosen.factorization().filter(|_| self.valid)?.inertia()
     }
@@ -153,10 +162,12 @@ impl<T: Real> Factors<T> {
     ///
     /// `LU_host` and `QR_host` find it by one more factorisation on the host. Where `auto` iterates, there is none.
     #[inline(never)]
-    pub fn log_determinant(&self) -> Result<LogDeterminant> {
+    pub fn log_determinant(&self) -> Result<LogDeterminant<T::Wide>> {
         match self.chosen.factorization() {
             _ if !self.valid => Err(Error::NotFactored),
-            Some(factors) => factors.log_determinant(),
+            Some(factors) => factors
+                .log_determinant()
+                .map(|LogDeterminant { log_abs, sign }| LogDeterminant { log_abs, sign: sign.convert() }),
             None => Err(Error::InvalidArgument(
                 "the factor does not fit, so auto iterates and has no determinant".to_owned(),
             )),
@@ -199,12 +210,12 @@ impl<T: Real> Factors<T> {
         self.chosen.factorization().is_some_and(Factorization::uses_explicit_inverse)
     }
 
-    fn check_columns(&self, x: &Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
+    pub(super) fn check_columns(&self, x: &Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
         check_vectors(&self.handle, self.unknowns * columns, x, b)?;
         if self.valid { Ok(()) } else { Err(Error::NotFactored) }
     }
 
-    fn check_shapes(&self, x: &MultiVector<T>, b: &MultiVector<T>) -> Result<usize> {
+    pub(super) fn check_shapes(&self, x: &MultiVector<T>, b: &MultiVector<T>) -> Result<usize> {
         check_len("a column of x", self.unknowns, x.shape().0)?;
         check_len("a column of b", self.unknowns, b.shape().0)?;
         check_len("a row of x", b.shape().1, x.shape().1)?;
@@ -248,7 +259,7 @@ impl<T: Real> Factors<T> {
     }
 }
 
-impl<T: Real> Preconditioner<T> for Factors<T> {
+impl<T: Scalar> Preconditioner<T> for Factors<T> {
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
         Factors::apply(self, z, r)
     }
@@ -258,13 +269,13 @@ impl<T: Real> Preconditioner<T> for Factors<T> {
     }
 }
 
-impl<T: Real> MatrixPreconditioner<T> for Factors<T> {
+impl<T: Scalar> MatrixPreconditioner<T> for Factors<T> {
     fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         self.refactor(a)
     }
 }
 
-impl<T: Real> fmt::Debug for Factors<T> {
+impl<T: Scalar> fmt::Debug for Factors<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Factors")
             .field("method", &self.method())

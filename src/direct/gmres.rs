@@ -4,7 +4,7 @@
 use crate::csr::CsrMatrix;
 use crate::error::Result;
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 use crate::vector::{Map, Vector};
 
 const MOST_STEPS: usize = 24;
@@ -16,7 +16,7 @@ const ENOUGH: f64 = 1e-2;
 pub(super) type Solve<'a, T> = &'a mut dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<()>;
 
 /// Turns `x = M⁻¹ r` into `A⁻¹ r`, or leaves it if GMRES gets nowhere. Norms divide by the `units` of the unknowns.
-pub(super) fn improve<T: Real>(
+pub(super) fn improve<T: Scalar>(
     x: &mut Vector<T>,
     a: &CsrMatrix<T>,
     units: &Vector<T>,
@@ -29,7 +29,7 @@ pub(super) fn improve<T: Real>(
     next.pointwise_scale(&per_unit)?;
     let (first, mut basis, mut problem) = (next.norm2()?, Vec::new(), LeastSquares::default());
     let mut length = first;
-    while basis.len() < MOST_STEPS && problem.residual() > AIM && T::of(length.recip()).is_normal() {
+    while basis.len() < MOST_STEPS && problem.residual() > AIM && is_normal::<T>(length.recip()) {
         next.scale(T::of(length.recip()))?;
         basis.push(next.try_clone()?);
         next.pointwise_scale(units)?;
@@ -40,7 +40,7 @@ pub(super) fn improve<T: Real>(
         next.scale(-T::one())?;
         let mut column = Vec::new();
         for direction in &basis {
-            column.push(next.dot(direction)?);
+            column.push(direction.dot(&next)?);
             next.axpy(T::of(-column[column.len() - 1]), direction)?;
         }
         length = next.norm2()?;
@@ -49,31 +49,36 @@ pub(super) fn improve<T: Real>(
     if problem.residual() <= ENOUGH {
         x.fill(T::zero())?;
         for (weight, direction) in problem.solve().into_iter().zip(&basis) {
-            x.axpy(T::of(first * weight), direction)?;
+            x.axpy(T::of(weight * first), direction)?;
         }
         x.pointwise_scale(units)?;
     }
     Ok(())
 }
 
-/// `min ‖e₁ - H y‖` for a Hessenberg matrix that grows by columns, kept triangular by Givens rotations.
-#[derive(Default)]
-struct LeastSquares {
-    columns: Vec<Vec<f64>>,
-    /// Cosines and sines.
-    rotations: Vec<(f64, f64)>,
+fn is_normal<T: Scalar>(value: f64) -> bool {
+    num_traits::Float::is_normal(value.convert::<T::Real>())
 }
 
-impl LeastSquares {
-    fn add(&mut self, mut column: Vec<f64>, below: f64) {
+/// `min ‖e₁ - H y‖` for a Hessenberg matrix that grows by columns, kept triangular by Givens rotations.
+#[derive(Default)]
+struct LeastSquares<S> {
+    columns: Vec<Vec<S>>,
+    /// The cosine and the sine of each `[conj(c) s; -s c]`.
+    rotations: Vec<(S, f64)>,
+}
+
+impl<S: Number> LeastSquares<S> {
+    fn add(&mut self, mut column: Vec<S>, below: f64) {
         for (k, &(cosine, sine)) in self.rotations.iter().enumerate() {
+            let (upper, lower) = (column[k], column[k + 1]);
             (column[k], column[k + 1]) =
-                (cosine * column[k] + sine * column[k + 1], cosine * column[k + 1] - sine * column[k]);
+                (cosine.conjugate() * upper + lower.times(sine), cosine * lower - upper.times(sine));
         }
         let last = self.rotations.len();
-        let length = column[last].hypot(below);
-        self.rotations.push((column[last] / length, below / length));
-        column[last] = length;
+        let length = column[last].magnitude().hypot(below);
+        self.rotations.push((column[last].over(length.convert()), below / length));
+        column[last] = length.convert();
         self.columns.push(column);
     }
 
@@ -81,14 +86,15 @@ impl LeastSquares {
         self.rotations.iter().map(|(_, sine)| sine.abs()).product()
     }
 
-    fn solve(&self) -> Vec<f64> {
-        let rotate = |rest: &mut f64, &(cosine, sine): &(f64, f64)| {
-            Some(cosine * std::mem::replace(rest, -sine * *rest))
+    fn solve(&self) -> Vec<S> {
+        let rotate = |rest: &mut f64, &(cosine, sine): &(S, f64)| {
+            Some(cosine.conjugate().times(std::mem::replace(rest, -sine * *rest)))
         };
-        let mut y: Vec<f64> = self.rotations.iter().scan(1.0, rotate).collect();
+        let mut y: Vec<S> = self.rotations.iter().scan(1.0, rotate).collect();
         for (k, column) in self.columns.iter().enumerate().rev() {
-            y[k] /= column[k];
-            (0..k).for_each(|i| y[i] -= column[i] * y[k]);
+            let solved = y[k].over(column[k]);
+            y[k] = solved;
+            (0..k).for_each(|i| y[i] -= column[i] * solved);
         }
         y
     }

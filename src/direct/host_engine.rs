@@ -4,23 +4,24 @@ use std::sync::Arc;
 
 use cudirect_analysis::{has_full_structural_rank, is_dense};
 use cudirect_faer::{
-    CholeskyAnalysis, Compressed, Factorization, LogDeterminant, LuAnalysis, Pattern, QrAnalysis, Scratch,
-    ScratchSize,
+    CholeskyAnalysis, Compressed, Factorization, LuAnalysis, Pattern, QrAnalysis, Scratch, ScratchSize,
+    SparseQr,
 };
 
 use super::budget::Budget;
-use super::engine::{Engine, Pivots, RHS_BLOCK, Size};
+use super::engine::{Determinant, Engine, Pivots, RHS_BLOCK, Size};
 use super::scaling::Scaled;
 use crate::backend::{Reservation, refuse_in_graph, require_host_memory, threads};
 use crate::csr::CsrMatrix;
 use crate::csr::host::HostMatrix;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::{Number, Scalar};
 use crate::vector::Vector;
 
 /// `F` is the precision of the factors.
-pub(super) struct HostEngine<F: Real> {
+pub(super) struct HostEngine<F: Scalar> {
     factors: Box<dyn Factorization<F>>,
     order: usize,
     solve_scratch: Scratch,
@@ -33,13 +34,13 @@ pub(super) struct HostEngine<F: Real> {
 }
 
 /// For the CPU backend.
-pub(super) fn cholesky<F: Real>(handle: &Handle, analysis: Arc<CholeskyAnalysis>) -> Result<HostEngine<F>> {
+pub(super) fn cholesky<F: Scalar>(handle: &Handle, analysis: Arc<CholeskyAnalysis>) -> Result<HostEngine<F>> {
     let (order, on_device) = (analysis.permutation().len(), reserve::<F>(handle, analysis.factor_len())?);
     Ok(HostEngine { on_device, ..HostEngine::new(F::cholesky(analysis).map_err(Error::of_faer)?, order)? })
 }
 
 /// For the CPU backend.
-pub(super) fn dense_lu<T: Real>(handle: &Handle, order: usize) -> Result<HostEngine<T>> {
+pub(super) fn dense_lu<T: Scalar>(handle: &Handle, order: usize) -> Result<HostEngine<T>> {
     let on_device = reserve::<T>(handle, order * order)?;
     let engine = HostEngine::new(T::dense_lu(order).map_err(Error::of_faer)?, order)?;
     // Both read n² numbers, so the product gains only its threads while the matrix is in cache.
@@ -47,7 +48,7 @@ pub(super) fn dense_lu<T: Real>(handle: &Handle, order: usize) -> Result<HostEng
 }
 
 /// For vectors on any device. Its size is the bound that holds for any pivots, since faer does not tell the true one.
-pub(super) fn sparse_lu<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
+pub(super) fn sparse_lu<T: Scalar>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
     a.pattern.require_on_host("the analysis", [128, 48])?;
     let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
     let whole = Pattern { offsets: &offsets, indices: &indices };
@@ -63,7 +64,7 @@ pub(super) fn sparse_lu<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Si
 }
 
 /// For vectors on any device. It works in f64 whatever their precision.
-pub(super) fn sparse_qr<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
+pub(super) fn sparse_qr<T: Scalar>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Size, Box<dyn Engine<T>>)> {
     a.pattern.require_on_host("the analysis", [256, 64])?;
     let (offsets, indices) = (a.pattern.offsets.to_vec()?, a.pattern.indices.to_vec()?);
     let pattern = Pattern { offsets: &offsets, indices: &indices };
@@ -71,12 +72,15 @@ pub(super) fn sparse_qr<T: Real>(budget: Budget, a: &CsrMatrix<T>) -> Result<(Si
         return Err(Error::Singular { row: None });
     }
     let analysis = QrAnalysis::new(pattern).map_err(Error::of_faer)?;
-    let size = Size { entries: analysis.entries(), bytes: analysis.bytes() };
+    let size = Size { entries: analysis.entries(), bytes: analysis.bytes(size_of::<T::Wide>()) };
     budget.require_on_host("the sparse QR factors", size.bytes)?;
-    Ok((size, Box::new(HostEngine::new(analysis.allocate().map_err(Error::of_faer)?, pattern.order())?)))
+    Ok((
+        size,
+        Box::new(HostEngine::new(T::Wide::sparse_qr(analysis).map_err(Error::of_faer)?, pattern.order())?),
+    ))
 }
 
-impl<F: Real> HostEngine<F> {
+impl<F: Scalar> HostEngine<F> {
     fn new(factors: Box<dyn Factorization<F>>, order: usize) -> Result<Self> {
         let solve_scratch = scratch(factors.solve_scratch(RHS_BLOCK))?;
         Ok(Self {
@@ -89,17 +93,17 @@ impl<F: Real> HostEngine<F> {
         })
     }
 
-    fn solve_on_host<T: Real>(&mut self, x: &mut [T], transposed: bool) {
+    fn solve_on_host<T: Scalar>(&mut self, x: &mut [T], transposed: bool) {
         for block in x.chunks_mut(self.order * RHS_BLOCK) {
             let mut scales = [1.0; RHS_BLOCK];
             self.columns.clear();
             for (column, scale) in block.chunks(self.order).zip(&mut scales) {
                 // A column must be brought into the range of a narrower type.
                 if F::EPSILON > T::EPSILON {
-                    let largest = column.iter().fold(0.0, |largest, value| value.widen().abs().max(largest));
+                    let largest = column.iter().fold(0.0, |largest, value| value.magnitude().max(largest));
                     *scale = reciprocal_power_of_two::<f64>(largest);
                 }
-                self.columns.extend(column.iter().map(|value| F::of(value.widen() * *scale)));
+                self.columns.extend(column.iter().map(|value| value.widen().times(*scale).convert::<F>()));
             }
             self.factors.solve(&mut self.columns, transposed, &mut self.solve_scratch);
             for ((column, solved), scale) in
@@ -108,13 +112,13 @@ impl<F: Real> HostEngine<F> {
                 column
                     .iter_mut()
                     .zip(solved)
-                    .for_each(|(value, solved)| *value = T::of(solved.widen() * scale.recip()));
+                    .for_each(|(value, solved)| *value = solved.widen().times(scale.recip()).convert());
             }
         }
     }
 }
 
-impl<T: Real, F: Real> Engine<T> for HostEngine<F> {
+impl<T: Scalar, F: Scalar> Engine<T> for HostEngine<F> {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
         let a: HostMatrix<F> = s.to_host()?;
         let pattern = Pattern { offsets: a.indptr().into_raw_storage(), indices: a.indices() };
@@ -135,7 +139,7 @@ impl<T: Real, F: Real> Engine<T> for HostEngine<F> {
         x.copy_from_slice(&copy)
     }
 
-    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+    fn determinant(&self) -> Result<Option<Determinant>> {
         Ok(self.factors.determinant())
     }
 

@@ -1,6 +1,7 @@
 //! The signs of a symmetric matrix's eigenvalues.
 
-/// How many eigenvalues of a symmetric matrix have each sign, from [`Factors::inertia`](crate::Factors::inertia).
+/// How many eigenvalues of a real symmetric or a Hermitian matrix have each sign, from
+/// [`Factors::inertia`](crate::Factors::inertia).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Inertia {
     /// Those above zero.

@@ -5,22 +5,22 @@ use crate::backend::Target;
 use crate::backend::cuda::{Grid, kernels};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("inverse.cu"), [real = T];
+    source!("inverse.cu"), [scalar = T];
     fn set_diagonal(n: usize, square: &Out<T>, diagonal: &In<T>);
     fn multiply_one | multiply_many(n: usize, columns: usize, x: &Out<T>, inverse: &In<T>, b: &In<T>);
 }
 
-pub(super) struct Inverse<T: Real> {
+pub(super) struct Inverse<T: Scalar> {
     order: usize,
     /// Row after row.
     values: Vector<T>,
 }
 
-impl<T: Real> Inverse<T> {
+impl<T: Scalar> Inverse<T> {
     pub(super) fn zeros(handle: &Handle, order: usize) -> Result<Self> {
         Ok(Self { order, values: Vector::zeros(handle, order * order)? })
     }

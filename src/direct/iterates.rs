@@ -10,11 +10,11 @@ use super::unchecked::Unchecked;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, Window};
 
 /// The columns that are refined together.
-pub(super) struct Iterates<T: Real> {
+pub(super) struct Iterates<T: Scalar> {
     /// The best answers so far.
     pub(super) best: Vector<T>,
     pub(super) next: Vector<T>,
@@ -23,7 +23,7 @@ pub(super) struct Iterates<T: Real> {
     pub(super) sizes: Buffer<f64>,
 }
 
-impl<T: Real> Iterates<T> {
+impl<T: Scalar> Iterates<T> {
     pub(super) fn new(a: &CsrMatrix<T>, columns: usize) -> Result<Self> {
         let vector = || Vector::zeros(a.handle(), a.shape().0 * columns);
         let sizes = Buffer::zeros(a.handle().context(), 2 * SIZES * columns)?;
@@ -96,7 +96,7 @@ impl<T: Real> Iterates<T> {
 }
 
 /// A copy of one column.
-pub(super) fn column_of<T: Real>(values: &Vector<T>, column: usize, order: usize) -> Result<Vector<T>> {
+pub(super) fn column_of<T: Scalar>(values: &Vector<T>, column: usize, order: usize) -> Result<Vector<T>> {
     let mut copy = Vector::zeros(values.handle(), order)?;
     copy.copy_window(values, Window { from: column * order, ..Window::whole(order) })?;
     Ok(copy)

@@ -7,7 +7,7 @@ use super::probe::{self, Probe};
 use super::scaling::Scaled;
 use super::tally::Scratch;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// A backward error of up to so many ε leaves nothing for pivoting to gain.
 const STABLE: f64 = 64.0;
@@ -29,7 +29,7 @@ pub(super) struct Judgement {
 
 impl Judgement {
     /// For an engine that has factored `s`.
-    pub(super) fn new<T: Real>(
+    pub(super) fn new<T: Scalar>(
         engine: &mut dyn Engine<T>,
         s: Scaled<T>,
         options: &Options,
@@ -73,7 +73,7 @@ impl Judgement {
     }
 
     /// For vectors of `T`.
-    pub(super) fn refusal<T: Real>(&self) -> Error {
+    pub(super) fn refusal<T: Scalar>(&self) -> Error {
         match self.is_singular() || self.has_null_vector() && self.probe.backward_error <= self.epsilon.sqrt()
         {
             _ if self.epsilon > T::EPSILON => Error::NeedsDoublePrecision,

@@ -16,7 +16,8 @@ use super::system::HostPattern;
 use super::tally::Scratch;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::real::least_normal;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// How often pivots are moved under one matching, and how often in a row that may fail to lower the number of failures.
@@ -29,7 +30,7 @@ const CHEAP_FLOPS: f64 = 1e9;
 /// A pivot with a larger multiplier is moved whatever the others have.
 const SEVERE: f32 = 1e4;
 
-pub(super) struct Ladder<T: Real> {
+pub(super) struct Ladder<T: Scalar> {
     options: Options,
     orderer: Orderer,
     pub(super) symbolic: Symbolic,
@@ -44,12 +45,12 @@ pub(super) struct Ladder<T: Real> {
 }
 
 /// What the ladder changes.
-pub(super) struct Parts<'a, T: Real> {
+pub(super) struct Parts<'a, T: Scalar> {
     pub(super) engine: &'a mut Box<dyn Engine<T>>,
     pub(super) scaling: &'a mut Scaling<T>,
 }
 
-impl<T: Real> Ladder<T> {
+impl<T: Scalar> Ladder<T> {
     pub(super) fn new(options: &Options, orderer: &Orderer, symbolic: Symbolic) -> Result<Self> {
         let vector = || Vector::zeros(&options.handle, symbolic.permutation().len());
         let mut ladder = Self {
@@ -195,7 +196,7 @@ impl<T: Real> Ladder<T> {
 
     fn start_from(&mut self, matched: &Matched) -> Result<()> {
         // The product of two scales must stay in range.
-        let reach = -T::min_positive_value().widen().log2() / 2.0;
+        let reach = -least_normal::<T>().log2() / 2.0;
         let scale = |&exponent: &i32| T::of(f64::from(exponent).clamp(-reach, reach).exp2());
         for (side, start) in self.start.iter_mut().enumerate() {
             match &matched.exponents {

@@ -11,12 +11,13 @@
 //! - `inverse`, `residual`, `gmres`, `unchecked`, `refinement` (when to stop), `iterates` (the loop), then `refine`:
 //!   iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
-//! - `inertia`, `factors`, `analysis`, then `solver`: the public types.
+//! - `inertia`, `factors` with `complex`, `analysis`, then `solver`: the public types.
 
 mod analysis;
 mod anchored;
 mod auto;
 mod budget;
+mod complex;
 mod condition;
 mod dense_lu;
 mod engine;
@@ -54,7 +55,7 @@ pub use ordering::Ordering;
 pub use solver::SolverDirect;
 
 /// The entry points that `crate::instances` compiles once.
-pub(crate) fn instances<T: crate::Real>() -> Vec<*const ()> {
+pub(crate) fn instances<T: crate::Scalar>() -> Vec<*const ()> {
     vec![
         SolverDirect::analyse::<T> as _,
         SolverDirect::factor::<T> as _,
@@ -66,5 +67,17 @@ pub(crate) fn instances<T: crate::Real>() -> Vec<*const ()> {
         Factors::<T>::apply_one as _,
         Factors::<T>::apply_columns as _,
         Factors::<T>::log_determinant as _,
+        Factors::<T>::solve_adjoint as _,
+        Factors::<T>::apply_adjoint as _,
+        Factors::<T>::solve_many_adjoint as _,
+        Factors::<T>::apply_many_adjoint as _,
     ]
+}
+
+/// Those of real factors.
+pub(crate) fn real_instances<T: crate::Real>() -> Vec<*const ()>
+where
+    crate::Complex<T>: crate::Scalar<Real = T>,
+{
+    vec![Factors::<T>::solve_parts as _, Factors::<T>::for_parts as _]
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::budget::Budget;
 use super::ordering::Ordering;
 use crate::control::SolverControl;
-use crate::csr::{CsrMatrix, Triangle};
+use crate::csr::{CsrMatrix, Symmetry, Triangle};
 use crate::error::{Error, Result, check_len, check_square};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The settings of `SolverDirect`, whose `with_` methods describe them.
 #[derive(Clone, Debug)]
@@ -21,6 +21,7 @@ pub(super) struct Options {
     pub(super) memory_budget: Option<usize>,
     pub(super) explicit_inverse: bool,
     pub(super) triangle: Option<Triangle>,
+    pub(super) symmetry: Option<Symmetry>,
     pub(super) ordering: Ordering,
     pub(super) single_precision_factor: bool,
     pub(super) nearly_singular: bool,
@@ -38,6 +39,7 @@ impl Options {
             memory_budget: None,
             explicit_inverse: true,
             triangle: None,
+            symmetry: None,
             ordering: Ordering::Auto,
             single_precision_factor: false,
             nearly_singular: false,
@@ -50,8 +52,13 @@ impl Options {
         self.method_name.parse()
     }
 
+    /// How a triangle is completed, if that is declared or the method leaves no choice.
+    pub(super) fn symmetry(&self) -> Result<Option<Symmetry>> {
+        Ok(self.symmetry.or(self.method()?.properties().definite.then_some(Symmetry::Hermitian)))
+    }
+
     /// The method, if it goes with the other options and can take `a`.
-    pub(super) fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+    pub(super) fn check<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
         let method = self.method()?;
         self.handle.require_one_rank("SolverDirect")?;
         self.control.validate()?;
@@ -64,6 +71,9 @@ impl Options {
         }
         self.handle.check_same("the matrix", a.handle())?;
         let order = check_square(a.shape())?;
+        if T::IS_COMPLEX && self.triangle.is_some() && self.symmetry()?.is_none() {
+            return Err(Error::InvalidArgument("a complex triangle may be half of a symmetric or of a Hermitian matrix; say which by with_symmetry".to_owned()));
+        }
         if let Some(signs) = &self.signs {
             if !matches!(method, DirectMethod::Auto | DirectMethod::Ldlt) {
                 return Err(Error::InvalidArgument(format!("{method} takes no signs of pivots; use LDLT")));

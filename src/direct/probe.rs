@@ -5,7 +5,7 @@ use super::engine::Engine;
 use super::scaling::Scaled;
 use super::tally::Scratch;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Map;
 
 /// The error must shrink at this rate, but may at any time be so many times larger than that allows.
@@ -25,7 +25,7 @@ pub(super) struct Probe {
     pub(super) proves_singular: bool,
 }
 
-pub(super) fn run<T: Real>(
+pub(super) fn run<T: Scalar>(
     engine: &mut dyn Engine<T>,
     s: Scaled<T>,
     Scratch { vectors: [error, product], tally }: &mut Scratch<T>,

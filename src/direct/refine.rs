@@ -14,14 +14,15 @@ use super::unchecked::Unchecked;
 use crate::backend::Buffer;
 use crate::csr::CsrMatrix;
 use crate::error::Result;
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::Scalar;
 use crate::vector::{Map, MultiVector, Vector, Window};
 
 /// Each gains up to the digits of the factors, so these reach across the range of f64.
 const MOST_TERMS: usize = 40;
 
 /// The solver's own copy of the matrix, and the vectors that a checked solve needs.
-pub(super) struct Refiner<T: Real> {
+pub(super) struct Refiner<T: Scalar> {
     pub(super) system: System<T>,
     /// For one column. Its `best` is the answer of the last `run`.
     pub(super) own: Iterates<T>,
@@ -29,7 +30,7 @@ pub(super) struct Refiner<T: Real> {
     expects_second_step: bool,
 }
 
-impl<T: Real> Refiner<T> {
+impl<T: Scalar> Refiner<T> {
     pub(super) fn new(system: System<T>) -> Result<Self> {
         Ok(Self { own: Iterates::new(&system.a, 1)?, system, expects_second_step: true })
     }
@@ -158,7 +159,7 @@ impl<T: Real> Refiner<T> {
 }
 
 /// A step on vectors of one column, and its sizes.
-fn measure<T: Real>(
+fn measure<T: Scalar>(
     out: [&mut Vector<T>; 2],
     a: &CsrMatrix<T>,
     start: Option<&Vector<T>>,

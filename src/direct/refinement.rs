@@ -9,7 +9,8 @@ use super::scaled::ScaledFactors;
 use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, Stop};
 use crate::null_space::NullSpace;
-use crate::real::Real;
+use crate::real::least_normal;
+use crate::scalar::Scalar;
 
 /// A backward error or a relative correction of up to so many ε is at rounding level.
 const ROUNDINGS: f64 = 8.0;
@@ -25,7 +26,7 @@ const MARGIN: f64 = 3.0;
 const ONE_DIGIT: f64 = 0.1;
 
 /// An answer with this error bound has half the digits of its precision, and needs no further solve.
-fn accurate<T: Real>() -> f64 {
+fn accurate<T: Scalar>() -> f64 {
     T::EPSILON.sqrt() / 4.0
 }
 
@@ -56,7 +57,7 @@ pub(super) struct Decision {
 
 impl Refinement {
     /// From the answer zero, for a right-hand side with this norm.
-    pub(super) fn new<T: Real>(factors: &ScaledFactors<T>, transposed: bool, norm: f64) -> Self {
+    pub(super) fn new<T: Scalar>(factors: &ScaledFactors<T>, transposed: bool, norm: f64) -> Self {
         let report = Report {
             initial_residual_norm: norm,
             rhs_norm: norm,
@@ -85,7 +86,7 @@ impl Refinement {
     ///
     /// Refinement goes on for either of two reasons: the backward error is above ε and still halves, or the answer is
     /// not yet known to be accurate and the corrections still shrink. A step is kept if it serves one of them.
-    pub(super) fn step<T: Real>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes) -> Decision {
+    pub(super) fn step<T: Scalar>(&mut self, factors: &ScaledFactors<T>, sizes: Sizes) -> Decision {
         let norm = sizes.residual_norm;
         let (error, previous) = (sizes.backward_error, self.report.backward_error.unwrap_or(f64::INFINITY));
         let (rounding, correction) = (ROUNDINGS * T::EPSILON, quotient(sizes.correction, sizes.x));
@@ -129,34 +130,39 @@ impl Refinement {
 
     /// Whether only the worst case of the bias keeps the answer from being accurate, as it does when the unknowns have
     /// very different units.
-    pub(super) fn needs_a_sharper_bias<T: Real>(&self) -> bool {
+    pub(super) fn needs_a_sharper_bias<T: Scalar>(&self) -> bool {
         self.bias > accurate::<T>() / 2.0 && self.correction_bound() < ONE_DIGIT
     }
 
     /// Lowers `bias` by a statistical estimate: `largest` is ‖A⁻¹ r‖∞ with random signs in r. That may fall
     /// short of the worst signs, and so gets a further factor of 10. It holds if each unknown of a solve errs by its
     /// own size; `measured` is the error of `x` where that may be false.
-    pub(super) fn sharpen_bias<T: Real>(&mut self, factors: &ScaledFactors<T>, largest: f64, measured: f64) {
+    pub(super) fn sharpen_bias<T: Scalar>(
+        &mut self,
+        factors: &ScaledFactors<T>,
+        largest: f64,
+        measured: f64,
+    ) {
         let estimate = 100.0 * factors.engine.epsilon() * largest + 2.0 * measured;
         self.bias = self.bias.min(quotient(estimate, self.sizes.x));
     }
 
     /// The most that a scaled residual of this size can change an entry of `x`, and whether that is below its rounding.
-    pub(super) fn effect_of<T: Real>(&self, scaled_residual: f64) -> (f64, bool) {
+    pub(super) fn effect_of<T: Scalar>(&self, scaled_residual: f64) -> (f64, bool) {
         let effect = MARGIN * self.amplification * scaled_residual;
         (effect, effect <= T::EPSILON * self.sizes.x)
     }
 
-    pub(super) fn is_at_rounding_level<T: Real>(&self) -> bool {
+    pub(super) fn is_at_rounding_level<T: Scalar>(&self) -> bool {
         self.report.backward_error.is_some_and(|error| error <= ROUNDINGS * T::EPSILON)
     }
 
-    pub(super) fn is_accurate<T: Real>(&self) -> bool {
+    pub(super) fn is_accurate<T: Scalar>(&self) -> bool {
         self.error_bound::<T>() <= accurate::<T>()
     }
 
     /// With a null space, `incompatible_part` is that of `b`.
-    pub(super) fn verdict<T: Real>(
+    pub(super) fn verdict<T: Scalar>(
         &self,
         control: &SolverControl,
         incompatible_part: Option<f64>,
@@ -179,7 +185,7 @@ impl Refinement {
             && !is_stable
             && misses_in_norm
             && incompatible_part.is_none()
-            && self.sizes.x > T::min_positive_value().widen()
+            && self.sizes.x > least_normal::<T>()
         {
             return Err(Error::Unstable);
         } else if !(is_stable || residual_norm <= tolerance) {
@@ -210,7 +216,7 @@ impl Refinement {
         2.0 * self.correction / (1.0 - self.ratio.min(SLOWEST_RATIO))
     }
 
-    fn error_bound<T: Real>(&self) -> f64 {
+    fn error_bound<T: Scalar>(&self) -> f64 {
         self.residual_bound.min(self.correction_bound() + self.bias) + T::EPSILON
     }
 }

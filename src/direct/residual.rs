@@ -10,11 +10,12 @@ use crate::backend::cuda::{Call, Grid, kernels};
 use crate::backend::{Buffer, Target};
 use crate::csr::{CsrMatrix, describe};
 use crate::error::Result;
-use crate::real::{Real, max_or_nan};
+use crate::real::max_or_nan;
+use crate::scalar::{Number, Scalar};
 use crate::vector::Vector;
 
 kernels! {
-    source!("residual.cu", ROWS_HEADER), [real = T];
+    source!("residual.cu", ROWS_HEADER), [scalar = T];
     fn correct(n: usize, x: &Out<T>, start: &In<T>, b: &In<T>, columns: &In<T>, partials: &Out<f64>, sizes: &Out<f64>);
     fn backward_error(
         n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, x: &In<T>, b: &In<T>, rows: &In<T>,
@@ -28,7 +29,7 @@ pub(super) const SIZES: usize = 12;
 const SQUARES_EXPONENT: i32 = 600;
 
 /// A system and the answer so far. The vectors hold columns with the order of `a`.
-pub(super) struct Trial<'a, T: Real> {
+pub(super) struct Trial<'a, T: Scalar> {
     pub(super) a: &'a CsrMatrix<T>,
     /// `None` for zero.
     pub(super) start: Option<&'a Vector<T>>,
@@ -81,7 +82,7 @@ pub(super) fn read(scratch: &Buffer<f64>) -> Result<Vec<Sizes>> {
 }
 
 /// Enqueues turning the correction in `x` into the next answer, and `r = b - A x`. The sizes go to a slot of `scratch`.
-pub(super) fn step<T: Real>(
+pub(super) fn step<T: Scalar>(
     [x, r]: [&mut Vector<T>; 2],
     trial: &Trial<T>,
     scratch: &mut Buffer<f64>,
@@ -101,7 +102,7 @@ pub(super) fn step<T: Real>(
     }
 }
 
-fn step_on_gpu<T: Real>(
+fn step_on_gpu<T: Scalar>(
     call: &Call,
     outputs: [&mut Buffer<T>; 2],
     trial: &Trial<T>,
@@ -140,41 +141,38 @@ fn step_on_gpu<T: Real>(
     }
 }
 
-fn step_on_cpu<T: Real>(x: &mut [T], r: &mut [T], trial: &Trial<T>) -> [[f64; 3]; 4] {
+fn step_on_cpu<T: Scalar>(x: &mut [T], r: &mut [T], trial: &Trial<T>) -> [[f64; 3]; 4] {
     let [rows, columns] = trial.scales.map(|vector| vector.buffer.host());
     let b = &trial.b.buffer.host()[trial.column_of_b * x.len()..][..x.len()];
     let start = trial.start.map(|start| &start.buffer.host()[trial.column * x.len()..]);
     let [correction, largest, scaled] = largest_of(x, PIECE, |i, x| {
         let correction = *x;
         *x += start.map_or(T::zero(), |start| start[i]);
-        [correction.widen(), x.widen(), x.widen() / columns[i].widen()].map(f64::abs)
+        [correction.magnitude(), x.magnitude(), x.magnitude() / columns[i].real_part()]
     });
     let [error, floored, residual] = largest_of(r, PIECE / 16, |i, r| {
         let pairs = || trial.a.host_row(i).map(|(j, value)| (-value.widen(), x[j].widen()));
         let residual = sum_of_products(b[i].widen(), pairs());
-        let size = b[i].widen().abs() + pairs().map(|(value, x)| (value * x).abs()).sum::<f64>();
-        let floored = size.max(T::EPSILON * scaled / rows[i].widen());
+        let size = b[i].magnitude() + pairs().map(|(value, x)| (value * x).magnitude()).sum::<f64>();
+        let floored = size.max(T::EPSILON * scaled / rows[i].real_part());
         *r = T::of(residual);
+        let residual = residual.magnitude();
         let share = |size: f64| match size {
             _ if residual == 0.0 => 0.0,
-            size if size.is_finite() => residual.abs() / size,
+            size if size.is_finite() => residual / size,
             overflowed => overflowed,
         };
-        [
-            share(if b[i].is_zero() { floored } else { size }),
-            share(floored),
-            (rows[i].widen() * residual).abs(),
-        ]
+        [share(if b[i].is_zero() { floored } else { size }), share(floored), rows[i].real_part() * residual]
     });
     let of_b = if start.is_some() { [0.0; 3] } else { squares(b) };
     [[correction, largest, scaled], of_b, [error, floored, residual], squares(r)]
 }
 
 /// Their sums at the three scales, of which the last two are formed only where `read` takes them.
-fn squares<T: Real>(x: &[T]) -> [f64; 3] {
+fn squares<T: Scalar>(x: &[T]) -> [f64; 3] {
     let sum = |exponent: i32| {
         let scale = 2.0_f64.powi(exponent);
-        cpu::reduce(0..x.len(), &|i| (scale * x[i].widen()).powi(2), |a, b| a + b)
+        cpu::reduce(0..x.len(), &|i| (x[i].widen() * scale).real_dot(x[i].widen() * scale), |a, b| a + b)
     };
     let plain = sum(0);
     if (1e-280..1e280).contains(&plain) {
@@ -185,7 +183,7 @@ fn squares<T: Real>(x: &[T]) -> [f64; 3] {
 }
 
 /// Calls `each` on every entry, and returns the largest of each of its results.
-fn largest_of<T: Real>(
+fn largest_of<T: Scalar>(
     out: &mut [T],
     piece: usize,
     each: impl Fn(usize, &mut T) -> [f64; 3] + Sync,

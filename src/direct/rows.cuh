@@ -52,13 +52,10 @@ __device__ void fold_rows(usize n, const unsigned* offsets, unsigned team, Add a
 
 // A row's product with a vector in twice the precision of double, and the sum of the terms' magnitudes.
 struct RowProduct {
-    Compensated sum{0.0};
+    Compensated sum;
     double size = 0.0;
 
-    __device__ void add(double entry, double x) { sum.add(entry, x), size += fabs(entry * x); }
+    __device__ void add(wide entry, wide x) { sum.add(entry, x), size += fabs(entry * x); }
 
-    __device__ void join(const RowProduct& other) {
-        sum.add(other.sum.sum, 1.0);
-        sum.errors += other.sum.errors, size += other.size;
-    }
+    __device__ void join(const RowProduct& other) { sum.join(other.sum), size += other.size; }
 };

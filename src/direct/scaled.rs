@@ -1,9 +1,7 @@
 //! A factorisation of the scaled matrix, accepted only if the matrix is nonsingular.
 
-use cudirect_faer::LogDeterminant;
-
 use super::condition::{self, Estimate, Rejection};
-use super::engine::{Empty, Engine, Pivots, Size};
+use super::engine::{Determinant, Empty, Engine, Pivots, Size};
 use super::ladder::{Ladder, Parts};
 use super::options::Options;
 use super::ordering::Orderer;
@@ -15,13 +13,13 @@ use crate::control::SolverControl;
 use crate::csr::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::method::DirectMethod;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// The most bytes of a factorisation that is made only to confirm or to explain another's failure.
 pub(super) const SECOND_OPINION: usize = 256 << 20;
 
-pub(super) struct ScaledFactors<T: Real> {
+pub(super) struct ScaledFactors<T: Scalar> {
     pub(super) method: DirectMethod,
     pub(super) engine: Box<dyn Engine<T>>,
     pub(super) scaling: Scaling<T>,
@@ -50,7 +48,7 @@ pub(super) struct Source<'a> {
     pub(super) analyse: &'a dyn Fn() -> Result<Symbolic>,
 }
 
-impl<T: Real> ScaledFactors<T> {
+impl<T: Scalar> ScaledFactors<T> {
     pub(super) fn new(
         options: &Options,
         a: &CsrMatrix<T>,
@@ -103,18 +101,17 @@ impl<T: Real> ScaledFactors<T> {
     }
 
     /// That of the matrix as it was before scaling, unless the engine hides its pivots.
-    pub(super) fn determinant(&self) -> Result<Option<LogDeterminant>> {
+    pub(super) fn determinant(&self) -> Result<Option<Determinant>> {
         let Some(scaled) = self.engine.determinant()? else { return Ok(None) };
         let scales = self.scaling.rows.to_vec()?.into_iter().chain(self.scaling.columns.to_vec()?);
         // Each is a power of two, so this sum is exact.
-        let doublings: f64 = scales.map(|scale| scale.widen().log2().round()).sum();
+        let doublings: f64 = scales.map(|scale| scale.real_part().log2().round()).sum();
         let sign = if self.ladder.as_ref().is_some_and(Ladder::is_odd) { -scaled.sign } else { scaled.sign };
-        Ok(Some(LogDeterminant { log_abs: scaled.log_abs - doublings * std::f64::consts::LN_2, sign }))
+        Ok(Some(Determinant { log_abs: scaled.log_abs - doublings * std::f64::consts::LN_2, sign }))
     }
 
     /// `is_fresh` says that the plan, if there is one, was made from these very values.
     fn factor(&mut self, a: &CsrMatrix<T>, is_fresh: bool, scratch: &mut Scratch<T>) -> Result<()> {
-        let properties = self.method.properties();
         let (estimate, negative, solve_error) = match &mut self.ladder {
             None => (self.factor_directly(a, scratch)?, 0, 0.0),
             Some(ladder) => {
@@ -125,7 +122,7 @@ impl<T: Real> ScaledFactors<T> {
             }
         };
         let [by_columns, by_rows] = estimate.inverse_norms;
-        self.negative = (properties.symmetric && estimate.rejection.is_none()).then_some(negative);
+        self.negative = (self.scaling.hermitian && estimate.rejection.is_none()).then_some(negative);
         self.solve_error = solve_error.max(self.engine.epsilon());
         self.condition = self.scaling.norm * by_columns;
         let [largest, of_rows] = scratch.tally.largest_of(&self.scaling.columns, &self.scaling.rows)?;

@@ -6,11 +6,11 @@ use super::options::Options;
 use super::ordering::Ordering;
 use crate::amg::AlgebraicMultigrid;
 use crate::control::{Report, SolverControl};
-use crate::csr::{CsrMatrix, Triangle};
+use crate::csr::{CsrMatrix, Symmetry, Triangle};
 use crate::error::{Result, check_square};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, check_vectors};
 
 /// Solves `A x = b` by factoring `A`.
@@ -62,10 +62,18 @@ impl SolverDirect {
         self
     }
 
-    /// Declares the matrices symmetric and given as this triangle. An entry in the other is an error.
+    /// Declares the matrices symmetric and given as this triangle. An entry in the other is an error. Unless the
+    /// method is `Cholesky`, a complex triangle also needs [`with_symmetry`](Self::with_symmetry).
     #[must_use]
     pub fn with_triangle(mut self, triangle: Triangle) -> Self {
         self.options.triangle = Some(triangle);
+        self
+    }
+
+    /// Says how a complex triangle is mirrored. A whole matrix needs none: `LDLT` finds out from its values.
+    #[must_use]
+    pub fn with_symmetry(mut self, symmetry: Symmetry) -> Self {
+        self.options.symmetry = Some(symmetry);
         self
     }
 
@@ -92,7 +100,8 @@ impl SolverDirect {
         self
     }
 
-    /// Declares the matrices quasi-definite, with 1 for each row of the positive definite block and -1 for each of the
+    /// Declares the real or Hermitian matrices quasi-definite,
+    /// with 1 for each row of the positive definite block and -1 for each of the
     /// negative definite one. `LDLT` then needs no matching and no search for pivots. It still judges its factors, and
     /// turns to both if they are poor.
     #[must_use]
@@ -121,24 +130,24 @@ impl SolverDirect {
 
     /// Orders the pattern of `a` and plans its factorisation, on the host. For `Cholesky`, `LDLT` and `LU`.
     #[inline(never)]
-    pub fn analyse<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
+    pub fn analyse<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<Analysis<T>> {
         Analysis::new(&self.options, a, false)
     }
 
     /// The same for a matrix that is known to be symmetric, or `None` if the method has no analysis.
-    pub(crate) fn analyse_symmetric<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Option<Analysis<T>>> {
+    pub(crate) fn analyse_symmetric<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<Option<Analysis<T>>> {
         self.method()?.has_analysis().then(|| Analysis::new(&self.options, a, true)).transpose()
     }
 
     /// Factors `a` for repeated solves. Later changes to `a` do not reach the factors.
     #[inline(never)]
-    pub fn factor<T: Real>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
+    pub fn factor<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
         Factors::new(&self.options, &self.multigrid, a, None)
     }
 
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.
     #[inline(never)]
-    pub fn solve<T: Real>(&self, a: &CsrMatrix<T>, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
+    pub fn solve<T: Scalar>(&self, a: &CsrMatrix<T>, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         // Factoring may take minutes, so the cheap refusals come first.
         check_vectors(&self.options.handle, check_square(a.shape())?, x, b)?;
         b.check_finite("b")?;
@@ -146,7 +155,7 @@ impl SolverDirect {
     }
 
     /// The method, if it goes with the options and can take `a`.
-    pub(crate) fn check<T: Real>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+    pub(crate) fn check<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
         self.options.check(a)
     }
 

@@ -7,13 +7,13 @@ use cudirect_faer::{CholeskyAnalysis, Compressed, Pattern};
 
 use super::engine::{Engine, Size};
 use super::host_engine;
-use super::multifrontal::{Cholesky, CpuFronts, CpuPlan, Multifrontal, Pivoted, Plan, Shape};
+use super::multifrontal::{Cholesky, CpuFronts, CpuPlan, Multifrontal, Pivoted, Plan, Shape, Widths};
 use super::options::Options;
 use super::ordering::{Ordered, Orderer, Request};
 use super::system::{HostPattern, System, check_triangle};
 use crate::csr::{CsrMatrix, Triangle};
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// What a refusal for want of memory names.
 pub(super) const FACTOR_MEMORY: &str = "the sparse factor and its workspace";
@@ -52,7 +52,7 @@ pub(super) struct Matched {
 
 impl Matched {
     /// For a matrix with both triangles. `only_pairs` is as for `Pivoting::new`.
-    pub(super) fn new<T: Real>(
+    pub(super) fn new<T: Scalar>(
         options: &Options,
         a: &CsrMatrix<T>,
         pattern: &HostPattern,
@@ -66,7 +66,7 @@ impl Matched {
                 entries,
             });
         }
-        let values: Vec<f64> = a.values().to_vec()?.into_iter().map(T::widen).collect();
+        let values: Vec<f64> = a.values().to_vec()?.into_iter().map(T::magnitude).collect();
         let (pivoting, exponents) =
             Pivoting::new(Compressed { pattern: pattern.view(), values: &values }, symmetric, only_pairs);
         Ok(Self { pivoting, exponents: Some(exponents), entries })
@@ -76,7 +76,7 @@ impl Matched {
 impl Symbolic {
     /// For a method without pivoting, and the matrix as the user gives it. `vector_bytes` is what the checked solve
     /// will add.
-    pub(super) fn definite<T: Real>(
+    pub(super) fn definite<T: Scalar>(
         options: &Options,
         orderer: &Orderer,
         a: &CsrMatrix<T>,
@@ -90,12 +90,12 @@ impl Symbolic {
         drop(pattern);
         let ordered = orderer.order(&graph, Request { ordering: &options.ordering, is_thrifty: false })?;
         let mirrored = options.triangle.map(|_| graph.neighbours.len() / 2);
-        let (real, other_bytes) = (size_of::<T>(), System::bytes(a, mirrored) + vector_bytes);
-        Planner { options, graph, ordered, matched: None, real, other_bytes }.plan()
+        let (widths, other_bytes) = (Widths::of::<T>(options), System::bytes(a, mirrored) + vector_bytes);
+        Planner { options, graph, ordered, matched: None, widths, other_bytes }.plan()
     }
 
     /// For a method that pivots, and the solver's copy of the matrix. `other_bytes` is what lies around the engine.
-    pub(super) fn pivoted<T: Real>(
+    pub(super) fn pivoted<T: Scalar>(
         options: &Options,
         orderer: &Orderer,
         pattern: HostPattern,
@@ -115,7 +115,7 @@ impl Symbolic {
             graph,
             ordered,
             matched: Some(Arc::new(matched)),
-            real: size_of::<T>(),
+            widths: Widths::of::<T>(options),
             other_bytes,
         }
         .plan()
@@ -123,7 +123,7 @@ impl Symbolic {
 
     /// The plan with these pivots moved up the tree. `matched` is this one's.
     /// `None` if it would take more than so many operations, or more than the budget.
-    pub(super) fn delayed<T: Real>(
+    pub(super) fn delayed<T: Scalar>(
         &self,
         options: &Options,
         a: &CsrMatrix<T>,
@@ -134,14 +134,14 @@ impl Symbolic {
         let _span = tracing::debug_span!("delay pivots", count = failures.len()).entered();
         let order = matched.pivoting.delay(self.permutation(), failures);
         let graph = matched.pivoting.graph(HostPattern::of(a, true)?.view());
-        let (real, other_bytes) = (size_of::<T>(), self.other_bytes);
+        let (widths, other_bytes) = (Widths::of::<T>(options), self.other_bytes);
         let ordered = Ordered::new(matched.pivoting.eliminate(&graph, &order));
         if ordered.elimination.flops() * if matched.pivoting.rows().is_some() { 2.0 } else { 1.0 }
             > most_flops
         {
             return Ok(None);
         }
-        match (Planner { options, graph, ordered, matched: Some(Arc::new(matched)), real, other_bytes })
+        match (Planner { options, graph, ordered, matched: Some(Arc::new(matched)), widths, other_bytes })
             .plan()
         {
             Err(Error::OutOfMemory { .. }) => Ok(None),
@@ -167,12 +167,24 @@ impl Symbolic {
     }
 
     /// Allocates the factor, for the solver's copy of the matrix.
-    pub(super) fn engine<T: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Box<dyn Engine<T>>> {
+    pub(super) fn engine<T: Scalar>(
+        &self,
+        options: &Options,
+        a: &CsrMatrix<T>,
+    ) -> Result<Box<dyn Engine<T>>> {
         options.budget().require(FACTOR_MEMORY, self.engine_bytes)?;
-        if self.single { self.engine_in::<T, f32>(options, a) } else { self.engine_in::<T, T>(options, a) }
+        if self.single {
+            self.engine_in::<T, T::Single>(options, a)
+        } else {
+            self.engine_in::<T, T>(options, a)
+        }
     }
 
-    fn engine_in<T: Real, F: Real>(&self, options: &Options, a: &CsrMatrix<T>) -> Result<Box<dyn Engine<T>>> {
+    fn engine_in<T: Scalar, F: Scalar>(
+        &self,
+        options: &Options,
+        a: &CsrMatrix<T>,
+    ) -> Result<Box<dyn Engine<T>>> {
         let (handle, spare) =
             (&options.handle, options.memory_budget.unwrap_or(usize::MAX) - self.device_bytes() as usize);
         let order = self.permutation();
@@ -183,11 +195,11 @@ impl Symbolic {
             DevicePlan::CpuCholesky(analysis) => Box::new(host_engine::cholesky::<F>(handle, analysis)?),
             DevicePlan::CpuPivoted(plan) => Box::new(CpuFronts::<F>::new(plan, a, signs)?),
             DevicePlan::Gpu(plan) if self.matched.is_none() => {
-                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, Cholesky::new(handle)?)?)
+                Box::new(Multifrontal::<_, F>::new(handle, plan, spare, Cholesky::new(handle)?)?)
             }
             DevicePlan::Gpu(plan) => {
-                let kind = Pivoted::new(handle, order.len(), symmetric, signs.as_deref())?;
-                Box::new(Multifrontal::<_, F>::new::<T>(handle, plan, spare, kind)?)
+                let kind = Pivoted::new(handle, order.len(), symmetric, T::IS_COMPLEX, signs.as_deref())?;
+                Box::new(Multifrontal::<_, F>::new(handle, plan, spare, kind)?)
             }
         })
     }
@@ -198,8 +210,7 @@ struct Planner<'a> {
     graph: Graph,
     ordered: Arc<Ordered>,
     matched: Option<Arc<Matched>>,
-    /// The bytes of a number in the vectors.
-    real: usize,
+    widths: Widths,
     other_bytes: u128,
 }
 
@@ -217,9 +228,9 @@ impl Planner<'_> {
 
     /// With `dense_top`, the top levels of the tree become one front, zeros included.
     fn plan_with(&self, dense_top: bool) -> Result<Symbolic> {
-        let Self { options, graph, real, .. } = self;
+        let Self { options, graph, widths, .. } = self;
         let (elimination, on_gpu) = (&self.ordered.elimination, options.handle.is_gpu());
-        let stored = if options.single_precision_factor { size_of::<f32>() } else { *real };
+        let stored = widths.stored;
         // Planning a factor that no device holds could exhaust the host. faer has 32-bit indices.
         let limit = if on_gpu || self.matched.is_some() { 1 << 36 } else { i32::MAX as usize - 1 };
         if elimination.entries() > limit as u64 {
@@ -249,8 +260,8 @@ impl Planner<'_> {
                 )
             }
             (matched, true) => {
-                let plan = Plan::new(shape()?, matched.is_some());
-                (plan.factor_len(), plan.bytes_beside_factor(*real, stored), DevicePlan::Gpu(Arc::new(plan)))
+                let plan = Plan::new(shape()?, matched.is_some(), *widths);
+                (plan.factor_len(), plan.bytes_beside_factor(), DevicePlan::Gpu(Arc::new(plan)))
             }
         };
         // L and U share the diagonal.
@@ -260,7 +271,7 @@ impl Planner<'_> {
         Ok(Symbolic {
             plan,
             matched: self.matched.clone(),
-            single: stored == size_of::<f32>(),
+            single: options.single_precision_factor,
             size,
             flops: elimination.flops() * if rows.is_some() { 2.0 } else { 1.0 },
             engine_bytes: size.bytes + rest as u128,

@@ -2,26 +2,27 @@
 
 use std::sync::Arc;
 
-use crate::backend::Buffer;
-use crate::backend::NONE;
+use super::options::Options;
+use crate::backend::{Buffer, NONE};
 use crate::csr::host::{self, symmetry};
-use crate::csr::{CsrMatrix, Pattern, Triangle};
+use crate::csr::{CsrMatrix, Pattern, Symmetry, Triangle};
 use crate::error::{Error, Result};
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::Scalar;
+use crate::vector::CONJUGATED;
 
-pub(super) struct System<T: Real> {
+pub(super) struct System<T: Scalar> {
     pub(super) a: CsrMatrix<T>,
     /// The pattern as the caller gives it.
     given: Arc<Pattern>,
-    /// If the copy has another pattern: for each of its entries, the place in the caller's values, or `NONE` for a
-    /// zero.
+    /// If the copy has another pattern: for each of its entries, the place in the caller's values, as the order of a
+    /// `Window` has it.
     sources: Option<Buffer<u32>>,
 }
 
-impl<T: Real> System<T> {
-    pub(super) fn new(a: &CsrMatrix<T>, triangle: Option<Triangle>) -> Result<Self> {
-        let (handle, given) = (a.handle(), a.pattern.clone());
+impl<T: Scalar> System<T> {
+    pub(super) fn new(a: &CsrMatrix<T>, options: &Options) -> Result<Self> {
+        let (handle, given, triangle) = (a.handle(), a.pattern.clone(), options.triangle);
         let singular = a.null_space().is_some();
         if triangle.is_none() && !singular {
             return Ok(Self { a: a.try_clone()?, given, sources: None });
@@ -29,7 +30,11 @@ impl<T: Real> System<T> {
         let mut places = given.download((0..a.nnz() as u32).collect())?;
         if triangle.is_some() {
             check_triangle(triangle, &places.proper_indptr(), places.indices())?;
-            places = symmetry::from_triangle(&places)?;
+            let conjugates = T::IS_COMPLEX && options.symmetry()? == Some(Symmetry::Hermitian);
+            places = symmetry::from_triangle(
+                &places,
+                |place| if conjugates { place + CONJUGATED } else { place },
+            )?;
         }
         if singular {
             // An empty row is anchored on its diagonal.
@@ -82,7 +87,7 @@ pub(super) struct HostPattern {
 
 impl HostPattern {
     /// Fails if the host has no room for the whole analysis, which is larger for a method that `pivots`.
-    pub(super) fn of<T: Real>(a: &CsrMatrix<T>, pivots: bool) -> Result<Self> {
+    pub(super) fn of<T: Scalar>(a: &CsrMatrix<T>, pivots: bool) -> Result<Self> {
         a.pattern.require_on_host("the analysis", if pivots { [256, 48] } else { [192, 32] })?;
         let own = Self { offsets: a.pattern.offsets.to_vec()?, indices: a.pattern.indices.to_vec()? };
         Ok(own)

@@ -3,16 +3,17 @@
 use crate::backend::cuda::{Grid, kernels};
 use crate::backend::{Buffer, Target, cpu};
 use crate::error::Result;
-use crate::real::{Real, max_or_nan};
+use crate::real::max_or_nan;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("tally.cu"), [real = T];
+    source!("tally.cu"), [scalar = T];
     fn measure(n: usize, x: &In<T>, signs: &Out<T>, least: &In<f64>, partials: &Out<f64>, sizes: &Out<f64>);
 }
 
 /// Vectors and numbers that judging a factorisation may overwrite.
-pub(super) struct Scratch<'a, T: Real> {
+pub(super) struct Scratch<'a, T: Scalar> {
     pub(super) vectors: [&'a mut Vector<T>; 2],
     pub(super) tally: Tally<'a>,
 }
@@ -36,12 +37,12 @@ type Signs<'a, T> = (&'a mut Vector<T>, Option<usize>);
 
 impl Tally<'_> {
     /// Enqueues measuring `x`.
-    pub(super) fn note<T: Real>(&mut self, slot: usize, x: &Vector<T>) -> Result<()> {
+    pub(super) fn note<T: Scalar>(&mut self, slot: usize, x: &Vector<T>) -> Result<()> {
         self.measure(slot, x, None)
     }
 
-    /// The same, and sets another vector to the signs of `x`, and to 0 where its entry is too small.
-    pub(super) fn note_with_signs<T: Real>(
+    /// The same, and sets another vector to the conjugated signs of `x`, and to 0 where its entry is too small.
+    pub(super) fn note_with_signs<T: Scalar>(
         &mut self,
         slot: usize,
         x: &Vector<T>,
@@ -59,13 +60,17 @@ impl Tally<'_> {
     }
 
     /// The largest magnitudes of two vectors.
-    pub(super) fn largest_of<T: Real>(&mut self, first: &Vector<T>, second: &Vector<T>) -> Result<[f64; 2]> {
+    pub(super) fn largest_of<T: Scalar>(
+        &mut self,
+        first: &Vector<T>,
+        second: &Vector<T>,
+    ) -> Result<[f64; 2]> {
         self.note(0, first)?;
         self.note(1, second)?;
         Ok(self.read()?.map(|norms| norms.largest))
     }
 
-    fn measure<T: Real>(&mut self, slot: usize, x: &Vector<T>, signs: Option<Signs<T>>) -> Result<()> {
+    fn measure<T: Scalar>(&mut self, slot: usize, x: &Vector<T>, signs: Option<Signs<T>>) -> Result<()> {
         let (n, first) = (x.len(), NUMBERS * slot);
         let (signs, least) = signs.map_or((None, None), |(signs, least)| (Some(&mut signs.buffer), least));
         let fits = signs.as_ref().is_none_or(|signs| signs.len() == n);
@@ -73,14 +78,12 @@ impl Tally<'_> {
         match x.handle().enter()? {
             Target::Cpu(_) => {
                 let (x, least) = (x.buffer.host(), least.map_or(0.0, |slot| self.0.host()[NUMBERS * slot]));
-                let (size, add) = (|i: usize| x[i].widen().abs(), |a: f64, b: f64| a + b);
+                let (size, add) = (|i: usize| x[i].magnitude(), |a: f64, b: f64| a + b);
                 let mut own = [cpu::reduce(0..n, &size, max_or_nan), cpu::reduce(0..n, &size, add), 0.0];
                 if let Some(signs) = signs {
-                    cpu::map(
-                        signs.host_mut(),
-                        1,
-                        |i, _| if size(i) >= least { x[i].signum() } else { T::zero() },
-                    );
+                    cpu::map(signs.host_mut(), 1, |i, _| {
+                        if size(i) >= least { x[i].phase().conjugate() } else { T::zero() }
+                    });
                     own[2] = cpu::reduce(0..n, &|i| f64::from(size(i) >= least), add);
                 }
                 self.0.host_mut()[first..first + NUMBERS].copy_from_slice(&own);

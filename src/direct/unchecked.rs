@@ -6,11 +6,11 @@ use super::inverse::Inverse;
 use super::scaled::ScaledFactors;
 use super::system::System;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, Window};
 
 /// It multiplies with the inverse if there is one, or else solves with the factors.
-pub(super) struct Unchecked<'a, T: Real> {
+pub(super) struct Unchecked<'a, T: Scalar> {
     pub(super) factors: &'a mut ScaledFactors<T>,
     pub(super) inverse: Option<&'a Inverse<T>>,
     pub(super) anchored: Option<&'a mut Anchored<T>>,
@@ -19,7 +19,7 @@ pub(super) struct Unchecked<'a, T: Real> {
     pub(super) by_gmres: bool,
 }
 
-impl<T: Real> Unchecked<'_, T> {
+impl<T: Scalar> Unchecked<'_, T> {
     /// Enqueues `x = A⁻¹ b` or `x = A⁻ᵀ b` for each column.
     pub(super) fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<()> {
         let mut solve = |x: &mut Vector<T>, b: &Vector<T>| match self.inverse {

@@ -3,6 +3,8 @@
 use super::lines::{Line, quote};
 use crate::error::Result;
 
+pub(super) const ONLY_REAL: &str = "complex values stand where real ones are needed";
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layout {
     Coordinate,
@@ -15,6 +17,7 @@ pub(super) enum Layout {
 pub(super) enum Symmetry {
     General,
     Symmetric,
+    Hermitian,
     Skew,
 }
 
@@ -24,6 +27,7 @@ pub(super) struct Banner {
     pub(super) symmetry: Symmetry,
     /// Whether sizes and coordinates may leave out the one column.
     pub(super) is_vector: bool,
+    pub(super) is_complex: bool,
 }
 
 impl Banner {
@@ -31,7 +35,7 @@ impl Banner {
         after_mark(line).is_some()
     }
 
-    pub(super) fn parse(line: &Line) -> Result<Self> {
+    pub(super) fn parse(line: &Line, takes_complex: bool) -> Result<Self> {
         let text = after_mark(line).ok_or_else(|| line.error("no %%MatrixMarket banner"))?;
         let unknown = |word: &str, known: &str| {
             line.error(format!("the banner has {} where {known} belongs", quote(word)))
@@ -44,21 +48,22 @@ impl Banner {
             return Err(unknown(object, "matrix or vector"));
         }
         let layout = match (format, field) {
-            (_, "complex") => return Err(line.error("complex values are not supported")),
+            (_, "complex") if !takes_complex => return Err(line.error(ONLY_REAL)),
             ("coordinate", "pattern") => Layout::Pattern,
-            ("coordinate", "real" | "double" | "integer") => Layout::Coordinate,
-            ("array", "real" | "double" | "integer") => Layout::Array,
-            ("coordinate", _) => return Err(unknown(field, "real, integer or pattern")),
-            ("array", _) => return Err(unknown(field, "real or integer")),
+            ("coordinate", "real" | "double" | "integer" | "complex") => Layout::Coordinate,
+            ("array", "real" | "double" | "integer" | "complex") => Layout::Array,
+            ("coordinate", _) => return Err(unknown(field, "real, complex, integer or pattern")),
+            ("array", _) => return Err(unknown(field, "real, complex or integer")),
             _ => return Err(unknown(format, "coordinate or array")),
         };
         let symmetry = match symmetry {
             "general" => Symmetry::General,
+            "hermitian" if field == "complex" => Symmetry::Hermitian,
             "symmetric" | "hermitian" => Symmetry::Symmetric,
             "skew-symmetric" => Symmetry::Skew,
-            _ => return Err(unknown(symmetry, "general, symmetric or skew-symmetric")),
+            _ => return Err(unknown(symmetry, "general, symmetric, hermitian or skew-symmetric")),
         };
-        Ok(Self { layout, symmetry, is_vector: object == "vector" })
+        Ok(Self { layout, symmetry, is_vector: object == "vector", is_complex: field == "complex" })
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::io::{Cursor, SeekFrom};
 
-use super::lines::{Line, number, quote};
+use num_complex::Complex64;
+
+use super::lines::{Line, complex_number, number, quote};
 use crate::error::{Error, Result};
 
 /// Splits lines into cells.
@@ -47,16 +49,33 @@ impl Cells {
     }
 
     /// `None` stands for an empty cell. Those at the end are left out.
-    pub(super) fn numbers(&mut self, line: Line) -> Result<Vec<Option<f64>>> {
+    pub(super) fn numbers(&mut self, line: Line) -> Result<Vec<Option<Complex64>>> {
         // Among separating commas, a quoted one may as well mark thousands.
         let commas_separate = self.separator == Some(b',');
         let with_comma = |cell: &str| {
-            number(&cell.replacen(',', ".", 1)).filter(|_| !(commas_separate && has_thousands(cell)))
+            number(&cell.replacen(',', ".", 1))
+                .map(Complex64::from)
+                .filter(|_| !(commas_separate && has_thousands(cell)))
         };
         let parse = |cell: &str| match cell {
             "" => Ok(None),
-            _ => number(cell).or_else(|| with_comma(cell)).map(Some).ok_or_else(|| not_a_number(line, cell)),
+            _ => complex_number(cell)
+                .or_else(|| with_comma(cell))
+                .map(Some)
+                .ok_or_else(|| not_a_number(line, cell)),
         };
+        // The second half of `1 -2i` must not pass for a column of its own.
+        let is_half = |word: &&str| {
+            word.starts_with(['+', '-']) && word.strip_suffix(['i', 'j']).and_then(number).is_some()
+        };
+        if let Some(half) =
+            line.text.split_ascii_whitespace().skip(1).find(is_half).filter(|_| self.separator.is_none())
+        {
+            return Err(line.error(format!(
+                "{} may belong to the number before it; write it as 1-2i or 0-2i",
+                quote(half)
+            )));
+        }
         let mut cells = self.words(line)?.map(parse).collect::<Result<Vec<_>>>()?;
         while cells.pop_if(|cell| cell.is_none()).is_some() {}
         Ok(cells)

@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::banner::Symmetry;
+use num_complex::Complex64;
+
+use super::banner::{ONLY_REAL, Symmetry};
 use super::entries::Entry;
 use super::lines::{Line, exact_in};
+use super::listing::{Block, Listing};
 use super::source::{Content, refusal};
-use super::triplets::Triplets;
 use crate::backend::require_host_memory;
 use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
-use crate::real::Real;
+use crate::real::{Real, least_normal};
 
 /// Entries in a block. Memory is asked for block by block, so it follows the entries found.
 const BLOCK: usize = 1 << 21;
@@ -21,12 +23,15 @@ pub(super) trait Sink {
     /// Before the entries. More columns may be declared later.
     fn declare(&mut self, shape: (usize, usize)) -> Result<()>;
 
+    /// Says that the numbers have a complex type. One with an imaginary part says so too.
+    fn turn_complex(&mut self) -> Result<()>;
+
     /// A text also tells the `line`.
-    fn push(&mut self, place: (usize, usize), value: f64, line: Option<usize>) -> Result<()>;
+    fn push(&mut self, place: (usize, usize), value: Complex64, line: Option<usize>) -> Result<()>;
 
     /// The same in a dense array, whose zeros are not stored.
-    fn push_dense(&mut self, place: (usize, usize), value: f64, line: Option<usize>) -> Result<()> {
-        if value == 0.0 { Ok(()) } else { self.push(place, value, line) }
+    fn push_dense(&mut self, place: (usize, usize), value: Complex64, line: Option<usize>) -> Result<()> {
+        if value == Complex64::ZERO { Ok(()) } else { self.push(place, value, line) }
     }
 }
 
@@ -41,49 +46,67 @@ pub(super) struct Underflow {
 pub(super) struct Collector<'a, T: Real> {
     path: &'a Path,
     wanted: Content,
-    triplets: Triplets<T>,
+    takes_complex: bool,
+    listing: Listing<T>,
 }
 
 impl<'a, T: Real> Collector<'a, T> {
-    pub(super) fn new(path: &'a Path, wanted: Content) -> Self {
-        Self { path, wanted, triplets: Triplets::empty((0, 0), Symmetry::General) }
+    pub(super) fn new(path: &'a Path, wanted: Content, takes_complex: bool) -> Self {
+        Self { path, wanted, takes_complex, listing: Listing::empty((0, 0), Symmetry::General, false) }
     }
 
-    pub(super) fn finish(self) -> Triplets<T> {
-        self.triplets
+    pub(super) fn finish(self) -> Listing<T> {
+        self.listing
     }
 }
 
 impl<T: Real> Sink for Collector<'_, T> {
     fn declare(&mut self, shape: (usize, usize)) -> Result<()> {
         check_shape(shape).map_err(|error| refusal(self.path, error))?;
-        self.triplets.shape = shape;
+        self.listing.shape = shape;
         self.wanted.check(self.path, shape)
     }
 
-    fn push(&mut self, (row, column): (usize, usize), value: f64, line: Option<usize>) -> Result<()> {
-        let Triplets { shape: (rows, columns), blocks, nnz, underflows, .. } = &mut self.triplets;
+    fn turn_complex(&mut self) -> Result<()> {
+        if !self.takes_complex {
+            return Err(refusal(self.path, ONLY_REAL));
+        }
+        self.listing.is_complex = true;
+        Ok(())
+    }
+
+    fn push(&mut self, (row, column): (usize, usize), value: Complex64, line: Option<usize>) -> Result<()> {
+        if value.im != 0.0 {
+            self.turn_complex()?;
+        }
+        let Listing { shape: (rows, columns), blocks, nnz, underflows, is_complex, .. } = &mut self.listing;
         if row >= *rows || column >= *columns {
             return Err(refusal(self.path, format!("an entry lies outside its {rows} x {columns}")));
         }
         let (row, column) = (row as u32, column as u32);
-        if !T::of(value).is_finite() {
+        let parts = [value.re, value.im];
+        if let Some(part) = parts.into_iter().find(|&part| !T::of(part).is_finite()) {
             return Err(fault(
                 self.path,
                 (row, column),
                 line,
-                format!("is {value:e}, which is not finite in {}", T::NAME),
+                format!("is {part:e}, which is not finite in {}", T::NAME),
             ));
-        } else if exact_in::<T>(value).is_none() {
+        } else if parts.into_iter().any(|part| exact_in::<T>(part).is_none()) {
             underflows.push(Underflow { row, column, line });
         }
         if nnz.is_multiple_of(BLOCK) {
             check_index("the number of entries", (*nnz + BLOCK) as u128)
                 .map_err(|error| refusal(self.path, error))?;
             require_host_memory("the file's entries", (2 * BLOCK.min(*nnz) * size_of::<Entry<T>>()) as u128)?;
-            blocks.push(Vec::new());
+            blocks.push(Block::default());
         }
-        blocks[*nnz / BLOCK].push((row, column, T::of(value)));
+        let Block { entries, imaginary } = &mut blocks[*nnz / BLOCK];
+        if *is_complex {
+            imaginary.resize(entries.len(), T::zero());
+            imaginary.push(T::of(value.im));
+        }
+        entries.push((row, column, T::of(value.re)));
         *nnz += 1;
         Ok(())
     }
@@ -93,22 +116,25 @@ impl<T: Real> Sink for Collector<'_, T> {
 /// in its column and, in a matrix, also in its row: a whole row or column of tiny values has just other units.
 pub(super) fn check_underflows<T: Real>(
     path: &Path,
-    mut triplets: Triplets<T>,
+    mut listing: Listing<T>,
     wanted: Content,
-) -> Result<Triplets<T>> {
-    let underflows = std::mem::take(&mut triplets.underflows);
+) -> Result<Listing<T>> {
+    let underflows = std::mem::take(&mut listing.underflows);
     if underflows.is_empty() {
-        return Ok(triplets);
+        return Ok(listing);
     }
     let (mut rows, mut columns): (HashSet<u32>, HashSet<u32>) =
         underflows.iter().map(|tiny| (tiny.row, tiny.column)).unzip();
-    for (row, column, _) in triplets.iter().filter(|(.., value)| value.is_normal()) {
+    for (row, column, _) in listing
+        .iter::<Complex64>()
+        .filter(|(.., value)| value.re.abs().max(value.im.abs()) >= least_normal::<T>())
+    {
         rows.remove(&(row as u32));
         columns.remove(&(column as u32));
     }
     let is_alone = |tiny: &&Underflow| match wanted {
         Content::Matrix => rows.contains(&tiny.row) || columns.contains(&tiny.column),
-        Content::Columns(len) if len == triplets.shape.0 => columns.contains(&tiny.column),
+        Content::Columns(len) if len == listing.shape.0 => columns.contains(&tiny.column),
         Content::Columns(_) => rows.contains(&tiny.row),
     };
     match underflows.iter().find(is_alone) {
@@ -118,7 +144,7 @@ pub(super) fn check_underflows<T: Real>(
             line,
             format!("is too small for {}, and so are all beside it", T::NAME),
         )),
-        None => Ok(triplets),
+        None => Ok(listing),
     }
 }
 

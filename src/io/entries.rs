@@ -7,7 +7,7 @@ use super::lines::{Line, Lines, exact_in, is_line_end};
 use crate::error::Result;
 use crate::real::Real;
 
-/// Row, column and value, from 0. In an array, the place is filled in later.
+/// Row, column and value or its real part, from 0. In an array, the place is filled in later.
 pub(super) type Entry<T> = (u32, u32, T);
 
 /// What each line of a body must hold.
@@ -17,11 +17,14 @@ pub(super) struct Form {
     pub(super) shape: (usize, usize),
     /// False for a vector whose coordinates are rows alone.
     pub(super) has_columns: bool,
+    pub(super) is_complex: bool,
 }
 
 pub(super) struct Parsed<T> {
     /// One for each line of data, up to the first that is wrong.
     pub(super) entries: Vec<Entry<T>>,
+    /// Beside them, in a complex file.
+    pub(super) imaginary: Vec<T>,
     /// The places among them of the values that have underflowed, with the numbers of their lines within the block.
     pub(super) underflows: Vec<(usize, usize)>,
     pub(super) is_whole: bool,
@@ -34,9 +37,10 @@ impl Form {
     /// `scratch` spares the result from growing.
     pub(super) fn parse<T: Real>(self, text: &str, scratch: &mut Vec<Entry<T>>) -> Parsed<T> {
         let (mut lines, mut last_entry, mut underflows) = (Lines::new(Path::new(""), text, 0), 0, Vec::new());
+        let mut imaginary = Vec::new();
         scratch.clear();
         let is_whole = loop {
-            let entry = if let Some((entry, length)) = self.plain_entry(lines.rest().as_bytes()) {
+            let (entry, part) = if let Some((entry, length)) = self.plain_entry(lines.rest().as_bytes()) {
                 last_entry = lines.seen() + 1;
                 lines.pass(length);
                 entry
@@ -48,40 +52,51 @@ impl Form {
                 entry
             };
             scratch.push(entry);
+            if self.is_complex {
+                imaginary.push(part);
+            }
         };
-        Parsed { entries: scratch.clone(), underflows, is_whole, lines: lines.seen(), last_entry }
+        Parsed { entries: scratch.clone(), imaginary, underflows, is_whole, lines: lines.seen(), last_entry }
     }
 
-    /// With whether its value has underflowed.
-    pub(super) fn entry<T: Real>(self, line: Line) -> Result<(Entry<T>, bool)> {
+    /// With its imaginary part, and whether its value has underflowed.
+    pub(super) fn entry<T: Real>(self, line: Line) -> Result<((Entry<T>, T), bool)> {
         let mut words = line.words();
         let (row, column) = match self.layout {
             Layout::Array => (0, 0),
             _ if !self.has_columns => (words.index("row", self.shape.0)?, 0),
             _ => (words.index("row", self.shape.0)?, words.index("column", self.shape.1)?),
         };
-        let (value, underflowed) =
-            if self.layout == Layout::Pattern { (T::one(), false) } else { words.value()? };
+        let (value, first) =
+            if self.layout == Layout::Pattern { (T::one(), false) } else { words.value("value")? };
+        let (part, second) =
+            if self.is_complex { words.value("imaginary part")? } else { (T::zero(), false) };
         words.finish()?;
-        Ok(((row as u32, column as u32, value), underflowed))
+        Ok((((row as u32, column as u32, value), part), first || second))
     }
 
     /// The same in one pass over a line as programs write it, with the line's length. It leaves all else to `entry`.
     #[inline]
-    fn plain_entry<T: Real>(self, bytes: &[u8]) -> Option<(Entry<T>, usize)> {
+    fn plain_entry<T: Real>(self, bytes: &[u8]) -> Option<((Entry<T>, T), usize)> {
         let mut rest = after_blanks(bytes);
         let (row, column) = match self.layout {
             Layout::Array => (0, 0),
             _ if !self.has_columns => return None,
             _ => (plain_index(&mut rest, self.shape.0)?, plain_index(&mut rest, self.shape.1)?),
         };
-        let mut value = T::one();
-        if self.layout != Layout::Pattern {
-            let (number, length) = fast_float2::parse_partial(rest).ok()?;
-            (value, rest) = (exact_in(number)?, after_blanks(&rest[length..]));
-        }
-        is_line_end(*rest.first()?).then_some(((row, column, value), bytes.len() - rest.len()))
+        let value = if self.layout == Layout::Pattern { T::one() } else { plain_value(&mut rest)? };
+        let part = if self.is_complex { plain_value(&mut rest)? } else { T::zero() };
+        is_line_end(*rest.first()?).then_some((((row, column, value), part), bytes.len() - rest.len()))
     }
+}
+
+/// Takes a number, which must end its word, and the blanks after it.
+#[inline]
+fn plain_value<T: Real>(rest: &mut &[u8]) -> Option<T> {
+    let (number, length) = fast_float2::parse_partial(*rest).ok()?;
+    let ends = rest.get(length)?.is_ascii_whitespace();
+    *rest = after_blanks(&rest[length..]);
+    exact_in(number).filter(|_| ends)
 }
 
 /// Takes an index from 1, which must end its word, and the blanks after it.

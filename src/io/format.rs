@@ -8,8 +8,8 @@ use crate::error::Result;
 /// Other programs take these for formats that are not written here.
 const OTHERS: &[&str] = &[
     "7z", "bmp", "bz2", "cgns", "e", "eps", "exo", "feather", "gif", "h5", "hb", "hdf5", "htm", "html",
-    "jpeg", "jpg", "json", "mat", "msh", "nc", "npz", "ods", "parquet", "pdf", "petsc", "pickle", "pkl",
-    "png", "ps", "pt", "pvd", "pvti", "pvtu", "rb", "rsa", "rua", "svgz", "tar", "tgz", "tif", "tiff", "vti",
+    "jpeg", "jpg", "json", "mat", "msh", "nc", "ods", "parquet", "pdf", "petsc", "pickle", "pkl", "png",
+    "ps", "pt", "pvd", "pvti", "pvtu", "rb", "rsa", "rua", "svgz", "tar", "tgz", "tif", "tiff", "vti",
     "vtkhdf", "vtm", "vtp", "vtr", "vts", "vtu", "webp", "xdmf", "xls", "xlsx", "xmf", "xml", "xz", "zip",
     "zst",
 ];
@@ -18,10 +18,12 @@ const OTHERS: &[&str] = &[
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// `.mtx` or `.mm`: a Matrix Market array.
+    /// `.mtx` or `.mm`: Matrix Market.
     MatrixMarket,
     /// `.npy`: a NumPy array, with one axis if it is one column.
     Npy,
+    /// `.npz`: an archive with one such array, or with a sparse matrix of SciPy's.
+    Npz,
     /// `.csv`: a table with commas, and no header.
     Csv,
     /// `.tsv`: the same with tabs.
@@ -34,7 +36,9 @@ pub enum Format {
 
 impl Format {
     /// Those of [`write_columns`](super::write_columns).
-    pub const COLUMNS: &'static [Self] = &[Self::MatrixMarket, Self::Npy, Self::Csv, Self::Tsv];
+    pub const COLUMNS: &'static [Self] = &[Self::MatrixMarket, Self::Npy, Self::Csv, Self::Tsv, Self::Npz];
+    /// Those of [`write_matrix`](super::write_matrix).
+    pub const MATRICES: &'static [Self] = &[Self::MatrixMarket, Self::Npz];
 
     /// The one of these formats that the extension asks for, before any `.gz`. A name that asks for none, such as
     /// `x.txt` or `/dev/stdout`, gets the first. One that asks for another is refused.
@@ -62,6 +66,7 @@ impl Format {
         match self {
             Self::MatrixMarket => &["mtx", "mm"],
             Self::Npy => &["npy"],
+            Self::Npz => &["npz"],
             Self::Csv => &["csv"],
             Self::Tsv => &["tsv"],
             Self::Vtk => &["vtk"],

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::path::Path;
 use std::str::SplitWhitespace;
 
+use num_complex::Complex64;
+
 use crate::error::{Error, Result};
 use crate::real::Real;
 
@@ -138,8 +140,8 @@ impl<'a> Words<'a> {
     }
 
     /// With whether it has underflowed.
-    pub(super) fn value<T: Real>(&mut self) -> Result<(T, bool)> {
-        let word = self.next("value")?;
+    pub(super) fn value<T: Real>(&mut self, what: &str) -> Result<(T, bool)> {
+        let word = self.next(what)?;
         let fault = match number(word) {
             Some(number) if T::of(number).is_finite() => {
                 return Ok((T::of(number), exact_in::<T>(number).is_none()));
@@ -150,7 +152,7 @@ impl<'a> Words<'a> {
             }
             None => "is not a number".into(),
         };
-        Err(self.line.error(format!("the value {} {fault}", quote(word))))
+        Err(self.line.error(format!("the {what} {} {fault}", quote(word))))
     }
 
     /// Refuses leftovers, which would otherwise be lost in silence.
@@ -168,6 +170,16 @@ impl<'a> Words<'a> {
 pub(super) fn number(word: &str) -> Option<f64> {
     // Fortran writes D for the exponent of a double, and word processors have a minus of their own.
     word.parse().or_else(|_| word.replacen(['D', 'd'], "e", 1).replace('−', "-").parse()).ok()
+}
+
+/// A real number, or a complex one as NumPy, pandas, MATLAB and R write it: `(1+2j)`, `2j` or `1-2i`.
+pub(super) fn complex_number(word: &str) -> Option<Complex64> {
+    number(word).map(Complex64::from).or_else(|| {
+        let bare = word.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(word);
+        let both = bare.strip_suffix(['i', 'j'])?;
+        let split = |(at, _): (usize, &str)| Some(Complex64::new(number(&both[..at])?, number(&both[at..])?));
+        both.rmatch_indices(['+', '-']).find_map(split).or_else(|| Some(Complex64::new(0.0, number(both)?)))
+    })
 }
 
 /// The number, if `T` holds it to its full precision.

@@ -10,15 +10,16 @@ use super::collect::Underflow;
 use super::entries::{Entry, Form, Parsed};
 use super::foreign;
 use super::lines::{Line, Lines};
+use super::listing::{Block, Listing};
 use super::source::Content;
 use super::text::{Idle, Text, decode};
-use super::triplets::Triplets;
 use crate::backend::require_host_memory;
+use crate::csr::host::symmetry::ROUNDINGS;
 use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
 use crate::real::Real;
 
-pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Content) -> Result<Triplets<T>> {
+pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Content) -> Result<Listing<T>> {
     let (missing, most_characters) = (Line::at(text.path, text.lines_seen), text.most_characters);
     let size_line = |line: Line| match line.has_data() {
         true => Body::new(line, banner, most_characters).map(Some),
@@ -42,18 +43,18 @@ pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Cont
         filled?;
         std::mem::swap(this, next);
     }
-    let Body { declared, found, last_entry, triplets, .. } = body;
+    let Body { declared, found, last_entry, listing, .. } = body;
     if found < declared {
         let cause = format!("the file is truncated: {declared} entries declared, {found} found");
         return Err(Line::at(path, last_entry).error(cause));
     }
-    Ok(triplets)
+    Ok(listing)
 }
 
 /// The blocks so far, checked against each other and the size line.
 struct Body<T: Real> {
     form: Form,
-    triplets: Triplets<T>,
+    listing: Listing<T>,
     declared: usize,
     /// The most entries that the file can hold.
     possible: usize,
@@ -72,7 +73,7 @@ struct Body<T: Real> {
 impl<T: Real> Body<T> {
     fn new(
         size: Line,
-        Banner { layout, symmetry, is_vector }: Banner,
+        Banner { layout, symmetry, is_vector, is_complex }: Banner,
         most_characters: Option<u64>,
     ) -> Result<Self> {
         let mut words = size.words();
@@ -88,7 +89,7 @@ impl<T: Real> Body<T> {
         }
         let declared = match (layout, symmetry) {
             (Layout::Array, Symmetry::General) => rows * columns,
-            (Layout::Array, Symmetry::Symmetric) => rows * (rows + 1) / 2,
+            (Layout::Array, Symmetry::Symmetric | Symmetry::Hermitian) => rows * (rows + 1) / 2,
             (Layout::Array, Symmetry::Skew) => rows * rows.saturating_sub(1) / 2,
             _ => words.count("number of entries")?,
         };
@@ -96,10 +97,11 @@ impl<T: Real> Body<T> {
         check_index("the number of entries", declared as u128).map_err(|error| size.error(error))?;
         // A file that is too short for its count is truncated, which says more than a lack of memory.
         let possible = most_characters.map_or(declared, |most| declared.min(most as usize / 2));
-        require_host_memory("the file's entries", (possible * size_of::<Entry<T>>()) as u128)?;
+        let each = size_of::<Entry<T>>() + usize::from(is_complex) * size_of::<T>();
+        require_host_memory("the file's entries", (possible * each) as u128)?;
         Ok(Self {
-            form: Form { layout, shape, has_columns },
-            triplets: Triplets::empty(shape, symmetry),
+            form: Form { layout, shape, has_columns, is_complex },
+            listing: Listing::empty(shape, symmetry, is_complex),
             declared,
             possible,
             found: 0,
@@ -113,7 +115,7 @@ impl<T: Real> Body<T> {
     }
 
     fn append(&mut self, path: &Path, block: &[u8], parsed: Parsed<T>) -> Result<()> {
-        let Parsed { mut entries, underflows, is_whole, lines, last_entry } = parsed;
+        let Parsed { mut entries, imaginary, underflows, is_whole, lines, last_entry } = parsed;
         let (room, count, form, seen) = (self.declared - self.found, entries.len(), self.form, self.lines);
         let on_entry = |index: usize, error: &dyn Fn(Line) -> Error| {
             let text = decode(block);
@@ -122,7 +124,9 @@ impl<T: Real> Body<T> {
         entries.truncate(room);
         if form.layout == Layout::Array {
             self.place(&mut entries);
-        } else if let Some((index, cause)) = self.breach_of_symmetry(&entries)? {
+        }
+        let mut own = Block { entries, imaginary };
+        if let Some((index, cause)) = self.breach_of_symmetry(&own)? {
             return Err(on_entry(index, &|line| line.error(&cause)));
         }
         if count + usize::from(!is_whole) > room {
@@ -133,22 +137,21 @@ impl<T: Real> Body<T> {
         }
         self.idle.count(path, block.len(), count > 0)?;
         for (index, line) in underflows {
-            let (row, column, _) = entries[index];
-            self.triplets.underflows.push(Underflow { row, column, line: Some(seen + line) });
+            let (row, column, _) = own.entries[index];
+            self.listing.underflows.push(Underflow { row, column, line: Some(seen + line) });
         }
         if form.layout == Layout::Array {
-            entries.retain(|entry| entry.2 != T::zero());
-            entries.shrink_to_fit();
+            own.drop_zeros();
         }
         if count > 0 {
             self.last_entry = seen + last_entry;
         }
         (self.found, self.lines) = (self.found + count, seen + lines);
-        self.triplets.nnz += entries.len();
-        if self.triplets.symmetry != Symmetry::General {
-            self.triplets.nnz += entries.iter().filter(|(row, column, _)| row != column).count();
+        self.listing.nnz += own.entries.len();
+        if self.listing.symmetry != Symmetry::General {
+            self.listing.nnz += own.entries.iter().filter(|(row, column, _)| row != column).count();
         }
-        self.triplets.blocks.extend((!entries.is_empty()).then_some(entries));
+        self.listing.blocks.extend((!own.entries.is_empty()).then_some(own));
         Ok(())
     }
 
@@ -159,21 +162,28 @@ impl<T: Real> Body<T> {
             (entry.0, entry.1) = (row as u32, column as u32);
             self.cell = match row + 1 < self.form.shape.0 {
                 true => (row + 1, column),
-                false => (first_row(self.triplets.symmetry, column + 1), column + 1),
+                false => (first_row(self.listing.symmetry, column + 1), column + 1),
             };
         }
     }
 
     /// The first of these entries that the banner's symmetry forbids, and why.
-    fn breach_of_symmetry(&mut self, entries: &[Entry<T>]) -> Result<Option<(usize, String)>> {
-        let symmetry = self.triplets.symmetry;
+    fn breach_of_symmetry(&mut self, block: &Block<T>) -> Result<Option<(usize, String)>> {
+        let (symmetry, entries) = (self.listing.symmetry, &block.entries);
         if symmetry == Symmetry::General {
             return Ok(None);
         }
         for (index, &(row, column, value)) in entries.iter().enumerate() {
-            if row == column && symmetry == Symmetry::Skew && value != T::zero() {
+            let (real, imaginary) = (value.widen().abs(), block.imaginary_part(index).widen().abs());
+            // A product such as BᴴB leaves rounding errors there, which writers do not remove.
+            if row == column && symmetry == Symmetry::Hermitian && imaginary > ROUNDINGS * T::EPSILON * real {
+                return Ok(Some((index, "a Hermitian matrix has a real diagonal; is it symmetric?".into())));
+            } else if row == column && symmetry == Symmetry::Skew && real + imaginary != 0.0 {
                 return Ok(Some((index, "a skew-symmetric matrix has only zeros on its diagonal".into())));
-            } else if row != column && self.repeats_its_mirror((row, column), &entries[..index])? {
+            } else if row != column
+                && self.form.layout != Layout::Array
+                && self.repeats_its_mirror((row, column), &entries[..index])?
+            {
                 let (row, column) = (row + 1, column + 1);
                 let cause = format!(
                     "the banner declares a symmetry, but both ({column}, {row}) and ({row}, {column}) are given; declare the matrix general or keep one triangle"
@@ -192,7 +202,7 @@ impl<T: Real> Body<T> {
             }
             // The table doubles as it grows, beside the entries that are still to come.
             require_host_memory("the file's entries in both triangles", 48 * self.possible as u128)?;
-            let earlier = self.triplets.blocks.iter().flatten().chain(before);
+            let earlier = self.listing.blocks.iter().flat_map(|block| &block.entries).chain(before);
             self.given.extend(earlier.map(|&(row, column, _)| (row, column)));
         }
         self.given.insert((row, column));
@@ -204,7 +214,7 @@ impl<T: Real> Body<T> {
 fn first_row(symmetry: Symmetry, column: usize) -> usize {
     match symmetry {
         Symmetry::General => 0,
-        Symmetry::Symmetric => column,
+        Symmetry::Symmetric | Symmetry::Hermitian => column,
         Symmetry::Skew => column + 1,
     }
 }

@@ -1,4 +1,4 @@
-//! Matrices and right-hand sides in, solutions and fields out.
+//! Matrices and right-hand sides in; matrices, solutions and fields out.
 //!
 //! A file is read by what it holds, and written in the [`Format`] that its name asks for: whole or not at all, and
 //! compressed if the name ends in `.gz`.
@@ -29,8 +29,10 @@ mod entries;
 mod foreign;
 mod format;
 mod lines;
+mod listing;
 mod market;
 mod numpy;
+mod numpy_writer;
 mod petsc;
 mod read;
 mod source;
@@ -39,8 +41,9 @@ mod text;
 mod triplets;
 mod vtk;
 mod whole;
+mod write;
 
-pub use columns::{Columns, read_columns, write_columns};
+pub use columns::{Columns, read_columns};
 pub use destination::is_same_file;
 pub use format::Format;
 pub use read::read_matrix;
@@ -48,16 +51,18 @@ pub use triplets::Triplets;
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
 pub use whole::{check_writable, write_whole};
+pub use write::{write_columns, write_matrix};
 
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The entry points that `crate::instances` compiles once.
-pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+pub(crate) fn instances<T: Scalar>() -> Vec<*const ()> {
     vec![
         columns::columns_from::<T> as _,
-        columns::columns_to::<T> as _,
+        write::columns_to::<T> as _,
+        write::matrix_to::<T> as _,
         Triplets::<T>::triangle as _,
-        Triplets::<T>::mirrored as _,
+        Triplets::<T>::mirrored_as as _,
         Triplets::<T>::to_csr as _,
     ]
 }

@@ -1,9 +1,10 @@
-//! NumPy's `.npy` arrays, and the `.npz` archives in which SciPy saves sparse matrices.
+//! Reads NumPy's `.npy` arrays, and the `.npz` archives in which SciPy saves sparse matrices.
 
-use std::io::{self, BufReader, Cursor, Read, Write};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
-use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
+use npyz::{DType, NpyFile, Order, TypeChar};
+use num_complex::{Complex32, Complex64};
 use zip::ZipArchive;
 
 use super::collect::Sink;
@@ -12,6 +13,7 @@ use super::lines::quote;
 use super::source::{Source, failure, refusal};
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result};
+use crate::scalar::Number;
 
 pub(super) fn read_npy(source: Source, sink: &mut dyn Sink) -> Result<()> {
     let path = source.path;
@@ -23,6 +25,7 @@ pub(super) fn read_npy(source: Source, sink: &mut dyn Sink) -> Result<()> {
         _ => return Err(refusal(path, format!("the array has {} axes, not one or two", file.shape().len()))),
     };
     sink.declare(shape)?;
+    is_complex(&file).then(|| sink.turn_complex()).transpose()?;
     let place = |k: usize| if by_rows { (k / shape.1, k % shape.1) } else { (k % shape.0, k / shape.0) };
     for_numbers(path, file, &mut |k, value| sink.push_dense(place(k), value, None))
 }
@@ -47,27 +50,6 @@ pub(super) fn read_npz(mut source: Source, sink: &mut dyn Sink) -> Result<()> {
     }
 }
 
-/// Columns, one after another. A single one has one axis, as NumPy's users expect.
-pub(super) fn write_npy(
-    out: &mut dyn Write,
-    (rows, columns): (usize, usize),
-    values: &mut dyn Iterator<Item = f64>,
-    single: bool,
-) -> io::Result<()> {
-    fn write<N: npyz::AutoSerialize>(
-        out: &mut dyn Write,
-        shape: &[u64],
-        values: impl Iterator<Item = N>,
-    ) -> io::Result<()> {
-        let options = npyz::WriteOptions::<N>::new().default_dtype().order(Order::Fortran).shape(shape);
-        let mut writer = options.writer(out).begin_nd()?;
-        writer.extend(values)?;
-        writer.finish()
-    }
-    let shape = &[rows as u64, columns as u64][..if columns == 1 { 1 } else { 2 }];
-    if single { write(out, shape, values.map(|value| value as f32)) } else { write(out, shape, values) }
-}
-
 type File<'a> = NpyFile<BufReader<Box<dyn Read + Send + 'a>>>;
 
 fn open(source: Source) -> Result<File> {
@@ -89,19 +71,29 @@ fn open(source: Source) -> Result<File> {
     NpyFile::new(BufReader::new(source.bytes)).map_err(failure(source.path))
 }
 
+fn is_complex(file: &File) -> bool {
+    matches!(file.dtype(), DType::Plain(kind) if kind.type_char() == TypeChar::Complex)
+}
+
 /// Calls `each` with the position and the value of every number, in the order of the file.
-fn for_numbers(path: &Path, file: File, each: &mut dyn FnMut(usize, f64) -> Result<()>) -> Result<()> {
+fn for_numbers(path: &Path, file: File, each: &mut dyn FnMut(usize, Complex64) -> Result<()>) -> Result<()> {
     let DType::Plain(kind) = file.dtype() else {
         return Err(refusal(path, "the array holds records, not numbers"));
     };
     macro_rules! numbers {
         ($type:ty) => {
+            numbers!($type, |number| (number as f64).into())
+        };
+        ($type:ty, $convert:expr) => {
             Box::new(
-                file.data::<$type>().map_err(|error| refusal(path, error))?.map(|number| Ok(number? as f64)),
+                file.data::<$type>()
+                    .map_err(|error| refusal(path, error))?
+                    .map(|number| number.map($convert)),
             )
         };
     }
-    let numbers: Box<dyn Iterator<Item = io::Result<f64>>> = match (kind.type_char(), kind.size_field()) {
+    let numbers: Box<dyn Iterator<Item = io::Result<Complex64>>> = match (kind.type_char(), kind.size_field())
+    {
         (TypeChar::Float, 8) => numbers!(f64),
         (TypeChar::Float, 4) => numbers!(f32),
         (TypeChar::Int, 8) => numbers!(i64),
@@ -112,7 +104,8 @@ fn for_numbers(path: &Path, file: File, each: &mut dyn FnMut(usize, f64) -> Resu
         (TypeChar::Uint, 4) => numbers!(u32),
         (TypeChar::Uint, 2) => numbers!(u16),
         (TypeChar::Uint, 1) => numbers!(u8),
-        (TypeChar::Complex, _) => return Err(refusal(path, "complex values are not supported")),
+        (TypeChar::Complex, 16) => numbers!(Complex64, Number::convert),
+        (TypeChar::Complex, 8) => numbers!(Complex32, Number::convert),
         (TypeChar::Object, _) => {
             return Err(refusal(
                 path,
@@ -122,7 +115,9 @@ fn for_numbers(path: &Path, file: File, each: &mut dyn FnMut(usize, f64) -> Resu
         _ => {
             return Err(refusal(
                 path,
-                format!("numbers of the type {kind} are not read; convert them by astype(float)"),
+                format!(
+                    "numbers of the type {kind} are not read; convert them by astype(float) or astype(complex)"
+                ),
             ));
         }
     };
@@ -143,11 +138,17 @@ struct Array {
     shape: Vec<usize>,
     strides: Vec<usize>,
     values: Vec<f64>,
+    /// Beside the values, if their type is complex.
+    imaginary: Option<Vec<f64>>,
 }
 
 impl Array {
-    fn at(&self, place: &[usize]) -> f64 {
-        self.values[place.iter().zip(&self.strides).map(|(index, stride)| index * stride).sum::<usize>()]
+    fn number(&self, k: usize) -> Complex64 {
+        Complex64::new(self.values[k], self.imaginary.as_ref().map_or(0.0, |parts| parts[k]))
+    }
+
+    fn at(&self, place: &[usize]) -> Complex64 {
+        self.number(place.iter().zip(&self.strides).map(|(index, stride)| index * stride).sum())
     }
 }
 
@@ -166,12 +167,13 @@ impl Archive<'_> {
         };
         sink.declare(shape)?;
         let data = self.array("data")?;
+        data.imaginary.is_some().then(|| sink.turn_complex()).transpose()?;
         match (format.as_str(), &data.shape[..]) {
             ("csr", &[count]) => {
-                self.compressed(count, &mut |row, column, k| sink.push((row, column), data.values[k], None))
+                self.compressed(count, &mut |row, column, k| sink.push((row, column), data.number(k), None))
             }
             ("csc", &[count]) => {
-                self.compressed(count, &mut |column, row, k| sink.push((row, column), data.values[k], None))
+                self.compressed(count, &mut |column, row, k| sink.push((row, column), data.number(k), None))
             }
             ("bsr", &[count, height, width]) => self.compressed(count, &mut |row, column, k| {
                 let place = |i, j| {
@@ -190,7 +192,7 @@ impl Archive<'_> {
                     None => [self.indices("row")?, self.indices("col")?].concat(),
                 };
                 let both = both.get(both.len().wrapping_sub(2 * count)..).ok_or_else(|| self.damaged())?;
-                (0..count).try_for_each(|k| sink.push((both[k], both[count + k]), data.values[k], None))
+                (0..count).try_for_each(|k| sink.push((both[k], both[count + k]), data.number(k), None))
             }
             ("dia", &[count, len]) => {
                 let offsets = Some(self.array("offsets")?.values).filter(|offsets| offsets.len() == count);
@@ -235,15 +237,19 @@ impl Archive<'_> {
         self.member(&format!("{name}.npy"), |member| {
             let path = member.path;
             let file = open(member)?;
-            require_host_memory("the file's entries", 16 * u128::from(file.len()))?;
+            require_host_memory(
+                "the file's entries",
+                if is_complex(&file) { 32 } else { 16 } * u128::from(file.len()),
+            )?;
             let [shape, strides] =
                 [file.shape(), file.strides()].map(|all| all.iter().map(|&len| len as usize).collect());
-            let mut values = Vec::new();
+            let (mut values, mut imaginary) = (Vec::new(), is_complex(&file).then(Vec::new));
             for_numbers(path, file, &mut |_, value| {
-                values.push(value);
+                values.push(value.re);
+                imaginary.iter_mut().for_each(|parts| parts.push(value.im));
                 Ok(())
             })?;
-            Ok(Array { shape, strides, values })
+            Ok(Array { shape, strides, values, imaginary })
         })
     }
 

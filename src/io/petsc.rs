@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
+use num_complex::Complex64;
+
 use super::collect::Sink;
 use super::source::{Content, Source, failure, refusal};
 use crate::backend::require_host_memory;
@@ -54,7 +56,11 @@ impl Sink for Skip {
         Ok(())
     }
 
-    fn push(&mut self, _: (usize, usize), _: f64, _: Option<usize>) -> Result<()> {
+    fn turn_complex(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn push(&mut self, _: (usize, usize), _: Complex64, _: Option<usize>) -> Result<()> {
         Ok(())
     }
 }
@@ -139,8 +145,8 @@ impl File<'_> {
         }
     }
 
-    fn real(&mut self) -> Result<f64> {
-        self.take().map(f64::from_be_bytes)
+    fn real(&mut self) -> Result<Complex64> {
+        self.take().map(|bytes| f64::from_be_bytes(bytes).into())
     }
 
     fn take<const N: usize>(&mut self) -> Result<[u8; N]> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::banner::Banner;
 use super::collect::{Collector, check_underflows};
 use super::lines::Line;
+use super::listing::Listing;
 use super::source::{Content, Kind, Source, refusal};
 use super::table::Table;
 use super::text::{LONGEST_LINE, Text};
@@ -12,48 +13,56 @@ use super::triplets::Triplets;
 use super::{archive, foreign, market, numpy, petsc};
 use crate::error::Result;
 use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The bytes that a number may take in a list on one line.
-const LONGEST_NUMBER: usize = 32;
+const LONGEST_NUMBER: usize = 64;
 
-/// Reads a real matrix: Matrix Market on rayon's threads, SciPy's `.npz`, NumPy's `.npy`, PETSc's binary form, or an
+/// Reads a matrix: Matrix Market on rayon's threads, SciPy's `.npz`, NumPy's `.npy`, PETSc's binary form, or an
 /// archive of the SuiteSparse collection. Each may be compressed by gzip.
-pub fn read_matrix<T: Real>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
-    read(path.as_ref(), Content::Matrix)
+///
+/// A real `T` refuses a complex file. A complex one takes both kinds, and [`Triplets::is_complex`] then tells which it was.
+pub fn read_matrix<T: Scalar>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
+    read(path.as_ref(), Content::Matrix, T::IS_COMPLEX).map(Triplets)
 }
 
 #[inline(never)]
-pub(super) fn read<T: Real>(path: &Path, wanted: Content) -> Result<Triplets<T>> {
+pub(super) fn read<T: Real>(path: &Path, wanted: Content, takes_complex: bool) -> Result<Listing<T>> {
     crate::backend::threads::start();
     let source = Source::open(path)?;
     if source.kind()? != Kind::Tar {
-        return read_one(source, wanted);
+        return read_one(source, wanted, takes_complex);
     }
-    let (triplets, has_rhs) = archive::read(source, wanted, |member| read_one(member, wanted))?;
-    Ok(Triplets { has_rhs, ..triplets })
+    let (listing, has_rhs) = archive::read(source, wanted, |member| read_one(member, wanted, takes_complex))?;
+    Ok(Listing { has_rhs, ..listing })
 }
 
-fn read_one<T: Real>(source: Source, wanted: Content) -> Result<Triplets<T>> {
-    let (path, mut collector) = (source.path, Collector::new(source.path, wanted));
-    let triplets = match source.kind()? {
-        Kind::Text => read_text(source, wanted, collector)?,
+fn read_one<T: Real>(source: Source, wanted: Content, takes_complex: bool) -> Result<Listing<T>> {
+    let (path, mut collector) = (source.path, Collector::new(source.path, wanted, takes_complex));
+    let listing = match source.kind()? {
+        Kind::Text => read_text(source, wanted, takes_complex, collector)?,
         Kind::Npy => numpy::read_npy(source, &mut collector).map(|()| collector.finish())?,
         Kind::Zip => numpy::read_npz(source, &mut collector).map(|()| collector.finish())?,
         Kind::Petsc => petsc::read(source, wanted, &mut collector)
-            .map(|has_rhs| Triplets { has_rhs, ..collector.finish() })?,
+            .map(|has_rhs| Listing { has_rhs, ..collector.finish() })?,
         Kind::Tar => return Err(refusal(path, "it is an archive within an archive; unpack it")),
     };
-    check_underflows(path, triplets, wanted)
+    check_underflows(path, listing, wanted)
 }
 
-fn read_text<T: Real>(source: Source, wanted: Content, mut collector: Collector<T>) -> Result<Triplets<T>> {
+fn read_text<T: Real>(
+    source: Source,
+    wanted: Content,
+    takes_complex: bool,
+    mut collector: Collector<T>,
+) -> Result<Listing<T>> {
     let (path, advice) = (source.path, foreign::by_text(&source.head));
     let Content::Columns(rows) = wanted else {
         let parse = |line: &Line| match advice {
             Some(advice) if !Banner::is_on(line) => {
                 Err(line.error(format!("no %%MatrixMarket banner: {advice}")))
             }
-            _ => Banner::parse(line),
+            _ => Banner::parse(line, takes_complex),
         };
         let mut text = Text::new(source, LONGEST_LINE);
         let banner = text.visit(|line| parse(&line).map(Some))?;
@@ -62,7 +71,7 @@ fn read_text<T: Real>(source: Source, wanted: Content, mut collector: Collector<
     let mut text = Text::new(source, rows.saturating_mul(LONGEST_NUMBER).max(LONGEST_LINE));
     let (mut table, mut is_first) = (Table::new(path, rows), true);
     let banner = text.visit(|line| match std::mem::take(&mut is_first) && Banner::is_on(&line) {
-        true => Banner::parse(&line).map(Some),
+        true => Banner::parse(&line, takes_complex).map(Some),
         false => table.add(line).map(|()| None),
     })?;
     match banner {

@@ -7,9 +7,11 @@ use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::path::Path;
 
+use num_complex::Complex64;
+
 use super::cells::{Cells, not_a_number};
 use super::collect::Sink;
-use super::lines::{Line, number, quote};
+use super::lines::{Line, complex_number, quote};
 use super::source::refusal;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result};
@@ -58,7 +60,7 @@ impl<'a> Table<'a> {
         } else {
             line.before_comment().trim_end()
         };
-        match words(text).find(|word| number(word).is_none()) {
+        match words(text).find(|word| complex_number(word).is_none()) {
             Some(word) if is_failed || !self.ends.is_empty() || self.titles >= MOST_TITLES => {
                 Err(not_a_number(line, word))
             }
@@ -87,7 +89,7 @@ impl<'a> Table<'a> {
     pub(super) fn finish(self, sink: &mut dyn Sink) -> Result<()> {
         let Some(first) = self.lines().next() else {
             let last = self.header().and_then(|line| {
-                Some(not_a_number(line, words(line.text).find(|word| number(word).is_none())?))
+                Some(not_a_number(line, words(line.text).find(|word| complex_number(word).is_none())?))
             });
             return last.map_or_else(|| sink.declare((0, 1)), Err);
         };
@@ -97,7 +99,7 @@ impl<'a> Table<'a> {
         // pandas numbers the columns that have no names.
         let are_numbered = (0..)
             .zip(first_cells.iter().skip_while(|cell| cell.is_none()))
-            .all(|(k, name)| *name == Some(k.into()));
+            .all(|(k, name)| *name == Some(f64::from(k).into()));
         let is_header = self.ends.len() == self.rows + 1 && first_cells.len() > 1 && are_numbered;
         let rows = || self.lines().skip(is_header.into());
         let Some(top) = rows().next() else { return sink.declare((0, 1)) };
@@ -127,7 +129,9 @@ impl<'a> Table<'a> {
             }
             let mut values = values.into_iter().flatten();
             if is_labelled
-                && !values.next().is_some_and(|label| label.fract() == 0.0 && labels.insert(label as i64))
+                && !values
+                    .next()
+                    .is_some_and(|label| label == label.re.trunc().into() && labels.insert(label.re as i64))
             {
                 return Err(line.error(
                     "the first column has no name, but does not number the rows either; name it or delete it",
@@ -160,11 +164,14 @@ impl<'a> Table<'a> {
     }
 
     /// Lists of indices and values would pass for tables.
-    fn refuse_other_formats(&self, first: Line, cells: &[Option<f64>]) -> Result<()> {
+    fn refuse_other_formats(&self, first: Line, cells: &[Option<Complex64>]) -> Result<()> {
         let (rows, below) = (self.rows as f64, self.ends.len() as f64 - 1.0);
         let starts_with_indices =
             |line: Line| line.text.split_whitespace().take(2).all(|word| word.parse::<NonZeroU32>().is_ok());
-        match *cells {
+        match Vec::from_iter(
+            cells.iter().map(|cell| cell.filter(|number| number.im == 0.0).map(|number| number.re)),
+        )[..]
+        {
             _ if self.header.is_some() => Ok(()),
             [Some(len), Some(_), Some(entries)]
                 if [len, entries] == [rows, below] && self.lines().all(starts_with_indices) =>

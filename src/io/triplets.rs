@@ -2,59 +2,47 @@
 
 use std::fmt;
 
-use super::banner::Symmetry;
-use super::collect::Underflow;
-use super::entries::Entry;
+use super::banner;
+use super::listing::Listing;
 use crate::csr::CsrMatrix;
-use crate::csr::host::symmetry::Triangle;
+use crate::csr::host::symmetry::{Symmetry, Triangle};
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The entries of a sparse matrix on the host, from [`read_matrix`](super::read_matrix).
 #[derive(Clone)]
-pub struct Triplets<T: Real = f64> {
-    pub(super) shape: (usize, usize),
-    pub(super) symmetry: Symmetry,
-    /// What the file gives, in the blocks that it was parsed in. Joining them would take as long again.
-    pub(super) blocks: Vec<Vec<Entry<T>>>,
-    pub(super) nnz: usize,
-    /// Until the reader has judged them.
-    pub(super) underflows: Vec<Underflow>,
-    pub(super) has_rhs: bool,
-}
+pub struct Triplets<T: Scalar = f64>(pub(super) Listing<T::Real>);
 
-impl<T: Real> Triplets<T> {
-    pub(super) fn empty(shape: (usize, usize), symmetry: Symmetry) -> Self {
-        Self { shape, symmetry, blocks: Vec::new(), nnz: 0, underflows: Vec::new(), has_rhs: false }
-    }
-
+impl<T: Scalar> Triplets<T> {
     /// Rows and columns.
     pub fn shape(&self) -> (usize, usize) {
-        self.shape
+        self.0.shape
     }
 
     /// How many entries [`iter`](Self::iter) gives.
     pub fn nnz(&self) -> usize {
-        self.nnz
+        self.0.nnz
     }
 
     /// Row, column and value, counted from 0, with both triangles. Repeated positions are to be summed.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize, T)> + Clone {
-        self.blocks.iter().flatten().flat_map(|&(row, column, value)| {
-            let (row, column) = (row as usize, column as usize);
-            let mirrored = match self.symmetry {
-                Symmetry::Symmetric if row != column => Some((column, row, value)),
-                Symmetry::Skew if row != column => Some((column, row, -value)),
-                _ => None,
-            };
-            std::iter::once((row, column, value)).chain(mirrored)
-        })
+        self.0.iter()
+    }
+
+    /// Whether the file has complex numbers.
+    pub fn is_complex(&self) -> bool {
+        self.0.is_complex
+    }
+
+    /// The real parts, which are all of a file that is not complex. It copies nothing.
+    pub fn into_real(self) -> Triplets<T::Real> {
+        Triplets(Listing { is_complex: false, ..self.0 })
     }
 
     /// Whether the file also holds a right-hand side, which [`read_columns`](super::read_columns) finds there.
     pub fn has_right_hand_side(&self) -> bool {
-        self.has_rhs
+        self.0.has_rhs
     }
 
     /// The triangle that holds all entries off the diagonal, if there are some. Programs often save half of a
@@ -68,20 +56,39 @@ impl<T: Real> Triplets<T> {
         }
     }
 
-    /// The symmetric matrix of which the file holds this triangle. A file that calls itself symmetric stays as it is.
+    /// The symmetric matrix of which the file holds this triangle. A file that calls itself symmetric or Hermitian stays
+    /// as it is. Any other complex one needs [`mirrored_as`](Self::mirrored_as).
+    pub fn mirrored(self, triangle: Triangle) -> Result<Self> {
+        match self.0.symmetry {
+            banner::Symmetry::Hermitian => Ok(self),
+            banner::Symmetry::General if self.is_complex() => Err(Error::InvalidArgument(
+                "a complex triangle may be half of a symmetric or of a Hermitian matrix; say which"
+                    .to_owned(),
+            )),
+            _ => self.mirrored_as(triangle, Symmetry::Symmetric),
+        }
+    }
+
+    /// The matrix with this symmetry of which the file holds this triangle.
     #[inline(never)]
-    pub fn mirrored(mut self, triangle: Triangle) -> Result<Self> {
-        check_square(self.shape)?;
-        if self.symmetry == Symmetry::Symmetric {
+    pub fn mirrored_as(mut self, triangle: Triangle, symmetry: Symmetry) -> Result<Self> {
+        check_square(self.0.shape)?;
+        let wanted = match symmetry {
+            Symmetry::Hermitian if self.is_complex() => banner::Symmetry::Hermitian,
+            _ => banner::Symmetry::Symmetric,
+        };
+        if self.0.symmetry == wanted {
             return Ok(self);
+        } else if self.is_complex() && self.0.symmetry != banner::Symmetry::General {
+            return Err(Error::InvalidMatrix("the file's banner declares another symmetry".to_owned()));
         } else if let Some((row, column)) = self.first_outside(triangle) {
             let (row, column) = (row + 1, column + 1);
             return Err(Error::InvalidMatrix(format!(
                 "it was declared as one triangle, but the file has entry ({row}, {column}) in the other"
             )));
         }
-        self.symmetry = Symmetry::Symmetric;
-        self.nnz = self.iter().count();
+        self.0.symmetry = wanted;
+        self.0.nnz = self.iter().count();
         Ok(self)
     }
 
@@ -94,13 +101,13 @@ impl<T: Real> Triplets<T> {
     /// The matrix on a device.
     #[inline(never)]
     pub fn to_csr(&self, handle: &Handle) -> Result<CsrMatrix<T>> {
-        CsrMatrix::from_entries(handle, self.shape, self.nnz, self.iter())
+        CsrMatrix::from_entries(handle, self.0.shape, self.0.nnz, self.iter())
     }
 }
 
-impl<T: Real> fmt::Debug for Triplets<T> {
+impl<T: Scalar> fmt::Debug for Triplets<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (rows, columns) = self.shape;
-        write!(f, "Triplets<{}>({rows} x {columns}, {} entries)", T::NAME, self.nnz)
+        let (rows, columns) = self.0.shape;
+        write!(f, "Triplets<{}>({rows} x {columns}, {} entries)", T::NAME, self.0.nnz)
     }
 }

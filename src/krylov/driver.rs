@@ -12,7 +12,7 @@ use crate::backend::Loop;
 use crate::control::{Report, SolverControl};
 use crate::error::{Result, Stop};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, check_vectors};
 
 /// CG checks the operator's symmetry after so many steps of its first long solve, and then after every burst. Short
@@ -26,7 +26,7 @@ pub(super) fn check_options(handle: &Handle, method: impl Hash, control: &Solver
 }
 
 /// All of a [`Krylov`](super::Krylov) but the user's operator and preconditioner.
-pub(super) struct Driver<T: Real> {
+pub(super) struct Driver<T: Scalar> {
     /// Absent after the user may have changed what it recorded.
     repeat: Option<Loop>,
     /// With row weights in the operator, recorded when a solve first needs them.
@@ -37,7 +37,7 @@ pub(super) struct Driver<T: Real> {
     pub(super) history: Vec<f64>,
 }
 
-impl<T: Real> Driver<T> {
+impl<T: Scalar> Driver<T> {
     pub(super) fn new(control: SolverControl, system: System<T>, method: Method<T>) -> Self {
         let recurrence = Recurrence { system, method };
         Self {

@@ -4,7 +4,7 @@ use super::system::Norms;
 use super::weights::SLACK;
 use crate::control::SolverControl;
 use crate::error::{Error, Stop};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 #[derive(Clone, Copy)]
 pub(super) struct Goal {
@@ -42,7 +42,7 @@ impl Goal {
 
     /// Whether only the weighted test fails, and that at the attainable accuracy: `‖W r‖ ≤ min(8 ε size, ∛ε ‖W b‖)`,
     /// where `size` estimates `‖W A‖ ‖x‖`.
-    pub(super) fn is_met_but_for_rounding<T: Real>(&self, norms: Norms, size: f64) -> bool {
+    pub(super) fn is_met_but_for_rounding<T: Scalar>(&self, norms: Norms, size: f64) -> bool {
         let floor = self.rhs.weighted.map(|b| f64::min(8.0 * T::EPSILON * size, T::EPSILON.cbrt() * b));
         self.fails_only_weighted(norms) && norms.weighted <= floor
     }

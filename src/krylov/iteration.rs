@@ -9,20 +9,20 @@ use super::system::{Norms, Problem, Side, System, in_use};
 use crate::backend::{Buffer, Iteration, Loop};
 use crate::control::SolverControl;
 use crate::error::{Error, Result};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
-pub(super) enum Method<T: Real> {
+pub(super) enum Method<T: Scalar> {
     Cg(Cg<T>),
     Gmres(Gmres<T>),
     Bicgstab(Bicgstab<T>),
 }
 
-pub(super) struct Recurrence<T: Real> {
+pub(super) struct Recurrence<T: Scalar> {
     pub(super) system: System<T>,
     pub(super) method: Method<T>,
 }
 
-impl<T: Real> Recurrence<T> {
+impl<T: Scalar> Recurrence<T> {
     /// Reads the operator's null space and row sizes anew, and records the loop.
     pub(super) fn record(&mut self, problem: &mut dyn Problem<T>, control: &SolverControl) -> Result<Loop> {
         if let Method::Cg(cg) = &mut self.method {
@@ -128,7 +128,7 @@ impl<T: Real> Recurrence<T> {
             let probes = u.fill_with_probe(0).and_then(|()| v.fill_with_probe(1));
             let checked =
                 probes.and_then(|()| symmetry::check(problem.operator(), [u, v], &mut products.work));
-            if let Err(unsymmetric @ Error::NotSymmetric { .. }) = checked {
+            if let Err(unsymmetric @ (Error::NotSymmetric { .. } | Error::NotHermitian { .. })) = checked {
                 return unsymmetric;
             }
         }
@@ -149,12 +149,12 @@ impl<T: Real> Recurrence<T> {
 }
 
 /// A recurrence at work on a problem, as a `Loop` repeats it.
-pub(super) struct Stepping<'a, T: Real> {
+pub(super) struct Stepping<'a, T: Scalar> {
     pub(super) recurrence: &'a mut Recurrence<T>,
     pub(super) problem: &'a mut dyn Problem<T>,
 }
 
-impl<T: Real> Iteration for Stepping<'_, T> {
+impl<T: Scalar> Iteration for Stepping<'_, T> {
     fn step(&mut self) -> Result<()> {
         let Recurrence { system, method } = self.recurrence;
         match method {

@@ -19,10 +19,10 @@ pub use gmres::SolverGmres;
 pub use solver::Krylov;
 pub use system::Side;
 
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// The entry points that `crate::instances` compiles once.
-pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+pub(crate) fn instances<T: Scalar>() -> Vec<*const ()> {
     vec![
         SolverCg::driver::<T> as _,
         SolverGmres::driver::<T> as _,

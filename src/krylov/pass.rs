@@ -1,7 +1,8 @@
 //! A pass is the inner iteration between two residual replacements. This has its target, and its test for stagnation.
 
 use super::scalars::Progress;
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::Scalar;
 
 /// If the true residual is within this factor of the recurrence's, CG keeps its search direction, once. A restart
 /// would lose the Krylov space that it has built.
@@ -51,7 +52,7 @@ impl Pass {
 
     /// The pass from `start` to `target` in the recurrence's own norm, after this one has ended with this `drift`.
     /// Only CG `can_resume`. Otherwise it starts anew, from a residual of this `size`.
-    pub(super) fn next<T: Real>(
+    pub(super) fn next<T: Scalar>(
         self,
         [start, target]: [f64; 2],
         size: f64,

@@ -11,6 +11,13 @@ struct Scalars {
 
     __device__ double& operator[](int place) const { return state[place]; }
 
+    // One that may be complex has two places.
+    __device__ wide number(int place) const { return from_parts<wide>(state[place], state[place + 1]); }
+    __device__ void set_number(int place, wide value) const {
+        state[place] = real_part(value);
+        if (COMPLEX) state[place + 1] = imaginary_part(value);
+    }
+
     // Sums over the grid and the ranks. It is true in the one thread that then holds the results.
     template <int K> __device__ bool total(double (&values)[K], double* partials) const {
         if (stage == AFTER_SUMS) {
@@ -22,6 +29,10 @@ struct Scalars {
         if (!grid_reduce(values, partials, Sum())) return false;
         if (stage == OWN_SUMS) UNROLL for (int k = 0; k < K; ++k) sums[k] = values[k];
         return stage == WHOLE;
+    }
+
+    template <int K> __device__ bool total(Complex<double> (&values)[K], double* partials) const {
+        return total((double(&)[2 * K])values, partials);
     }
 
     __device__ void count_step(double norm) const {

@@ -4,6 +4,7 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Out, Source, device_struct, source};
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::scalar::Number;
 
 pub(super) static SCALARS_HEADER: Source = source!("scalars.cuh");
 
@@ -18,7 +19,16 @@ pub(super) const NORM: usize = 3;
 const BREAKDOWN: usize = 4;
 /// The first of the places that each method names for itself.
 pub(super) const OWN: usize = 5;
-const STATE: usize = OWN + 3;
+const STATE: usize = OWN + 6;
+
+/// The number at a place of the state. One that may be complex has two places.
+pub(super) fn number_at<S: Number>(state: &[f64], place: usize) -> S {
+    S::from_parts(state[place], state[place + 1])
+}
+
+pub(super) fn set_number<S: Number>(state: &mut [f64], place: usize, value: S) {
+    (state[place], state[place + 1]) = (value.real_part(), value.imaginary_part());
+}
 
 /// The most numbers that one kernel sums.
 const SUMS: usize = 8;

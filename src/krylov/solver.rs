@@ -7,7 +7,7 @@ use super::system::Problem;
 use crate::control::{Report, SolverControl};
 use crate::error::Result;
 use crate::operator::{Operator, Preconditioner};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// A Krylov method made ready for one operator and one preconditioner, by its solver's `prepare`.
@@ -31,7 +31,7 @@ use crate::vector::Vector;
 /// assert_eq!(cg.solve(&mut x, &b)?.steps, 0);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub struct Krylov<A, P, T: Real = f64> {
+pub struct Krylov<A, P, T: Scalar = f64> {
     driver: Driver<T>,
     given: Given<A, P, T>,
 }
@@ -39,13 +39,13 @@ pub struct Krylov<A, P, T: Real = f64> {
 /// Gets the diagonal of a preconditioner that CG merges.
 pub(super) type Scales<T, P> = fn(&P) -> Option<&Vector<T>>;
 
-struct Given<A, P, T: Real> {
+struct Given<A, P, T: Scalar> {
     operator: A,
     preconditioner: P,
     scales: Option<Scales<T, P>>,
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Problem<T> for Given<A, P, T> {
+impl<T: Scalar, A: Operator<T>, P: Preconditioner<T>> Problem<T> for Given<A, P, T> {
     fn operator(&self) -> &dyn Operator<T> {
         &self.operator
     }
@@ -59,7 +59,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Problem<T> for Given<A, P, T
     }
 }
 
-impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
+impl<T: Scalar, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
     pub(super) fn new(
         driver: Driver<T>,
         operator: A,
@@ -128,7 +128,7 @@ impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
     }
 }
 
-impl<T: Real, A, P> fmt::Debug for Krylov<A, P, T> {
+impl<T: Scalar, A, P> fmt::Debug for Krylov<A, P, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Krylov").field("control", &self.driver.control).finish_non_exhaustive()
     }

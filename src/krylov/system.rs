@@ -7,7 +7,8 @@ use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::null_space::Projector;
 use crate::operator::{Operator, Preconditioner};
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::{Number, Scalar};
 use crate::vector::Vector;
 
 /// Where GMRES and BiCGStab put the preconditioner `M⁻¹`.
@@ -22,8 +23,8 @@ pub enum Side {
 }
 
 /// The user's operator and preconditioner without their types, so that the methods are compiled once for each
-/// precision.
-pub(super) trait Problem<T: Real> {
+/// type of number.
+pub(super) trait Problem<T: Scalar> {
     fn operator(&self) -> &dyn Operator<T>;
 
     fn preconditioner(&mut self) -> &mut dyn Preconditioner<T>;
@@ -33,7 +34,7 @@ pub(super) trait Problem<T: Real> {
 }
 
 /// `A correction = residual`. The user's vectors stay outside, so one graph serves any.
-pub(super) struct System<T: Real> {
+pub(super) struct System<T: Scalar> {
     pub(super) products: Products<T>,
     pub(super) correction: Vector<T>,
     pub(super) residual: Vector<T>,
@@ -45,7 +46,7 @@ pub(super) struct System<T: Real> {
 }
 
 /// What a product with the preconditioned operator needs.
-pub(super) struct Products<T: Real> {
+pub(super) struct Products<T: Scalar> {
     pub(super) side: Side,
     pub(super) work: Vector<T>,
     /// Absent if the rows are alike, or the control does not ask.
@@ -87,7 +88,7 @@ impl Expectation {
     }
 }
 
-impl<T: Real> System<T> {
+impl<T: Scalar> System<T> {
     /// Makes sure of room for so many `more` vectors too.
     pub(super) fn new(handle: &Handle, shape: (usize, usize), side: Side, more: usize) -> Result<Self> {
         let order = handle.agree(check_square(shape))?;
@@ -203,7 +204,7 @@ impl<T: Real> System<T> {
     }
 }
 
-impl<T: Real> Products<T> {
+impl<T: Scalar> Products<T> {
     /// Leaves `M⁻¹ r` in `work`.
     pub(super) fn precondition(&mut self, problem: &mut dyn Problem<T>, r: &Vector<T>) -> Result<&Vector<T>> {
         precondition(problem.preconditioner(), &mut self.projector, &mut self.work, r)?;
@@ -242,7 +243,7 @@ impl<T: Real> Products<T> {
         let tested = match norm {
             Norm::Residual => confirmed,
             Norm::Preconditioned => preconditioned,
-            Norm::Natural => residual.dot(work)?.sqrt() / scale,
+            Norm::Natural => residual.dot(work)?.real_part().sqrt() / scale,
         };
         if !preconditioned.is_finite() || tested.is_infinite() {
             return Err(Error::Overflow { what: "the preconditioned residual" });
@@ -289,11 +290,11 @@ impl<T: Real> Products<T> {
 }
 
 /// The weights that the recurrence works with, once the plain test has passed without the weighted one.
-pub(super) fn in_use<T: Real>(weights: &Option<RowWeights<T>>) -> Option<Weights<'_, T>> {
+pub(super) fn in_use<T: Scalar>(weights: &Option<RowWeights<T>>) -> Option<Weights<'_, T>> {
     weights.as_ref().filter(|weights| weights.are_in_use()).map(RowWeights::floored)
 }
 
-fn precondition<T: Real>(
+fn precondition<T: Scalar>(
     preconditioner: &mut dyn Preconditioner<T>,
     projector: &mut Option<Projector>,
     z: &mut Vector<T>,

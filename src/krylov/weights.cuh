@@ -3,11 +3,11 @@
 #pragma once
 
 struct Weights {
-    const real* sizes;
+    const scalar* sizes;
     const double* range;
 
     __device__ double operator[](usize i) const {
-        return __ldg(range) / fmin(fmax(fabs((double)__ldg(sizes + i)), __ldg(range)), __ldg(range + 1));
+        return __ldg(range) / fmin(fmax(fabs(wide(__ldg(sizes + i))), __ldg(range)), __ldg(range + 1));
     }
 
     // Calls `pass` with whether any weight differs from 1. As that is a constant, the plain loop is compiled without

@@ -7,7 +7,8 @@ use crate::backend::cuda::{Call, Grid, In, Source, device_struct, kernels, sourc
 use crate::backend::{Buffer, Target, cpu};
 use crate::error::Result;
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::real::least_normal;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, span};
 
 /// By how much the weighted relative residual may exceed its tolerance. Rows that differ by no more need no weights,
@@ -17,7 +18,7 @@ pub(super) const SLACK: f64 = 4.0;
 pub(super) static WEIGHTS_HEADER: Source = source!("weights.cuh");
 
 kernels! {
-    source!("weights.cu", WEIGHTS_HEADER), [real = T];
+    source!("weights.cu", WEIGHTS_HEADER), [scalar = T];
     fn weigh(n: usize, y: &Out<T>, x: &In<T>, weights: DeviceWeights<T>, undo: bool);
 }
 
@@ -26,7 +27,7 @@ device_struct! {
     pub(super) struct DeviceWeights<'a, T> { sizes: In<'a, T>, range: In<'a, f64> }
 }
 
-pub(super) struct RowWeights<T: Real> {
+pub(super) struct RowWeights<T: Scalar> {
     sizes: Vector<T>,
     least: f64,
     floor: f64,
@@ -36,12 +37,12 @@ pub(super) struct RowWeights<T: Real> {
 
 /// The weights as a kernel takes them.
 #[derive(Clone, Copy)]
-pub(super) struct Weights<'a, T: Real> {
+pub(super) struct Weights<'a, T: Scalar> {
     sizes: &'a Buffer<T>,
     range: &'a Buffer<f64>,
 }
 
-impl<T: Real> RowWeights<T> {
+impl<T: Scalar> RowWeights<T> {
     /// `None` if the rows of `a` are alike. It takes over the memory of the `old` weights.
     pub(super) fn of(
         a: &dyn Operator<T>,
@@ -68,7 +69,7 @@ impl<T: Real> RowWeights<T> {
         };
         sizes.copy_from(scratch)?;
         // Weights and their reciprocals must be normal numbers.
-        ranges[0].upload(&[least, least / T::min_positive_value().widen()])?;
+        ranges[0].upload(&[least, least / least_normal::<T>()])?;
         ranges[1].upload(&[least, least])?;
         Ok(Some(Self { sizes, least, floor: 1.0, ranges }))
     }
@@ -80,7 +81,7 @@ impl<T: Real> RowWeights<T> {
 
     /// With a floor of 1, the recurrence sees the plain residual.
     pub(super) fn set_floor(&mut self, floor: f64) -> Result<()> {
-        let floor = floor.clamp(T::min_positive_value().widen(), 1.0);
+        let floor = floor.clamp(least_normal::<T>(), 1.0);
         if floor != self.floor {
             self.ranges[1].upload(&[self.least, self.least / floor])?;
             self.floor = floor;
@@ -101,7 +102,7 @@ impl<T: Real> RowWeights<T> {
     }
 }
 
-impl<'a, T: Real> Weights<'a, T> {
+impl<'a, T: Scalar> Weights<'a, T> {
     /// Enqueues `y = W x`, or `y = W y` without `x`.
     pub(super) fn apply(self, y: &mut Vector<T>, x: Option<&Vector<T>>) -> Result<()> {
         self.run(y, x, false)
@@ -121,7 +122,7 @@ impl<'a, T: Real> Weights<'a, T> {
     /// The weight of each row for a CPU kernel, unless all are 1.
     pub(super) fn on_host(self) -> Option<impl Fn(usize) -> f64 + Sync + 'a> {
         let (sizes, least, most) = (self.sizes.host(), self.range.host()[0], self.range.host()[1]);
-        (most > least).then_some(move |i: usize| least / sizes[i].widen().abs().clamp(least, most))
+        (most > least).then_some(move |i: usize| least / sizes[i].magnitude().clamp(least, most))
     }
 
     pub(super) fn on_device(weights: Option<Self>, call: &'a Call) -> DeviceWeights<'a, T> {

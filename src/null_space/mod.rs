@@ -49,6 +49,9 @@ pub struct NullSpace {
 }
 
 impl NullSpace {
+    /// In a refusal of complex numbers.
+    pub(crate) const NAME: &str = "a null space";
+
     /// The constant vector of this length, for a connected domain. [`CsrMatrix::constants`] finds one for
     /// each connected component.
     ///

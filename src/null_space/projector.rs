@@ -4,7 +4,7 @@ use super::{NullSpace, balance};
 use crate::backend::Buffer;
 use crate::error::{Error, Result};
 use crate::operator::Operator;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Map, Vector};
 
 /// Its vectors have the order of the null space.
@@ -29,19 +29,19 @@ impl Projector {
     }
 
     /// Enqueues making `x` orthogonal to the null space.
-    pub(crate) fn solution<T: Real>(&mut self, x: &mut Vector<T>) -> Result<()> {
-        self.space.right.remove(x, &mut self.sums)
+    pub(crate) fn solution<T: Scalar>(&mut self, x: &mut Vector<T>) -> Result<()> {
+        self.space.right.remove(x.as_real_mut(NullSpace::NAME)?, &mut self.sums)
     }
 
     /// Enqueues bringing `r` into the operator's range.
-    pub(crate) fn residual<T: Real>(&mut self, r: &mut Vector<T>) -> Result<()> {
-        self.space.left.remove(r, &mut self.sums)
+    pub(crate) fn residual<T: Scalar>(&mut self, r: &mut Vector<T>) -> Result<()> {
+        self.space.left.remove(r.as_real_mut(NullSpace::NAME)?, &mut self.sums)
     }
 
     /// Finds the `compatible` part of `b`, and returns the share of the rest in its norm. A component may exceed the
     /// limit only if its part of `b` is rounding noise, or within the absolute `tolerance`. `row_sizes` is that of the
     /// operator.
-    pub(crate) fn split<T: Real>(
+    pub(crate) fn split<T: Scalar>(
         &mut self,
         compatible: &mut Vector<T>,
         b: &Vector<T>,
@@ -54,13 +54,14 @@ impl Projector {
         if !part.is_finite() {
             return Err(Error::Overflow { what: "the norm of b" });
         }
-        let suspects = balance::unbalanced(&self.space.left, b, &mut self.sums, limit, tolerance)?;
+        let real = b.as_real(NullSpace::NAME)?;
+        let suspects = balance::unbalanced(&self.space.left, real, &mut self.sums, limit, tolerance)?;
         if !suspects.is_empty() {
             let known = row_sizes(compatible)?;
             b.check_like("the vector of row sizes", compatible)?;
-            let sizes = known.then(|| compatible.to_vec()).transpose()?;
+            let sizes = known.then(|| compatible.as_real(NullSpace::NAME)?.to_vec()).transpose()?;
             if let Some((row, imbalance)) =
-                balance::first_above_noise(&self.space.left, &suspects, &b.to_vec()?, sizes.as_deref())?
+                balance::first_above_noise(&self.space.left, &suspects, &real.to_vec()?, sizes.as_deref())?
             {
                 return Err(Error::Incompatible { row, imbalance, part: part.min(1.0), limit });
             }
@@ -76,7 +77,11 @@ impl Projector {
     }
 
     /// Refuses a declaration that the operator plainly contradicts, by products with pseudo-random vectors.
-    pub(crate) fn verify<T: Real>(&mut self, a: &dyn Operator<T>, [x, y]: [&mut Vector<T>; 2]) -> Result<()> {
+    pub(crate) fn verify<T: Scalar>(
+        &mut self,
+        a: &dyn Operator<T>,
+        [x, y]: [&mut Vector<T>; 2],
+    ) -> Result<()> {
         if self.space.derived || self.space.dimension() == 0 {
             return Ok(());
         }
@@ -109,7 +114,7 @@ impl Projector {
     }
 
     /// The norm of the part of `b` that no product can reach.
-    fn outside_range<T: Real>(&mut self, scratch: &mut Vector<T>, b: &Vector<T>) -> Result<f64> {
+    fn outside_range<T: Scalar>(&mut self, scratch: &mut Vector<T>, b: &Vector<T>) -> Result<f64> {
         scratch.copy_from(b)?;
         self.residual(scratch)?;
         scratch.axpy(-T::one(), b)?;

@@ -5,18 +5,18 @@ use crate::error::{Error, Result, check_square};
 use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
 use crate::precond::MatrixPreconditioner;
 use crate::ranks::PRECONDITIONER;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Map, Vector};
 
 /// `z = damping * r / diagonal`. As a smoother for Laplacians, damp it by about 2/3.
 /// See [`SolverCg`](crate::SolverCg) for an example.
 #[derive(Debug)]
-pub struct Jacobi<T: Real = f64> {
+pub struct Jacobi<T: Scalar = f64> {
     reciprocals: Vector<T>,
     damping: T,
 }
 
-impl<T: Real> Jacobi<T> {
+impl<T: Scalar> Jacobi<T> {
     /// From a matrix, undamped.
     #[inline(never)]
     pub fn new(a: &CsrMatrix<T>) -> Result<Self> {
@@ -39,7 +39,7 @@ impl<T: Real> Jacobi<T> {
     }
 }
 
-impl<T: Real> Preconditioner<T> for Jacobi<T> {
+impl<T: Scalar> Preconditioner<T> for Jacobi<T> {
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
         self.reciprocals.check_like("z", z)?;
         self.reciprocals.check_like("r", r)?;
@@ -51,20 +51,20 @@ impl<T: Real> Preconditioner<T> for Jacobi<T> {
     }
 }
 
-impl<T: Real> MatrixPreconditioner<T> for Jacobi<T> {
+impl<T: Scalar> MatrixPreconditioner<T> for Jacobi<T> {
     fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         *self = Self::new(a)?.with_damping(self.damping);
         Ok(())
     }
 }
 
-impl<T: Real> DiagonalPreconditioner<T> for Jacobi<T> {
+impl<T: Scalar> DiagonalPreconditioner<T> for Jacobi<T> {
     fn scales(&self) -> Option<&Vector<T>> {
         Some(&self.reciprocals)
     }
 }
 
-pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
+pub(super) fn reciprocals<T: Scalar>(diagonal: &Vector<T>) -> Result<Vector<T>> {
     diagonal.check_finite("the diagonal")?;
     let mut reciprocals = diagonal.try_clone()?;
     reciprocals.map(Map::Reciprocal)?;
@@ -72,12 +72,12 @@ pub(super) fn reciprocals<T: Real>(diagonal: &Vector<T>) -> Result<Vector<T>> {
 }
 
 /// With a declared null space, a row of zeros is no fault, and any positive number may stand for its diagonal.
-pub(super) fn without_empty_rows<T: Real>(
+pub(super) fn without_empty_rows<T: Scalar>(
     a: &dyn Operator<T>,
     diagonal: &Vector<T>,
 ) -> Result<Option<Vector<T>>> {
     let filled = |_| {
-        let filler = T::of(diagonal.norm_inf()?).max(T::one());
+        let filler = T::of(diagonal.norm_inf()?.max(1.0));
         let values =
             diagonal.to_vec()?.into_iter().map(|value| if value == T::zero() { filler } else { value });
         Vector::from_slice(diagonal.handle(), &values.collect::<Vec<_>>())

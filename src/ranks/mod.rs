@@ -14,6 +14,7 @@ use crate::backend::transport::{Reduction, Traffic, Transport};
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::scalar::{Scalar, same_mut};
 
 impl Handle {
     /// This process's number among the ranks, from 0.
@@ -50,17 +51,23 @@ impl Handle {
         Ok(if both[1] == 0.0 { both[0] } else { f64::NAN })
     }
 
-    pub(crate) fn sums<const K: usize>(&self, mut values: [f64; K]) -> Result<[f64; K]> {
+    /// `S` is f64, or a complex number of those.
+    pub(crate) fn sums<S: Scalar<Real = f64>, const K: usize>(&self, mut values: [S; K]) -> Result<[S; K]> {
         self.sum_on_host(&mut values).and(Ok(values))
     }
 
-    pub(crate) fn sum_on_host(&self, values: &mut [f64]) -> Result<()> {
-        self.ranks.as_ref().map_or(Ok(()), |ranks| ranks.reduce(values, Reduction::Sum))
+    pub(crate) fn sum_on_host<S: Scalar<Real = f64>>(&self, values: &mut [S]) -> Result<()> {
+        self.ranks
+            .as_ref()
+            .map_or(Ok(()), |ranks| ranks.reduce(bytemuck::cast_slice_mut(values), Reduction::Sum))
     }
 
     /// Enqueues summing a buffer over the ranks, in place.
-    pub(crate) fn sum_on_device(&self, values: &mut Buffer<f64>) -> Result<()> {
-        self.ranks.as_ref().map_or(Ok(()), |ranks| ranks.sum(self.context(), values))
+    pub(crate) fn sum_on_device<S: Scalar>(&self, values: &mut Buffer<S>) -> Result<()> {
+        match (&self.ranks, same_mut(values)) {
+            (Some(ranks), Some(values)) => ranks.sum(self.context(), values),
+            _ => self.require_one_rank("a complex sum"),
+        }
     }
 
     /// The sum of every rank's `len`.

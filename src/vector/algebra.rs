@@ -4,9 +4,10 @@ use super::kernels::{self, Map, Reduction, Update, Window};
 use super::{Vector, span};
 use crate::backend::Buffer;
 use crate::error::Result;
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::{Number, Scalar};
 
-impl<T: Real> Vector<T> {
+impl<T: Scalar> Vector<T> {
     /// Sets every entry to `value`.
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.update(Update { a: value, d: None, x: None, b: T::zero() })
@@ -22,8 +23,9 @@ impl<T: Real> Vector<T> {
         self.update(Update { a: value, d: None, x: None, b: T::one() })
     }
 
-    /// `self = x`, rounded or widened if `x` has the other precision.
-    pub fn copy_from<U: Real>(&mut self, x: &Vector<U>) -> Result<()> {
+    /// `self = x`, rounded or widened if `x` has the other precision. A complex vector can take a real one.
+    pub fn copy_from<U: Scalar>(&mut self, x: &Vector<U>) -> Result<()> {
+        const { assert!(T::IS_COMPLEX || !U::IS_COMPLEX, "the imaginary part would be lost; use copy_to_parts") };
         self.check_like("x", x)?;
         self.copy_window(x, Window::whole(x.len()))
     }
@@ -52,21 +54,21 @@ impl<T: Real> Vector<T> {
         self.scale_rows(d)
     }
 
-    /// The dot product.
-    pub fn dot(&self, other: &Self) -> Result<f64> {
+    /// The dot product `Σ conj(self[i]) other[i]`.
+    pub fn dot(&self, other: &Self) -> Result<T::Wide> {
         self.check_like("the other vector", other)?;
         self.reduce(Reduction::Dot(&other.buffer))
     }
 
     /// Enqueues the dot product into a vector of length 1, where it stays on the device.
-    pub fn dot_into(&self, other: &Self, dot: &mut Vector<f64>) -> Result<()> {
+    pub fn dot_into(&self, other: &Self, dot: &mut Vector<T::Wide>) -> Result<()> {
         self.own_dot_into(other, dot)?;
         self.handle.sum_on_device(&mut dot.buffer)
     }
 
     /// The same over this rank's entries.
     #[inline(never)]
-    pub(crate) fn own_dot_into(&self, other: &Self, dot: &mut Vector<f64>) -> Result<()> {
+    pub(crate) fn own_dot_into(&self, other: &Self, dot: &mut Vector<T::Wide>) -> Result<()> {
         self.check_like("the other vector", other)?;
         dot.check("the dot product's vector", &self.handle, 1)?;
         let _span = span!("vector sum", 2, self);
@@ -75,13 +77,13 @@ impl<T: Real> Vector<T> {
 
     /// The sum of the magnitudes.
     pub fn norm1(&self) -> Result<f64> {
-        self.reduce(Reduction::Magnitudes)
+        self.measure(Reduction::Magnitudes)
     }
 
     /// The Euclidean norm, also where the squares overflow or underflow.
     #[inline(never)]
     pub fn norm2(&self) -> Result<f64> {
-        let squares = self.reduce(Reduction::Squares(1.0))?;
+        let squares = self.measure(Reduction::Squares(1.0))?;
         if (1e-280..1e280).contains(&squares) {
             return Ok(squares.sqrt());
         }
@@ -90,16 +92,16 @@ impl<T: Real> Vector<T> {
             return Ok(largest);
         }
         let scale = reciprocal_power_of_two::<f64>(largest);
-        Ok(self.reduce(Reduction::Squares(scale))?.sqrt() / scale)
+        Ok(self.measure(Reduction::Squares(scale))?.sqrt() / scale)
     }
 
     /// The largest magnitude, or NaN if any entry is.
     pub fn norm_inf(&self) -> Result<f64> {
-        self.reduce(Reduction::Largest)
+        self.measure(Reduction::Largest)
     }
 
     /// The mean of the entries, or 0 if there are none.
-    pub fn mean(&self) -> Result<f64> {
+    pub fn mean(&self) -> Result<T::Wide> {
         Ok(self.reduce(Reduction::Sum)? / self.global_len()?.max(1) as f64)
     }
 
@@ -134,7 +136,7 @@ impl<T: Real> Vector<T> {
 
     /// The least magnitude other than zero, or infinity if there is none.
     pub(crate) fn least_magnitude(&self) -> Result<f64> {
-        self.reduce(Reduction::LargestReciprocal).map(f64::recip)
+        self.measure(Reduction::LargestReciprocal).map(f64::recip)
     }
 
     /// `self = a * diag(d) x + b * self`, for columns of `d`'s length stored one after another.
@@ -151,7 +153,7 @@ impl<T: Real> Vector<T> {
 
     /// `x` is on the same device, but its handle may have other ranks.
     #[inline(never)]
-    pub(crate) fn copy_window<U: Real>(&mut self, x: &Vector<U>, window: Window) -> Result<()> {
+    pub(crate) fn copy_window<U: Scalar>(&mut self, x: &Vector<U>, window: Window) -> Result<()> {
         self.handle.local().check_same("x", &x.handle.local())?;
         let _span =
             tracing::trace_span!("vector update", bytes = window.len * (size_of::<T>() + size_of::<U>()))
@@ -172,12 +174,21 @@ impl<T: Real> Vector<T> {
         kernels::update(&self.handle, &mut self.buffer, update)
     }
 
+    /// A reduction whose result is real.
+    fn measure(&self, reduction: Reduction<T>) -> Result<f64> {
+        self.reduce(reduction).map(Number::real_part)
+    }
+
     #[inline(never)]
-    fn reduce(&self, reduction: Reduction<T>) -> Result<f64> {
+    fn reduce(&self, reduction: Reduction<T>) -> Result<T::Wide> {
         let pair = matches!(reduction, Reduction::Dot(_));
         let _span = span!("vector sum", 1 + usize::from(pair), self);
         let largest = matches!(reduction, Reduction::Largest | Reduction::LargestReciprocal);
         let own = kernels::reduce(&self.handle, &self.buffer, reduction)?;
-        if largest { self.handle.max_over_ranks(own) } else { self.handle.sum_over_ranks(own) }
+        if largest {
+            self.handle.max_over_ranks(own.real_part()).map(Into::into)
+        } else {
+            self.handle.sums([own]).map(|[sum]| sum)
+        }
     }
 }

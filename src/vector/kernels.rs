@@ -1,30 +1,41 @@
 //! Vector kernels. Callers have compared handles and lengths.
 
 use cusparse_sys::Precision;
+use num_complex::{Complex32, Complex64};
 
-use crate::backend::cuda::{Call, Grid, Out, kernels};
-use crate::backend::{Buffer, Target, cpu, refuse_in_graph};
+use crate::backend::cuda::{Call, Grid, In, Out, device_struct, kernels};
+use crate::backend::{Buffer, NONE, Target, cpu, refuse_in_graph};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::real::{Real, max_or_nan};
+use crate::real::max_or_nan;
+use crate::scalar::{Number, Scalar};
 
 kernels! {
-    source!("vector.cu"), [real = T];
+    source!("vector.cu"), [scalar = T];
     fn update(n: usize, y: &Out<T>, a: T, d: &In<T>, period: usize, x: &In<T>, b: T);
     fn reciprocals | roots(n: usize, y: &Out<T>);
     fn probe(n: usize, y: &Out<T>, first: usize);
     fn add_at(n: usize, y: &Out<T>, places: &In<u32>, x: &In<T>);
     fn keep_larger(n: usize, y: &Out<T>, x: &In<T>);
     fn scale_rows(n: usize, y: &Out<T>, d: &In<T>, period: usize);
-    fn copy_floats(n: usize, y: &Out<T>, to: usize, x: &In<f32>, from: usize, order: &In<u32>, scale: f64);
-    fn copy_doubles(n: usize, y: &Out<T>, to: usize, x: &In<f64>, from: usize, order: &In<u32>, scale: f64);
+    fn copy_floats(y: &Out<T>, x: &In<f32>, window: DeviceWindow);
+    fn copy_doubles(y: &Out<T>, x: &In<f64>, window: DeviceWindow);
+    fn copy_complex_floats(y: &Out<T>, x: &In<Complex32>, window: DeviceWindow);
+    fn copy_complex_doubles(y: &Out<T>, x: &In<Complex64>, window: DeviceWindow);
     fn sum | magnitudes | squares | dot | largest | largest_reciprocal(
-        n: usize, x: &In<T>, y: &In<T>, scale: f64, partials: &Out<f64>, result: &Out<f64>,
+        n: usize, x: &In<T>, y: &In<T>, scale: f64, partials: &Out<f64>, result: &Out<T::Wide>,
     );
 }
 
+device_struct! {
+    struct DeviceWindow<'a> { to: usize, from: usize, len: usize, order: In<'a, u32>, scale: f64 }
+}
+
+/// Added to a place in the order of a `Window`, it asks for the conjugate of that complex entry.
+pub(crate) const CONJUGATED: u32 = 1 << 31;
+
 /// `y = a * d * x + b * y`. An absent vector counts as ones, `d` repeats, and `b = 0` ignores `y`.
-pub(super) struct Update<'a, T: Real> {
+pub(super) struct Update<'a, T: Scalar> {
     pub(super) a: T,
     pub(super) d: Option<&'a Buffer<T>>,
     pub(super) x: Option<&'a Buffer<T>>,
@@ -36,7 +47,7 @@ pub(super) struct Update<'a, T: Real> {
 pub(crate) enum Map {
     Reciprocal,
     Root,
-    /// Pseudo-random numbers in (-1, 1), the same in every run.
+    /// Pseudo-random numbers with parts in (-1, 1), the same in every run.
     Probe,
 }
 
@@ -58,7 +69,7 @@ impl Window<'_> {
     }
 }
 
-pub(super) enum Reduction<'a, T: Real> {
+pub(super) enum Reduction<'a, T: Scalar> {
     Sum,
     Magnitudes,
     /// The squares of the entries times this factor.
@@ -70,7 +81,7 @@ pub(super) enum Reduction<'a, T: Real> {
 }
 
 #[inline(never)]
-pub(super) fn update<T: Real>(
+pub(super) fn update<T: Scalar>(
     handle: &Handle,
     y: &mut Buffer<T>,
     Update { a, d, x, b }: Update<T>,
@@ -98,15 +109,16 @@ pub(super) fn update<T: Real>(
 
 /// `first` is the index of `y[0]` among the entries of all ranks.
 #[inline(never)]
-pub(super) fn map<T: Real>(handle: &Handle, y: &mut Buffer<T>, map: Map, first: usize) -> Result<()> {
+pub(super) fn map<T: Scalar>(handle: &Handle, y: &mut Buffer<T>, map: Map, first: usize) -> Result<()> {
     match handle.enter()? {
         Target::Cpu(_) => {
             let golden = |i: u64| i.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            let probe = |mixed: u64| T::of(golden(mixed ^ (mixed >> 29)) as i64 as f64 / i64::MAX as f64);
+            let mix = |mixed: u64| golden(mixed ^ (mixed >> 29)) as i64 as f64 / i64::MAX as f64;
+            let probe = |index: u64| T::from_parts(mix(golden(index)), mix(golden(!index)));
             cpu::map(y.host_mut(), 1, |i, old| match map {
-                Map::Reciprocal => T::one() / old,
-                Map::Root => old.sqrt(),
-                Map::Probe => probe(golden((first + i) as u64 + 1)),
+                Map::Reciprocal => T::one().over(old),
+                Map::Root => old.square_root(),
+                Map::Probe => probe((first + i) as u64 + 1),
             });
         }
         Target::Cuda(call) => {
@@ -125,7 +137,7 @@ pub(super) fn map<T: Real>(handle: &Handle, y: &mut Buffer<T>, map: Map, first: 
 }
 
 /// `y[places[i]] += x[i]`, for distinct places inside `y`.
-pub(super) fn add_at<T: Real>(
+pub(super) fn add_at<T: Scalar>(
     handle: &Handle,
     y: &mut Buffer<T>,
     places: &Buffer<u32>,
@@ -145,11 +157,11 @@ pub(super) fn add_at<T: Real>(
     Ok(())
 }
 
-pub(super) fn keep_larger<T: Real>(handle: &Handle, y: &mut Buffer<T>, x: &Buffer<T>) -> Result<()> {
+pub(super) fn keep_larger<T: Scalar>(handle: &Handle, y: &mut Buffer<T>, x: &Buffer<T>) -> Result<()> {
     match handle.enter()? {
         Target::Cpu(_) => {
             let x = x.host();
-            cpu::map(y.host_mut(), 1, |i, old| old.max(x[i].abs()));
+            cpu::map(y.host_mut(), 1, |i, old| T::of(old.real_part().max(x[i].magnitude())));
         }
         Target::Cuda(call) => {
             let (n, y, x) = (x.len(), call.write(y), call.read(x));
@@ -161,7 +173,7 @@ pub(super) fn keep_larger<T: Real>(handle: &Handle, y: &mut Buffer<T>, x: &Buffe
 }
 
 #[inline(never)]
-pub(super) fn scale_rows<T: Real>(handle: &Handle, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
+pub(super) fn scale_rows<T: Scalar>(handle: &Handle, y: &mut Buffer<T>, d: &Buffer<T>) -> Result<()> {
     match handle.enter()? {
         Target::Cpu(_) => {
             let d = d.host();
@@ -177,12 +189,12 @@ pub(super) fn scale_rows<T: Real>(handle: &Handle, y: &mut Buffer<T>, d: &Buffer
 }
 
 /// Entry `i` of `d` laid end to end. The division is slow, and a single column does not need it.
-fn repeated<T: Real>(d: &[T], i: usize) -> T {
+fn repeated<T: Scalar>(d: &[T], i: usize) -> T {
     if i < d.len() { d[i] } else { d[i % d.len()] }
 }
 
 #[inline(never)]
-pub(super) fn copy<T: Real, U: Real>(
+pub(super) fn copy<T: Scalar, U: Scalar>(
     handle: &Handle,
     y: &mut Buffer<T>,
     x: &Buffer<U>,
@@ -192,23 +204,31 @@ pub(super) fn copy<T: Real, U: Real>(
     match handle.enter()? {
         Target::Cpu(_) => {
             let (y, x) = (&mut y.host_mut()[to..][..len], &x.host()[from..]);
-            match order.map(Buffer::host) {
-                Some(order) => {
-                    cpu::map(y, 1, |i, _| T::of(x.get(order[i] as usize).map_or(0.0, |x| scale * x.widen())))
+            let scaled = |entry: U| entry.widen().times(scale).convert();
+            let at = |place: u32| match place & CONJUGATED {
+                CONJUGATED if U::COMPLEX && place != NONE => {
+                    x.get((place - CONJUGATED) as usize).map(|entry| entry.conjugate())
                 }
-                None => cpu::map(y, 1, |i, _| T::of(scale * x[i].widen())),
+                _ => x.get(place as usize).copied(),
+            };
+            match order.map(Buffer::host) {
+                Some(order) => cpu::map(y, 1, |i, _| at(order[i]).map_or(T::zero(), scaled)),
+                None => cpu::map(y, 1, |i, _| scaled(x[i])),
             }
         }
         Target::Cuda(call) => {
-            let (grid, y, x, order) = (Grid::Threads(len), call.write(y), call.read(x), call.read_if(order));
+            let (grid, y, x) = (Grid::Threads(len), call.write(y), call.read(x));
+            let window = DeviceWindow { to, from, len, order: call.read_if(order), scale };
             // SAFETY: the window and the places of the order lie in their arrays, and `x` is cast to its own type.
             unsafe {
                 match U::PRECISION {
-                    Precision::Single => {
-                        kernel::copy_floats(&call, grid, len, &y, to, &x.cast(), from, &order, scale)
+                    Precision::Single => kernel::copy_floats(&call, grid, &y, &x.cast(), window),
+                    Precision::Double => kernel::copy_doubles(&call, grid, &y, &x.cast(), window),
+                    Precision::ComplexSingle => {
+                        kernel::copy_complex_floats(&call, grid, &y, &x.cast(), window)
                     }
-                    Precision::Double => {
-                        kernel::copy_doubles(&call, grid, len, &y, to, &x.cast(), from, &order, scale)
+                    Precision::ComplexDouble => {
+                        kernel::copy_complex_doubles(&call, grid, &y, &x.cast(), window)
                     }
                 }
             }?;
@@ -218,7 +238,7 @@ pub(super) fn copy<T: Real, U: Real>(
 }
 
 #[inline(never)]
-pub(super) fn reduce<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reduction<T>) -> Result<f64> {
+pub(super) fn reduce<T: Scalar>(handle: &Handle, x: &Buffer<T>, reduction: Reduction<T>) -> Result<T::Wide> {
     refuse_in_graph("reading back to the host")?;
     match handle.enter()? {
         Target::Cpu(_) => Ok(reduce_on_cpu(x.host(), reduction)),
@@ -227,11 +247,11 @@ pub(super) fn reduce<T: Real>(handle: &Handle, x: &Buffer<T>, reduction: Reducti
 }
 
 #[inline(never)]
-pub(super) fn reduce_into<T: Real>(
+pub(super) fn reduce_into<T: Scalar>(
     handle: &Handle,
     x: &Buffer<T>,
     reduction: Reduction<T>,
-    result: &mut Buffer<f64>,
+    result: &mut Buffer<T::Wide>,
 ) -> Result<()> {
     match handle.enter()? {
         Target::Cpu(_) => result.host_mut()[0] = reduce_on_cpu(x.host(), reduction),
@@ -240,25 +260,26 @@ pub(super) fn reduce_into<T: Real>(
     Ok(())
 }
 
-fn reduce_on_cpu<T: Real>(x: &[T], reduction: Reduction<T>) -> f64 {
-    let (all, at, add) = (0..x.len(), |i: usize| x[i].widen(), |a: f64, b: f64| a + b);
+fn reduce_on_cpu<T: Scalar>(x: &[T], reduction: Reduction<T>) -> T::Wide {
+    let (all, size, add) = (0..x.len(), |i: usize| x[i].magnitude(), |a: f64, b: f64| a + b);
+    let square = |entry: T::Wide| entry.real_dot(entry);
     match reduction {
-        Reduction::Sum => cpu::reduce(all, &at, add),
-        Reduction::Magnitudes => cpu::reduce(all, &|i| at(i).abs(), add),
-        Reduction::Squares(scale) => cpu::reduce(all, &|i| (scale * at(i)).powi(2), add),
+        Reduction::Sum => cpu::reduce(all, &|i| x[i].widen(), |a, b| a + b),
+        Reduction::Magnitudes => cpu::reduce(all, &size, add).into(),
+        Reduction::Squares(scale) => cpu::reduce(all, &|i| square(x[i].widen() * scale), add).into(),
         Reduction::Dot(y) => cpu::dot(x, y.host()),
-        Reduction::Largest => cpu::reduce(all, &|i| at(i).abs(), max_or_nan),
+        Reduction::Largest => cpu::reduce(all, &size, max_or_nan).into(),
         Reduction::LargestReciprocal => {
-            cpu::reduce(all, &|i| if at(i) == 0.0 { 0.0 } else { at(i).abs().recip() }, max_or_nan)
+            cpu::reduce(all, &|i| if size(i) == 0.0 { 0.0 } else { size(i).recip() }, max_or_nan).into()
         }
     }
 }
 
-fn reduce_on_gpu<T: Real>(
+fn reduce_on_gpu<T: Scalar>(
     call: &Call,
     x: &Buffer<T>,
     reduction: Reduction<T>,
-    result: &Out<f64>,
+    result: &Out<T::Wide>,
 ) -> Result<()> {
     let launch = match reduction {
         Reduction::Sum => kernel::sum,

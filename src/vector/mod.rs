@@ -3,18 +3,19 @@
 mod algebra;
 mod kernels;
 mod multi;
+mod parts;
 
 use std::fmt;
 
 use cudarc::driver::{CudaView, CudaViewMut};
 
-pub(crate) use kernels::{Map, Window};
+pub(crate) use kernels::{CONJUGATED, Map, Window};
 pub use multi::MultiVector;
 
 use crate::backend::Buffer;
 use crate::error::{Error, Result, check_len};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::{Scalar, same, same_mut};
 
 /// Opens a span for work that reads or writes so many vectors like this one.
 macro_rules! span {
@@ -27,7 +28,7 @@ pub(crate) use span;
 /// A vector in the memory of a [`Handle`]'s device.
 ///
 /// Methods that return numbers to the host wait for the device; the others only enqueue.
-/// With several ranks it holds this rank's entries, and sums and norms run over those of all.
+/// With several ranks it holds this rank's entries, which must be real, and sums and norms run over those of all.
 ///
 /// ```
 /// # use cudirect::{Handle, Vector};
@@ -38,22 +39,24 @@ pub(crate) use span;
 /// assert_eq!(y.norm2()?, 10.0);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub struct Vector<T: Real = f64> {
+pub struct Vector<T: Scalar = f64> {
     pub(crate) buffer: Buffer<T>,
     handle: Handle,
 }
 
-impl<T: Real> Vector<T> {
+impl<T: Scalar> Vector<T> {
     /// A vector of `len` zeros.
     #[inline(never)]
     pub fn zeros(handle: &Handle, len: usize) -> Result<Self> {
+        T::IS_COMPLEX.then(|| handle.require_one_rank("a complex vector")).transpose()?;
         Ok(Self { buffer: Buffer::zeros(handle.context(), len)?, handle: handle.clone() })
     }
 
     /// A copy of `values`.
     #[inline(never)]
     pub fn from_slice(handle: &Handle, values: &[T]) -> Result<Self> {
-        Ok(Self { buffer: Buffer::from_slice(handle.context(), values)?, handle: handle.clone() })
+        let mut vector = Self::zeros(handle, values.len())?;
+        vector.copy_from_slice(values).and(Ok(vector))
     }
 
     /// A copy on the same device.
@@ -131,6 +134,15 @@ impl<T: Real> Vector<T> {
         self.buffer.on_gpu_mut().map(|array| array.view_mut())
     }
 
+    /// Itself, for work that exists for real numbers alone. The error names `what` that is.
+    pub(crate) fn as_real(&self, what: &str) -> Result<&Vector<T::Real>> {
+        same(self).ok_or_else(|| Error::not_real(what))
+    }
+
+    pub(crate) fn as_real_mut(&mut self, what: &str) -> Result<&mut Vector<T::Real>> {
+        same_mut(self).ok_or_else(|| Error::not_real(what))
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.len() * size_of::<T>()
     }
@@ -143,7 +155,7 @@ impl<T: Real> Vector<T> {
     }
 
     /// Fails unless `other`, called `what`, has this vector's handle and length.
-    pub(crate) fn check_like<U: Real>(&self, what: &'static str, other: &Vector<U>) -> Result<()> {
+    pub(crate) fn check_like<U: Scalar>(&self, what: &'static str, other: &Vector<U>) -> Result<()> {
         other.check(what, &self.handle, self.len())
     }
 
@@ -164,7 +176,7 @@ impl<T: Real> Vector<T> {
     }
 }
 
-impl<T: Real> fmt::Debug for Vector<T> {
+impl<T: Scalar> fmt::Debug for Vector<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Vector<{}>({} on {})", T::NAME, self.len(), self.handle)
     }
@@ -172,7 +184,7 @@ impl<T: Real> fmt::Debug for Vector<T> {
 
 /// The solution and the right-hand side of a solve.
 #[inline(never)]
-pub(crate) fn check_vectors<T: Real>(
+pub(crate) fn check_vectors<T: Scalar>(
     handle: &Handle,
     len: usize,
     x: &Vector<T>,
@@ -182,11 +194,15 @@ pub(crate) fn check_vectors<T: Real>(
 }
 
 /// The entry points that `crate::instances` compiles once.
-pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
+pub(crate) fn instances<T: Scalar>() -> Vec<*const ()> {
     vec![
         Vector::<T>::gather as _,
-        Vector::<T>::copy_from::<f32> as _,
-        Vector::<T>::copy_from::<f64> as _,
+        Vector::<T>::copy_window::<f32> as _,
+        Vector::<T>::copy_window::<f64> as _,
+        Vector::<T>::copy_window::<T::Single> as _,
+        Vector::<T>::copy_window::<T::Wide> as _,
+        Vector::<T>::copy_from_parts as _,
+        Vector::<T>::copy_to_parts as _,
         MultiVector::<T>::from_slice as _,
         MultiVector::<T>::copy_to_slice as _,
     ]

@@ -3,7 +3,7 @@
 use super::{Vector, Window};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// Columns stored one after another, such as several right-hand sides.
 ///
@@ -19,13 +19,13 @@ use crate::real::Real;
 /// # Ok::<(), cudirect::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct MultiVector<T: Real = f64> {
+pub struct MultiVector<T: Scalar = f64> {
     pub(crate) values: Vector<T>,
     rows: usize,
     columns: usize,
 }
 
-impl<T: Real> MultiVector<T> {
+impl<T: Scalar> MultiVector<T> {
     /// `(rows, columns)` zeros.
     pub fn zeros(handle: &Handle, (rows, columns): (usize, usize)) -> Result<Self> {
         handle.require_one_rank("a MultiVector")?;

@@ -1,6 +1,6 @@
 //! A direct solve is accurate or refused, and its error bound holds in the caller's units.
 
-use cudirect::{Error, ErrorKind, Handle, MultiVector, Real, Report, Vector};
+use cudirect::{Error, ErrorKind, Handle, MultiVector, Report, Scalar, Vector};
 
 use crate::properties::for_cases;
 use crate::reference::Matrix;
@@ -16,7 +16,7 @@ in_f64!(
 
 /// Checks the report's bound, and gives the error.
 #[track_caller]
-pub fn bounded_error<T: Real>(x: &Vector<T>, expected: &[f64], report: &Report) -> f64 {
+pub fn bounded_error<T: Scalar>(x: &Vector<T>, expected: &[f64], report: &Report) -> f64 {
     let largest = host(x).iter().zip(expected).map(|(x, expected)| (x - expected).abs()).fold(0.0, f64::max);
     let (error, bound) = (largest / x.norm_inf().unwrap(), report.error_bound.unwrap());
     assert!(
@@ -67,7 +67,7 @@ pub fn growing(order: usize, volterra: bool) -> Matrix {
 }
 
 /// A beam on two supports, whose condition number grows with the fourth power of its points.
-fn an_ill_conditioned_answer_is_refined_to_full_accuracy<T: Real>(handle: &Handle) {
+fn an_ill_conditioned_answer_is_refined_to_full_accuracy<T: Scalar>(handle: &Handle) {
     let n = by_precision::<T>(1500.0, 30.0) as usize;
     let band = (0..n).flat_map(|i| (i.saturating_sub(2)..n.min(i + 3)).map(move |j| (i, j)));
     let entry =
@@ -92,7 +92,7 @@ fn an_ill_conditioned_answer_is_refined_to_full_accuracy<T: Real>(handle: &Handl
 }
 
 /// Powers of two and small integers keep the solution exact.
-fn the_bound_holds_in_any_units<T: Real>(handle: &Handle) {
+fn the_bound_holds_in_any_units<T: Scalar>(handle: &Handle) {
     let unit = |seed: usize| {
         Vec::from_iter(
             sines(60, seed).into_iter().map(|s| (by_precision::<T>(60.0, 20.0) * s).round().exp2()),

@@ -13,7 +13,7 @@ use crate::problems::{anisotropic, elastic, jumping, renumbered};
 use crate::reference::{Matrix, dot, norm};
 use crate::support::{assert_close, by_precision, csr, gpu, host, nans, runs_graphs, sines, solver, vector};
 
-everywhere!(the_cycle_is_symmetric_and_repeats_its_bits, irregular_graphs_are_solved, bad_input_is_refused);
+in_reals!(the_cycle_is_symmetric_and_repeats_its_bits, irregular_graphs_are_solved, bad_input_is_refused);
 in_f64!(
     iterations_stay_flat_under_refinement,
     the_numbering_hardly_matters,

@@ -7,7 +7,7 @@ use crate::patterns::triangle;
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, vector};
 
-everywhere!(it_follows_the_values_from_method_to_method);
+in_reals!(it_follows_the_values_from_method_to_method);
 in_f64!(it_solves_what_makes_lu_unstable, it_iterates_only_on_a_definite_matrix_that_does_not_fit);
 
 fn it_follows_the_values_from_method_to_method<T: Real>(handle: &Handle) {

@@ -1,16 +1,19 @@
 use approx::assert_relative_eq;
 use cudirect::{
-    Chebyshev, CsrMatrix, Error, Handle, Identity, Jacobi, Operator, Preconditioner, Real, Result, SolverCg,
-    SolverControl, Vector,
+    Chebyshev, CsrMatrix, Error, Handle, Identity, Jacobi, Operator, Preconditioner, Real, Result, Scalar,
+    SolverCg, SolverControl, Vector,
 };
 
 use crate::reference::{Matrix, combine, norm};
 use crate::support::{assert_close, by_precision, csr, host, nans, runs_graphs, sines, solvers, vector};
 
-everywhere!(
-    the_nine_by_nine_laplacian,
+in_reals!(
     smoothers_and_factors_precondition,
     chebyshev_is_the_fourth_kind_polynomial,
+    bad_input_leaves_x_untouched
+);
+everywhere!(
+    the_nine_by_nine_laplacian,
     a_users_operator_runs_eagerly_or_in_a_graph,
     a_false_claim_to_be_capturable_is_an_error,
     a_prepared_solver_serves_other_vectors_without_allocating,
@@ -18,14 +21,13 @@ everywhere!(
     extreme_scales_converge,
     failure_is_never_success,
     a_residual_that_rounds_to_zero_is_no_success,
-    bad_input_leaves_x_untouched,
 );
 
-fn reduce_by<T: Real>(handle: &Handle) -> SolverCg {
+fn reduce_by<T: Scalar>(handle: &Handle) -> SolverCg {
     SolverCg::new(handle, SolverControl::new(1000, 0.0).with_reduction(by_precision::<T>(1e-10, 1e-5)))
 }
 
-fn the_nine_by_nine_laplacian<T: Real>(handle: &Handle) {
+fn the_nine_by_nine_laplacian<T: Scalar>(handle: &Handle) {
     let (matrix, b) = (Matrix::laplacian([9, 9, 1]), Vec::from_iter((0..81).map(f64::from)));
     let control = SolverControl::new(100, by_precision::<T>(1e-10, 1e-2)).with_history(true);
     let mut x = Vector::<T>::zeros(handle, 81).unwrap();
@@ -35,7 +37,7 @@ fn the_nine_by_nine_laplacian<T: Real>(handle: &Handle) {
 
     let expected = matrix.cg_history(&b, 40);
     assert_eq!(Some(report.steps), expected.iter().position(|&norm| norm <= control.tolerance()));
-    assert!(size_of::<T>() == 4 || report.steps == 31);
+    assert!(size_of::<T::Real>() == 4 || report.steps == 31);
     for (found, expected) in report.history.iter().zip(&expected[..15]) {
         assert_relative_eq!(found, expected, max_relative = by_precision::<T>(1e-10, 1e-3));
     }
@@ -93,14 +95,14 @@ fn chebyshev_is_the_fourth_kind_polynomial<T: Real>(handle: &Handle) {
 }
 
 /// `A + shift I`, never assembled.
-struct Shifted<T: Real> {
+struct Shifted<T: Scalar> {
     a: CsrMatrix<T>,
     shift: f64,
     capturable: bool,
     reads_back: bool,
 }
 
-impl<T: Real> Operator<T> for Shifted<T> {
+impl<T: Scalar> Operator<T> for Shifted<T> {
     fn shape(&self) -> (usize, usize) {
         self.a.shape()
     }
@@ -118,7 +120,7 @@ impl<T: Real> Operator<T> for Shifted<T> {
     }
 }
 
-fn a_users_operator_runs_eagerly_or_in_a_graph<T: Real>(handle: &Handle) {
+fn a_users_operator_runs_eagerly_or_in_a_graph<T: Scalar>(handle: &Handle) {
     let b = sines(50, 0);
     for capturable in [false, true] {
         let operator = Shifted {
@@ -138,7 +140,7 @@ fn a_users_operator_runs_eagerly_or_in_a_graph<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_false_claim_to_be_capturable_is_an_error<T: Real>(handle: &Handle) {
+fn a_false_claim_to_be_capturable_is_an_error<T: Scalar>(handle: &Handle) {
     let mut liar = Shifted {
         a: csr::<T>(handle, &Matrix::tridiagonal(9, 2.0)),
         shift: 1.0,
@@ -151,7 +153,7 @@ fn a_false_claim_to_be_capturable_is_an_error<T: Real>(handle: &Handle) {
     assert_eq!(reduce_by::<T>(handle).solve(&liar, &mut x, &b, Identity).unwrap().steps, 5);
 }
 
-fn a_prepared_solver_serves_other_vectors_without_allocating<T: Real>(handle: &Handle) {
+fn a_prepared_solver_serves_other_vectors_without_allocating<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::tridiagonal(300, 3.0);
     let a = csr::<T>(handle, &matrix);
     let mut cg = reduce_by::<T>(handle).prepare(&a, Jacobi::new(&a).unwrap()).unwrap();
@@ -169,7 +171,7 @@ fn a_prepared_solver_serves_other_vectors_without_allocating<T: Real>(handle: &H
 }
 
 /// The unit load needs one step for each row, and leaves 1 / (k + 1) after step k.
-fn long_solves_keep_their_whole_history<T: Real>(handle: &Handle) {
+fn long_solves_keep_their_whole_history<T: Scalar>(handle: &Handle) {
     let b = Vec::from_iter((0..3000).map(|i| f64::from(i == 0)));
     let control = SolverControl::new(5000, 1.0 / 1200.5).with_history(true);
     let mut x = Vector::<T>::zeros(handle, 3000).unwrap();
@@ -183,7 +185,7 @@ fn long_solves_keep_their_whole_history<T: Real>(handle: &Handle) {
     }
 }
 
-fn extreme_scales_converge<T: Real>(handle: &Handle) {
+fn extreme_scales_converge<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::tridiagonal(20, 3.0);
     for scale in [by_precision::<T>(1e-250, 1e-30), by_precision::<T>(1e250, 1e30)] {
         let exact = combine(scale, &sines(20, 0), 0.0, &[0.0; 20]);
@@ -195,7 +197,7 @@ fn extreme_scales_converge<T: Real>(handle: &Handle) {
     }
 }
 
-fn failure_is_never_success<T: Real>(handle: &Handle) {
+fn failure_is_never_success<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([10, 10, 1]);
     let (a, b) = (csr::<T>(handle, &matrix), vector(handle, &sines(100, 0)));
     let zeros = || Vector::zeros(handle, 100).unwrap();
@@ -220,7 +222,7 @@ fn failure_is_never_success<T: Real>(handle: &Handle) {
         with(500, 1e-5).solve(&a, &mut zeros(), &b, negative),
         Error::NotPositiveDefinite { what: "the preconditioner", .. }
     );
-    let (broken, mut x) = (Jacobi::new(&a).unwrap().with_damping(T::nan()), zeros());
+    let (broken, mut x) = (Jacobi::new(&a).unwrap().with_damping(T::of(f64::NAN)), zeros());
     assert_error!(with(500, 1e-5).solve(&a, &mut x, &b, broken), Error::Overflow { .. });
     assert_eq!(host(&x), [0.0; 100]);
 }
@@ -251,7 +253,7 @@ fn bad_input_leaves_x_untouched<T: Real>(handle: &Handle) {
     assert_error!(Chebyshev::new(&a, &b, 0), Error::InvalidArgument(_));
 }
 
-fn a_residual_that_rounds_to_zero_is_no_success<T: Real>(handle: &Handle) {
+fn a_residual_that_rounds_to_zero_is_no_success<T: Scalar>(handle: &Handle) {
     let (k, b) = (by_precision::<T>(1e14, 1e6), [1.0, by_precision::<T>(1.0, 3.0)]);
     let a = csr::<T>(handle, &Matrix::dense(&[[k + 3.0, -k], [-k, k + 3.0]]));
     let mut x = Vector::zeros(handle, 2).unwrap();

@@ -1,7 +1,7 @@
 //! What is particular to the supernodal Cholesky: its patterns, its analysis and its options.
 
 use cudirect::{
-    Error, Factors, Handle, MultiVector, Ordering, Real, SolverCg, SolverControl, SolverDirect, Triangle,
+    Error, Factors, Handle, MultiVector, Ordering, Scalar, SolverCg, SolverControl, SolverDirect, Triangle,
     Vector,
 };
 
@@ -37,7 +37,7 @@ fn natural(matrix: &Matrix) -> Ordering {
 
 /// Unrefined solves with one right-hand side and with these numbers of them.
 #[track_caller]
-fn check_apply<T: Real>(
+fn check_apply<T: Scalar>(
     handle: &Handle,
     factors: &mut Factors<T>,
     matrix: &Matrix,
@@ -48,14 +48,14 @@ fn check_apply<T: Real>(
     for &columns in [1].iter().chain(counts) {
         let exact = sines(n * columns, columns);
         let b: Vec<T> = exact.chunks(n).flat_map(|x| matrix.times(x)).map(T::of).collect();
-        let [mut x, b] = [vec![T::nan(); b.len()], b]
+        let [mut x, b] = [vec![T::of(f64::NAN); b.len()], b]
             .map(|values| MultiVector::from_slice(handle, (n, columns), n, &values).unwrap());
         factors.apply_many(&mut x, &b).unwrap();
         assert_close(x.values(), &exact, tolerance);
     }
 }
 
-fn irregular_patterns<T: Real>(handle: &Handle) {
+fn irregular_patterns<T: Scalar>(handle: &Handle) {
     for (name, matrix) in patterns::irregular() {
         println!("{name}");
         let a = csr::<T>(handle, &matrix);
@@ -69,7 +69,7 @@ fn irregular_patterns<T: Real>(handle: &Handle) {
     }
 }
 
-fn wide_fronts<T: Real>(handle: &Handle) {
+fn wide_fronts<T: Scalar>(handle: &Handle) {
     let matrix = patterns::wide_fronts();
     let mut factors =
         cholesky(handle).with_ordering(natural(&matrix)).factor(&csr::<T>(handle, &matrix)).unwrap();
@@ -84,7 +84,7 @@ fn wide_fronts<T: Real>(handle: &Handle) {
     check_apply(handle, &mut factors, &matrix, &[], 2000.0 * T::EPSILON);
 }
 
-fn a_bad_pivot_is_named_in_the_callers_numbering<T: Real>(handle: &Handle) {
+fn a_bad_pivot_is_named_in_the_callers_numbering<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([17, 16, 9]);
     let analysis = cholesky(handle).analyse(&csr::<T>(handle, &matrix)).unwrap();
     let (order, mut factors) = (analysis.permutation(), analysis.factor(&csr(handle, &matrix)).unwrap());
@@ -100,14 +100,14 @@ fn a_bad_pivot_is_named_in_the_callers_numbering<T: Real>(handle: &Handle) {
     check_apply(handle, &mut factors, &matrix, &[], 2000.0 * T::EPSILON);
 }
 
-fn ill_conditioned_matrices_reach_rounding_level<T: Real>(handle: &Handle) {
+fn ill_conditioned_matrices_reach_rounding_level<T: Scalar>(handle: &Handle) {
     // A beam, whose condition grows as n⁴, and a Hilbert matrix.
     let n = by_precision::<T>(4000.0, 30.0) as usize;
     let band =
         |i: usize| (i.saturating_sub(2)..n.min(i + 3)).map(move |j| (i, j, [6.0, -4.0, 1.0][i.abs_diff(j)]));
     let beam = Matrix { shape: (n, n), entries: (0..n).flat_map(band).collect() };
     let n = by_precision::<T>(10.0, 5.0) as usize;
-    let entry = |k| (k / n, k % n, T::of(1.0 / (k / n + k % n + 1) as f64).widen());
+    let entry = |k| (k / n, k % n, T::of(1.0 / (k / n + k % n + 1) as f64).to_complex().re);
     for matrix in [beam, Matrix { shape: (n, n), entries: (0..n * n).map(entry).collect() }] {
         let n = matrix.shape.0;
         let (mut x, b) = (nans::<T>(handle, n), vector(handle, &matrix.times(&sines(n, 0))));
@@ -118,7 +118,7 @@ fn ill_conditioned_matrices_reach_rounding_level<T: Real>(handle: &Handle) {
     }
 }
 
-fn an_analysis_states_its_memory_and_is_reused<T: Real>(handle: &Handle) {
+fn an_analysis_states_its_memory_and_is_reused<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([14, 13, 12]);
     for (solver, given) in [
         (cholesky(handle), matrix.map(|_, _, value| value)),
@@ -148,7 +148,7 @@ fn an_analysis_states_its_memory_and_is_reused<T: Real>(handle: &Handle) {
     assert_eq!((analysis.unknowns(), analysis.factor_nnz(), analysis.flops()), (50, 99, 49.0 * 4.0 + 1.0));
 }
 
-fn a_tight_budget_gives_up_the_dense_top<T: Real>(handle: &Handle) {
+fn a_tight_budget_gives_up_the_dense_top<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::laplacian([30, 30, 1]));
     let least = cholesky(handle).with_explicit_inverse(false).analyse(&a).unwrap().device_bytes();
     assert_eq!(cholesky(handle).with_memory_budget(least).analyse(&a).unwrap().device_bytes(), least);
@@ -158,7 +158,7 @@ fn a_tight_budget_gives_up_the_dense_top<T: Real>(handle: &Handle) {
     );
 }
 
-fn many_columns_keep_to_the_budget<T: Real>(handle: &Handle) {
+fn many_columns_keep_to_the_budget<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([40, 30, 1]);
     let (n, a) = (matrix.shape.0, csr::<T>(handle, &matrix));
     let budget = cholesky(handle).analyse(&a).unwrap().device_bytes();
@@ -167,7 +167,7 @@ fn many_columns_keep_to_the_budget<T: Real>(handle: &Handle) {
     let b: Vec<T> = exact.chunks(n).flat_map(|x| matrix.times(x)).map(T::of).collect();
     let b = MultiVector::from_slice(handle, (n, 19), n, &b).unwrap();
     for limit in [budget, usize::MAX] {
-        let mut x = MultiVector::from_slice(handle, (n, 19), n, &vec![T::nan(); n * 19]).unwrap();
+        let mut x = MultiVector::from_slice(handle, (n, 19), n, &vec![T::of(f64::NAN); n * 19]).unwrap();
         let at_rest = handle.memory_in_use();
         let mut factors = cholesky(handle).with_memory_budget(limit).factor(&a).unwrap();
         let reports = factors.solve_many(&mut x, &b).unwrap();
@@ -178,7 +178,7 @@ fn many_columns_keep_to_the_budget<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_factor_past_the_limit_is_refused<T: Real>(handle: &Handle) {
+fn a_factor_past_the_limit_is_refused<T: Scalar>(handle: &Handle) {
     let hub_first = patterns::on_edges(400_000, (1..400_000).map(|i| (0, i)));
     assert_error!(
         cholesky(handle).with_ordering(natural(&hub_first)).factor(&csr::<T>(handle, &hub_first)),
@@ -186,7 +186,7 @@ fn a_factor_past_the_limit_is_refused<T: Real>(handle: &Handle) {
     );
 }
 
-fn refactor_allocates_nothing<T: Real>(handle: &Handle) {
+fn refactor_allocates_nothing<T: Scalar>(handle: &Handle) {
     for edge in [10, 40] {
         let matrix = patterns::triangle(&Matrix::laplacian([edge, edge, 1]), Triangle::Lower);
         let mut a = csr::<T>(handle, &matrix);
@@ -198,12 +198,12 @@ fn refactor_allocates_nothing<T: Real>(handle: &Handle) {
         factors.refactor(&a).unwrap();
         assert_eq!(handle.allocation_count(), before);
 
-        a.scale(T::infinity()).unwrap();
+        a.scale(T::of(f64::INFINITY)).unwrap();
         assert_error!(factors.refactor(&a), Error::NotFinite { row: Some(0), .. });
     }
 }
 
-fn a_triangle_gives_the_same_bits<T: Real>(handle: &Handle) {
+fn a_triangle_gives_the_same_bits<T: Scalar>(handle: &Handle) {
     for matrix in [Matrix::dense(&[[4.0, 1.0], [1.0, 3.0]]), patterns::random_graph(1500, 2)] {
         let n = matrix.shape.0;
         let b = vector::<T>(handle, &matrix.times(&vec![1.0; n]));
@@ -215,7 +215,8 @@ fn a_triangle_gives_the_same_bits<T: Real>(handle: &Handle) {
             let whole = solve(solver(handle, method), &matrix).unwrap();
             assert_close(&whole, &vec![1.0; n], 100.0 * T::EPSILON);
             for half in [Triangle::Lower, Triangle::Upper] {
-                let declared = solver(handle, method).with_triangle(half);
+                let declared =
+                    solver(handle, method).with_triangle(half).with_symmetry(cudirect::Symmetry::Hermitian);
                 assert_eq!(
                     host(&solve(declared.clone(), &patterns::triangle(&matrix, half)).unwrap()),
                     host(&whole)
@@ -227,14 +228,14 @@ fn a_triangle_gives_the_same_bits<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_one_sided_zero_is_symmetric<T: Real>(handle: &Handle) {
+fn a_one_sided_zero_is_symmetric<T: Scalar>(handle: &Handle) {
     let mut matrix = Matrix::tridiagonal(1200, 4.0);
     matrix.entries.extend([(0, 900, 0.0), (1100, 7, 0.0)]);
     let mut factors = cholesky(handle).factor(&csr::<T>(handle, &matrix)).unwrap();
     check_apply(handle, &mut factors, &matrix, &[], 100.0 * T::EPSILON);
 }
 
-fn options_are_checked<T: Real>(handle: &Handle) {
+fn options_are_checked<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::tridiagonal(3, 2.0));
     let given = |rows: &[usize]| cholesky(handle).with_ordering(Ordering::Given(rows.to_vec())).factor(&a);
     assert_error!(given(&[0, 1]), Error::SizeMismatch { expected: 3, found: 2, .. });
@@ -248,8 +249,11 @@ fn options_are_checked<T: Real>(handle: &Handle) {
                 .contains("with_triangle")
         );
         assert!(
-            assert_error!(cholesky(handle).factor(&undeclared), Error::NotSymmetric { .. })
-                .contains("one triangle")
+            assert_error!(
+                cholesky(handle).factor(&undeclared),
+                Error::NotSymmetric { .. } | Error::NotHermitian { .. }
+            )
+            .contains("one triangle")
         );
     }
 
@@ -265,13 +269,13 @@ fn options_are_checked<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_factor_in_f32_is_refined<T: Real>(handle: &Handle) {
+fn a_factor_in_f32_is_refined<T: Scalar>(handle: &Handle) {
     let (single, matrix) = (cholesky(handle).with_single_precision(true), Matrix::laplacian([15, 14, 13]));
     let (n, a) = (matrix.shape.0, csr::<T>(handle, &matrix));
     let analysis = single.analyse(&a).unwrap();
     assert_eq!(
         analysis.factor_bytes() * size_of::<T>(),
-        4 * cholesky(handle).analyse(&a).unwrap().factor_bytes()
+        size_of::<T::Single>() * cholesky(handle).analyse(&a).unwrap().factor_bytes()
     );
     let mut factors = analysis.factor(&a).unwrap();
     check_apply(handle, &mut factors, &matrix, &[5], 1e-4);
@@ -294,12 +298,12 @@ fn a_factor_in_f32_is_refined<T: Real>(handle: &Handle) {
     assert!(report.relative_residual() < 4.0 * T::EPSILON, "{report:?}");
 
     let close = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0], [1.0, 1.0 + 1e-10]]));
-    let in_f64 = size_of::<T>() == 8;
+    let in_f64 = size_of::<T::Real>() == 8;
     assert_eq!(cholesky(handle).factor(&close).is_ok(), in_f64);
     assert_eq!(matches!(single.factor(&close).unwrap_err(), Error::NeedsDoublePrecision), in_f64);
 }
 
-fn rounding_is_not_taken_for_indefiniteness<T: Real>(handle: &Handle) {
+fn rounding_is_not_taken_for_indefiniteness<T: Scalar>(handle: &Handle) {
     // A Gaussian kernel: positive definite, with long rows and eigenvalues far below the rounding of f32.
     let (n, points) = (1100, sines(2200, 0));
     let distance = |i: usize, j: usize| (points[i] - points[j]).hypot(points[n + i] - points[n + j]);
@@ -308,10 +312,10 @@ fn rounding_is_not_taken_for_indefiniteness<T: Real>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix { shape: (n, n), entries: (0..n * n).map(entry).collect() });
     let error = cholesky(handle).with_single_precision(true).factor(&a).unwrap_err();
     assert!(matches!(error, Error::NeedsDoublePrecision | Error::Singular { .. }), "{error}");
-    assert_eq!(cholesky(handle).factor(&a).is_ok(), size_of::<T>() == 8);
+    assert_eq!(cholesky(handle).factor(&a).is_ok(), size_of::<T::Real>() == 8);
 }
 
-fn solves_run_inside_a_graph_and_repeat<T: Real>(handle: &Handle) {
+fn solves_run_inside_a_graph_and_repeat<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([21, 20, 11]);
     let (a, b) = (csr::<T>(handle, &matrix), vector(handle, &sines(matrix.shape.0, 0)));
     let nearby = csr(handle, &matrix.map(|i, j, value| if i == j { 1.05 * value } else { value }));

@@ -9,7 +9,7 @@ use crate::null_space::{centred, declared};
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, nans, sines, solver, vector};
 
-everywhere!(each_component_must_balance_its_sources);
+in_reals!(each_component_must_balance_its_sources);
 in_f64!(
     a_weakly_held_component_keeps_its_mean,
     a_mass_term_in_short_numbers_holds,

@@ -6,7 +6,7 @@ use cudirect::{CsrMatrix, Error, Handle, Operator, Real, sprs};
 use crate::reference::Matrix;
 use crate::support::{assert_close, csr, host, nans, vector};
 
-everywhere!(
+in_reals!(
     triplets_are_sorted_and_summed,
     broken_input_names_its_row,
     sprs_goes_both_ways,
@@ -106,7 +106,7 @@ fn new_values_reach_both_products<T: Real>(handle: &Handle) {
 
 fn empty_matrices_multiply_to_zero<T: Real>(handle: &Handle) {
     for shape in [(0, 0), (3, 0), (0, 3), (3, 3)] {
-        let a = csr::<T>(handle, &Matrix { shape, entries: vec![] });
+        let a = csr::<T>(handle, &Matrix::<f64> { shape, entries: vec![] });
         let mut y = nans(handle, shape.0);
         a.apply(&mut y, &vector(handle, &vec![1.0; shape.1])).unwrap();
         assert_eq!(host(&y), vec![0.0; shape.0]);

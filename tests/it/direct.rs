@@ -1,5 +1,5 @@
 use cudirect::{
-    DirectMethod, Error, Handle, Identity, MultiVector, Real, SolverCg, SolverControl, SolverDirect, Vector,
+    DirectMethod, Error, Handle, Identity, MultiVector, Scalar, SolverCg, SolverControl, SolverDirect, Vector,
 };
 
 use crate::reference::{Matrix, norm};
@@ -19,7 +19,7 @@ everywhere!(
     repeated_solves_give_the_same_bits,
 );
 
-fn the_tridiagonal_system<T: Real>(handle: &Handle) {
+fn the_tridiagonal_system<T: Scalar>(handle: &Handle) {
     let (matrix, exact) = (Matrix::tridiagonal(30, 4.0), sines(30, 0));
     let (a, b) = (csr::<T>(handle, &matrix), vector(handle, &matrix.times(&exact)));
     let control = SolverControl::new(100, 1e-12).with_history(true);
@@ -38,7 +38,7 @@ fn the_tridiagonal_system<T: Real>(handle: &Handle) {
     }
 }
 
-fn lu_pivots_past_an_absent_diagonal<T: Real>(handle: &Handle) {
+fn lu_pivots_past_an_absent_diagonal<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::dense(&[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]));
     let b = vector(handle, &[2.0, 3.0, 1.0]);
     for method in ["LU_dense", "LU_host"] {
@@ -46,10 +46,13 @@ fn lu_pivots_past_an_absent_diagonal<T: Real>(handle: &Handle) {
         solver(handle, method).solve(&a, &mut x, &b).unwrap();
         assert_eq!(host(&x), [1.0, 2.0, 3.0]);
     }
-    assert_error!(solver(handle, "Cholesky").factor(&a), Error::NotSymmetric { .. });
+    assert_error!(
+        solver(handle, "Cholesky").factor(&a),
+        Error::NotSymmetric { .. } | Error::NotHermitian { .. }
+    );
 }
 
-fn apply_matches_with_and_without_the_inverse<T: Real>(handle: &Handle) {
+fn apply_matches_with_and_without_the_inverse<T: Scalar>(handle: &Handle) {
     for (n, columns) in [(1, 1), (31, 2), (257, 5), (600, 17)] {
         let skewed = Matrix::tridiagonal(n, 4.0)
             .map(|i, j, value| if j > i { 2.0 * value } else { value } * (1 + i % 5) as f64);
@@ -69,7 +72,8 @@ fn apply_matches_with_and_without_the_inverse<T: Real>(handle: &Handle) {
                 factors.apply(&mut x, &cudirect::Vector::from_slice(handle, &b[..n]).unwrap()).unwrap();
                 assert_close(&x, &exact[..n], 100.0 * T::EPSILON);
                 let mut many =
-                    MultiVector::from_slice(handle, (n, columns), n, &vec![T::nan(); n * columns]).unwrap();
+                    MultiVector::from_slice(handle, (n, columns), n, &vec![T::of(f64::NAN); n * columns])
+                        .unwrap();
                 factors
                     .apply_many(&mut many, &MultiVector::from_slice(handle, (n, columns), n, &b).unwrap())
                     .unwrap();
@@ -79,12 +83,12 @@ fn apply_matches_with_and_without_the_inverse<T: Real>(handle: &Handle) {
     }
 }
 
-fn an_inaccurate_inverse_is_not_used<T: Real>(handle: &Handle) {
+fn an_inaccurate_inverse_is_not_used<T: Scalar>(handle: &Handle) {
     let n = by_precision::<T>(9.0, 5.0) as usize;
     let hilbert = Matrix {
         shape: (n, n),
         entries: (0..n * n)
-            .map(|k| (k / n, k % n, T::of(1.0 / (k / n + k % n + 1) as f64).widen()))
+            .map(|k| (k / n, k % n, T::of(1.0 / (k / n + k % n + 1) as f64).to_complex().re))
             .collect(),
     };
     let mut factors = solver(handle, "LU_dense").factor(&csr::<T>(handle, &hilbert)).unwrap();
@@ -95,7 +99,7 @@ fn an_inaccurate_inverse_is_not_used<T: Real>(handle: &Handle) {
 }
 
 /// Past the order up to which the GPU's Cholesky is one dense front.
-fn large_sparse_systems<T: Real>(handle: &Handle) {
+fn large_sparse_systems<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([21, 20, 11]);
     let (n, exact) = (matrix.shape.0, sines(matrix.shape.0, 0));
     for method in ["Cholesky", "LU_host"] {
@@ -114,7 +118,7 @@ fn large_sparse_systems<T: Real>(handle: &Handle) {
     }
 }
 
-fn bad_scaling_is_not_singularity<T: Real>(handle: &Handle) {
+fn bad_scaling_is_not_singularity<T: Scalar>(handle: &Handle) {
     let scale = |i: usize| 2_f64.powi((i as i32 % 5 - 2) * by_precision::<T>(100.0, 20.0) as i32);
     let matrix = Matrix::tridiagonal(20, 4.0).map(|i, j, value| scale(i) * value * scale(j));
     let exact: Vec<f64> = (0..20).map(|i| 1.0 / scale(i)).collect();
@@ -128,7 +132,7 @@ fn bad_scaling_is_not_singularity<T: Real>(handle: &Handle) {
     }
 }
 
-fn rows_and_columns_may_have_different_units<T: Real>(handle: &Handle) {
+fn rows_and_columns_may_have_different_units<T: Scalar>(handle: &Handle) {
     let unit = |k: usize| 2_f64.powi((k as i32 % 7 - 3) * by_precision::<T>(60.0, 12.0) as i32);
     let matrix = Matrix::laplacian([7, 6, 5]).map(|i, j, value| unit(i * i) * value * unit(3 * j));
     let exact: Vec<f64> = (0..210).map(|j| 1.0 / unit(3 * j)).collect();
@@ -142,7 +146,7 @@ fn rows_and_columns_may_have_different_units<T: Real>(handle: &Handle) {
     }
 }
 
-fn refactor_reaches_every_path<T: Real>(handle: &Handle) {
+fn refactor_reaches_every_path<T: Scalar>(handle: &Handle) {
     for solver in solvers(handle) {
         let mut a = csr::<T>(handle, &Matrix::tridiagonal(2, 2.0));
         let (b, mut x) = (vector(handle, &[1.0, 1.0]), nans(handle, 2));
@@ -165,7 +169,7 @@ fn refactor_reaches_every_path<T: Real>(handle: &Handle) {
     }
 }
 
-fn padding_is_never_read<T: Real>(handle: &Handle) {
+fn padding_is_never_read<T: Scalar>(handle: &Handle) {
     let padded = [1.0, 0.0, 1.0, f64::NAN, 0.0, 0.0, 4.0, f64::NAN].map(T::of);
     let b = MultiVector::from_slice(handle, (3, 2), 4, &padded).unwrap();
     for solver in solvers(handle) {
@@ -181,7 +185,7 @@ fn padding_is_never_read<T: Real>(handle: &Handle) {
     }
 }
 
-fn empty_systems_and_zero_right_hand_sides<T: Real>(handle: &Handle) {
+fn empty_systems_and_zero_right_hand_sides<T: Scalar>(handle: &Handle) {
     for (solver, n) in solvers(handle).flat_map(|solver| [(solver.clone(), 0), (solver, 5)]) {
         let mut x = nans(handle, n);
         let report = solver
@@ -191,7 +195,7 @@ fn empty_systems_and_zero_right_hand_sides<T: Real>(handle: &Handle) {
     }
 }
 
-fn repeated_solves_give_the_same_bits<T: Real>(handle: &Handle) {
+fn repeated_solves_give_the_same_bits<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::laplacian([64, 64, 1]));
     let b = vector(handle, &Vec::from_iter((0..4096).map(|i| f64::from(i).sin())));
     let assert_repeats = |solve: &mut dyn FnMut(bool, &mut Vector<T>)| {

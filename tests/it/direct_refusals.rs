@@ -1,4 +1,4 @@
-use cudirect::{Error, ErrorKind, Handle, MultiVector, Real, SolverControl, SolverDirect};
+use cudirect::{Error, ErrorKind, Handle, MultiVector, Scalar, SolverControl, SolverDirect};
 
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, host, nans, solver, solvers, vector};
@@ -19,10 +19,10 @@ everywhere!(
     one_bad_column_leaves_all_untouched,
 );
 
-fn bad_input_leaves_x_untouched<T: Real>(handle: &Handle) {
+fn bad_input_leaves_x_untouched<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::tridiagonal(2, 2.0));
     let (b, mut x) = (vector(handle, &[1.0, 1.0]), vector(handle, &[7.0, 8.0]));
-    let tiny = T::min_positive_value().widen();
+    let tiny = by_precision::<T>(f64::MIN_POSITIVE, f32::MIN_POSITIVE.into());
     for solver in solvers(handle) {
         assert_error!(solver.solve(&a, &mut x, &nans(handle, 3)), Error::SizeMismatch { what: "b", .. });
         assert_error!(solver.solve(&a, &mut nans(handle, 3), &b), Error::SizeMismatch { what: "x", .. });
@@ -53,7 +53,7 @@ fn bad_input_leaves_x_untouched<T: Real>(handle: &Handle) {
     assert_eq!(host(&x), [7.0, 8.0]);
 }
 
-fn singular_matrices_are_refused_by_every_method<T: Real>(handle: &Handle) {
+fn singular_matrices_are_refused_by_every_method<T: Scalar>(handle: &Handle) {
     let neumann = |size| {
         let matrix = Matrix::laplacian(size);
         let sums = matrix.times(&vec![1.0; matrix.shape.0]);
@@ -72,7 +72,7 @@ fn singular_matrices_are_refused_by_every_method<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_small_block_does_not_hide_in_a_large_matrix<T: Real>(handle: &Handle) {
+fn a_small_block_does_not_hide_in_a_large_matrix<T: Scalar>(handle: &Handle) {
     for (method, n) in [("Cholesky", 50_000), ("LU_host", 50_000), ("LU_dense", 500)] {
         let with_block = |diagonal: f64, coupling: f64| {
             let mut entries = Matrix::tridiagonal(n, 2.001).entries;
@@ -94,7 +94,7 @@ fn a_small_block_does_not_hide_in_a_large_matrix<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_zero_row_is_named<T: Real>(handle: &Handle) {
+fn a_zero_row_is_named<T: Scalar>(handle: &Handle) {
     for entries in [vec![(0, 0, 1.0), (1, 1, 0.0), (2, 2, 1.0)], vec![(0, 0, 1.0), (2, 2, 1.0)]] {
         let a = csr::<T>(handle, &Matrix { shape: (3, 3), entries });
         for solver in solvers(handle) {
@@ -103,19 +103,25 @@ fn a_zero_row_is_named<T: Real>(handle: &Handle) {
     }
 }
 
-fn cholesky_names_an_unequal_pair_but_takes_rounding<T: Real>(handle: &Handle) {
+fn cholesky_names_an_unequal_pair_but_takes_rounding<T: Scalar>(handle: &Handle) {
     let cholesky = solver(handle, "Cholesky");
     let with_corner = |corner| csr::<T>(handle, &Matrix::dense(&[[4.0, corner], [1.0, 3.0]]));
-    let message = assert_error!(cholesky.factor(&with_corner(9.0)), Error::NotSymmetric { .. });
+    let message = assert_error!(
+        cholesky.factor(&with_corner(9.0)),
+        Error::NotSymmetric { .. } | Error::NotHermitian { .. }
+    );
     assert!(message.contains("(0, 1)") && message.contains("(1, 0)") && message.contains("9e0"), "{message}");
-    assert_error!(cholesky.factor(&with_corner(0.0)), Error::NotSymmetric { .. });
+    assert_error!(
+        cholesky.factor(&with_corner(0.0)),
+        Error::NotSymmetric { .. } | Error::NotHermitian { .. }
+    );
 
     let mut x = nans(handle, 2);
     cholesky.solve(&with_corner(1.0 + 2.0 * T::EPSILON), &mut x, &vector(handle, &[5.0, 4.0])).unwrap();
     assert_close(&x, &[1.0, 1.0], 4.0 * T::EPSILON);
 }
 
-fn a_failed_refactor_is_not_sticky<T: Real>(handle: &Handle) {
+fn a_failed_refactor_is_not_sticky<T: Scalar>(handle: &Handle) {
     let (good, indefinite) =
         (Matrix::dense(&[[4.0, 2.0], [2.0, 4.0]]), Matrix::dense(&[[1.0, 2.0], [2.0, 1.0]]));
     let (b, mut x) = (vector::<T>(handle, &[6.0, 6.0]), nans(handle, 2));
@@ -135,7 +141,7 @@ fn a_failed_refactor_is_not_sticky<T: Real>(handle: &Handle) {
     assert_close(&x, &[1.0, 1.0], 4.0 * T::EPSILON);
 }
 
-fn another_pattern_changes_nothing<T: Real>(handle: &Handle) {
+fn another_pattern_changes_nothing<T: Scalar>(handle: &Handle) {
     let first = Matrix::dense(&[[2.0, 1.0, 0.0], [1.0, 2.0, 0.0], [0.0, 0.0, 2.0]]);
     let second = Matrix::dense(&[[2.0, 0.0, 0.0], [0.0, 2.0, 1.0], [0.0, 1.0, 2.0]]);
     for solver in solvers(handle) {
@@ -149,7 +155,7 @@ fn another_pattern_changes_nothing<T: Real>(handle: &Handle) {
     }
 }
 
-fn memory_is_counted_before_it_is_taken<T: Real>(handle: &Handle) {
+fn memory_is_counted_before_it_is_taken<T: Scalar>(handle: &Handle) {
     let (cube, small) =
         (csr::<T>(handle, &Matrix::laplacian([32; 3])), csr::<T>(handle, &Matrix::tridiagonal(10, 4.0)));
     for solver in solvers(handle).map(|solver| solver.with_memory_budget(1 << 20)) {
@@ -162,7 +168,7 @@ fn memory_is_counted_before_it_is_taken<T: Real>(handle: &Handle) {
     assert_error!(solver(handle, "LU_dense").factor(&long), Error::OutOfMemory { needed, .. } if needed as f64 >= by_precision::<T>(8e12, 4e12));
 }
 
-fn one_bad_column_leaves_all_untouched<T: Real>(handle: &Handle) {
+fn one_bad_column_leaves_all_untouched<T: Scalar>(handle: &Handle) {
     let mut factors =
         solver(handle, "LU_dense").factor(&csr::<T>(handle, &Matrix::tridiagonal(2, 2.0))).unwrap();
     let b = MultiVector::from_slice(handle, (2, 2), 2, &[1.0, 1.0, 1.0, f64::INFINITY].map(T::of)).unwrap();
@@ -175,21 +181,21 @@ fn one_bad_column_leaves_all_untouched<T: Real>(handle: &Handle) {
     assert_eq!(host(x.values()), [0.0; 4]);
 }
 
-fn an_innocent_row_is_not_named<T: Real>(handle: &Handle) {
+fn an_innocent_row_is_not_named<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 0.0]]));
     assert_error!(solver(handle, "LU_dense").factor(&a), Error::Singular { row } if row != Some(1));
 }
 
-fn mirroring_does_not_hide_singularity<T: Real>(handle: &Handle) {
+fn mirroring_does_not_hide_singularity<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::dense(&[[1.0, 1.0 + 18.0 * T::EPSILON]; 2]));
     for solver in solvers(handle) {
         assert_error!(solver.factor(&a), Error::Singular { .. });
     }
 }
 
-fn overflow_does_not_pass_for_accuracy<T: Real>(handle: &Handle) {
+fn overflow_does_not_pass_for_accuracy<T: Scalar>(handle: &Handle) {
     // Wilkinson's matrix, on which partial pivoting loses every digit.
-    let huge = T::max_value().widen() / 16.0;
+    let huge = by_precision::<T>(f64::MAX, f32::MAX.into()) / 16.0;
     let row = |i: usize| {
         (0..100).filter(move |&j| j <= i || j == 99).map(move |j| (i, j, if j < i { -huge } else { huge }))
     };
@@ -208,7 +214,7 @@ fn overflow_does_not_pass_for_accuracy<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_budget_holds_with_a_dense_row<T: Real>(handle: &Handle) {
+fn a_budget_holds_with_a_dense_row<T: Scalar>(handle: &Handle) {
     let band = (0..1999).flat_map(|i| [(i, i, 0.5), (i, i + 1, 1.0)]);
     let matrix =
         Matrix { shape: (2000, 2000), entries: band.chain((0..2000).map(|j| (1999, j, 1.0))).collect() };

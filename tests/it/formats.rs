@@ -14,7 +14,7 @@ fn columns(bytes: impl AsRef<[u8]>, rows: usize) -> Result<Vec<f64>> {
     with_file("b", bytes, |path| io::read_columns(path, rows)).map(|columns| columns.values)
 }
 
-fn npy(kind: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(kind: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!(
         "{{'descr': '{kind}', 'fortran_order': {}, 'shape': {shape}, }}\n",
         if fortran { "True" } else { "False" }
@@ -44,7 +44,7 @@ fn zip(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn npz(format: &str, data: Vec<u8>, indices: &[(&str, &[i32])]) -> Vec<u8> {
+pub fn npz(format: &str, data: Vec<u8>, indices: &[(&str, &[i32])]) -> Vec<u8> {
     let fixed = [
         ("format.npy", npy("|S3", false, "()", format.as_bytes())),
         ("shape.npy", integers(&[2, 2])),

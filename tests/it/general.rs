@@ -1,8 +1,8 @@
 //! LDLT and LU on model problems, and what all methods tell of a matrix.
 
 use cudirect::{
-    DirectMethod, Error, Factors, Handle, Inertia, MultiVector, NullSpace, Ordering, Real, SolverControl,
-    SolverGmres, Triangle,
+    DirectMethod, Error, Factors, Handle, Inertia, MultiVector, NullSpace, Ordering, Real, Scalar,
+    SolverControl, SolverGmres, Triangle,
 };
 
 use crate::accuracy::growing;
@@ -13,13 +13,13 @@ use crate::support::{
     assert_close, by_precision, csr, host, nans, runs_graphs, sines, solver, solvers, vector,
 };
 
+in_reals!(an_enclosed_flow_has_a_null_vector);
 everywhere!(
     model_problems_are_solved_on_the_device,
     every_method_solves_with_the_transpose,
     every_method_tells_its_determinant_and_size,
     a_wide_front_keeps_its_pairs_in_tiles,
     inverse_iteration_needs_the_option,
-    an_enclosed_flow_has_a_null_vector,
 );
 in_f64!(
     irregular_patterns_with_either_sign,
@@ -43,7 +43,7 @@ fn inertia(order: usize, negative: usize) -> Option<Inertia> {
 
 /// `apply` for 1 and for 17 columns, plain and transposed, and then the checked solve.
 #[track_caller]
-fn check<T: Real>(handle: &Handle, factors: &mut Factors<T>, matrix: &Matrix, tolerance: f64) {
+fn check<T: Scalar>(handle: &Handle, factors: &mut Factors<T>, matrix: &Matrix, tolerance: f64) {
     let (n, method) = (matrix.shape.0, factors.method());
     let expected = sines(17 * n, 2);
     for (transposed, matrix) in [(false, matrix), (true, &matrix.transposed())] {
@@ -69,7 +69,7 @@ fn check<T: Real>(handle: &Handle, factors: &mut Factors<T>, matrix: &Matrix, to
     assert_eq!(factors.fallback(), None);
 }
 
-fn model_problems_are_solved_on_the_device<T: Real>(handle: &Handle) {
+fn model_problems_are_solved_on_the_device<T: Scalar>(handle: &Handle) {
     let (mut random, tolerance) = (Random(1), by_precision::<T>(1e-8, 5e-2));
     let (shifted, negative) = helmholtz(11, 0.75);
     for (matrix, negative) in
@@ -77,7 +77,10 @@ fn model_problems_are_solved_on_the_device<T: Real>(handle: &Handle) {
     {
         let n = matrix.shape.0;
         let lower = csr::<T>(handle, &triangle(&matrix, Triangle::Lower));
-        let mut factors = solver(handle, "LDLT").with_triangle(Triangle::Lower).factor(&lower).unwrap();
+        let by_triangle = solver(handle, "LDLT")
+            .with_triangle(Triangle::Lower)
+            .with_symmetry(cudirect::Symmetry::Symmetric);
+        let mut factors = by_triangle.factor(&lower).unwrap();
         assert_eq!((factors.method(), factors.inertia()), (DirectMethod::Ldlt, inertia(n, negative)));
         check(handle, &mut factors, &matrix, tolerance);
         assert_eq!(
@@ -97,7 +100,7 @@ fn model_problems_are_solved_on_the_device<T: Real>(handle: &Handle) {
     }
 }
 
-fn every_method_solves_with_the_transpose<T: Real>(handle: &Handle) {
+fn every_method_solves_with_the_transpose<T: Scalar>(handle: &Handle) {
     for solver in solvers(handle) {
         let is_symmetric = matches!(solver.method().unwrap(), DirectMethod::Cholesky | DirectMethod::Ldlt);
         let skew = |i: usize, j: usize| {
@@ -120,7 +123,7 @@ fn every_method_solves_with_the_transpose<T: Real>(handle: &Handle) {
     }
 }
 
-fn every_method_tells_its_determinant_and_size<T: Real>(handle: &Handle) {
+fn every_method_tells_its_determinant_and_size<T: Scalar>(handle: &Handle) {
     let definite = Matrix::laplacian([6, 5, 3]).map(|i, j, value| value * (1 << (i % 4 + j % 4)) as f64);
     let rotated = permuted(&definite, &Vec::from_iter((1..90).chain([0])), &Vec::from_iter(0..90));
     let log_abs: f64 = pivots(&definite).iter().map(|pivot| pivot.abs().ln()).sum();
@@ -130,7 +133,7 @@ fn every_method_tells_its_determinant_and_size<T: Real>(handle: &Handle) {
             solver.factor(&csr::<T>(handle, if is_symmetric { &definite } else { &rotated })).unwrap();
         let determinant = factors.log_determinant().unwrap();
         assert!((determinant.log_abs - log_abs).abs() < 2000.0 * T::EPSILON, "{solver:?}: {determinant:?}");
-        assert_eq!(determinant.sign, if is_symmetric { 1.0 } else { -1.0 });
+        assert_eq!(determinant.sign.to_complex().re, if is_symmetric { 1.0 } else { -1.0 });
         assert_eq!(factors.inertia(), inertia(90, 0).filter(|_| is_symmetric));
         let entries = factors.factor_nnz() as usize;
         assert!(entries > definite.entries.len() / 2 && factors.factor_bytes() >= entries * size_of::<T>());
@@ -148,7 +151,7 @@ fn every_method_tells_its_determinant_and_size<T: Real>(handle: &Handle) {
 }
 
 /// A dense matrix of several blocks of columns. Pairs without a diagonal alternate with single rows.
-fn a_wide_front_keeps_its_pairs_in_tiles<T: Real>(handle: &Handle) {
+fn a_wide_front_keeps_its_pairs_in_tiles<T: Scalar>(handle: &Handle) {
     let (n, mut random) = (570, Random(3));
     let partner = |i: usize| [i, i + 1, i.max(1) - 1][i % 3];
     let lower = Vec::from_iter((0..n * n).map(|_| random.entry() / 1024.0));
@@ -241,7 +244,7 @@ fn an_analysis_of_other_values_still_serves(handle: &Handle) {
     assert_error!(solver(handle, "LDLT").analyse(&lower), Error::InvalidMatrix(_));
     assert_error!(
         solver(handle, "LDLT").factor(&csr::<f64>(handle, &flow(4, 1.0, 1))),
-        Error::NotSymmetric { .. }
+        Error::NotSymmetric { .. } | Error::NotHermitian { .. }
     );
 }
 
@@ -319,7 +322,7 @@ fn dense_borders_cost_about_their_entries(handle: &Handle) {
     }
 }
 
-fn inverse_iteration_needs_the_option<T: Real>(handle: &Handle) {
+fn inverse_iteration_needs_the_option<T: Scalar>(handle: &Handle) {
     // Of a line of 59 points, 1 is an eigenvalue, and this is its vector.
     let matrix = Matrix::tridiagonal(59, 1.0);
     let mode = Vec::from_iter((1..60).map(|i| (f64::from(i) * std::f64::consts::FRAC_PI_3).sin()));

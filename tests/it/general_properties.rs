@@ -6,7 +6,7 @@ use crate::general_systems::{Random, negative_eigenvalues, permuted, pivots, sad
 use crate::reference::Matrix;
 use crate::support::{by_precision, csr, host, nans, sines, solver, vector};
 
-everywhere!(saddle_points, symmetric_matrices_without_a_diagonal, permuted_matrices, singular_matrices);
+in_reals!(saddle_points, symmetric_matrices_without_a_diagonal, permuted_matrices, singular_matrices);
 in_f64!(signs_that_cancel_move_pivots_up_the_tree, the_bound_holds_where_unknowns_share_their_errors);
 
 const SEEDS: u64 = 24;

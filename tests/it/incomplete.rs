@@ -1,4 +1,4 @@
-use cudirect::{CsrMatrix, Error, Handle, IncompleteFactors, Preconditioner, Real};
+use cudirect::{CsrMatrix, Error, Handle, IncompleteFactors, Preconditioner, Scalar};
 
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, vector};
@@ -11,7 +11,7 @@ everywhere!(
     any_numbers_pass_through,
 );
 
-fn apply<T: Real>(factors: &mut IncompleteFactors<T>, handle: &Handle, r: &[f64]) -> cudirect::Vector<T> {
+fn apply<T: Scalar>(factors: &mut IncompleteFactors<T>, handle: &Handle, r: &[f64]) -> cudirect::Vector<T> {
     let mut z = nans(handle, r.len());
     factors.apply(&mut z, &vector(handle, r)).unwrap();
     z
@@ -28,7 +28,7 @@ fn scattered(n: usize, sparsity: usize) -> Matrix {
     Matrix { shape: (n, n), entries: positions.map(|(i, j)| (i, j, value(i, j))).collect() }
 }
 
-fn factors_match_the_reference<T: Real>(handle: &Handle) {
+fn factors_match_the_reference<T: Scalar>(handle: &Handle) {
     let cube = Matrix::stencil([7, 6, 5], |offset| if offset == [0; 3] { 27.0 } else { -1.0 });
     let mut arrow = Matrix::tridiagonal(90, 3.0);
     arrow.entries.extend((2..90).flat_map(|i| [(0, i, 0.125), (i, 0, -0.25)]));
@@ -55,7 +55,7 @@ fn factors_match_the_reference<T: Real>(handle: &Handle) {
 }
 
 /// Without fill, the factors are exact.
-fn long_chains_and_wide_levels_are_solved<T: Real>(handle: &Handle) {
+fn long_chains_and_wide_levels_are_solved<T: Scalar>(handle: &Handle) {
     let along_z = |offset: [i64; 3]| match offset {
         [0, 0, dz] => [-1.0, 4.0, -2.0][(dz + 1) as usize],
         _ => 0.0,
@@ -68,7 +68,7 @@ fn long_chains_and_wide_levels_are_solved<T: Real>(handle: &Handle) {
     }
 }
 
-fn cholesky_accepts_symmetry_up_to_rounding_and_stored_zeros<T: Real>(handle: &Handle) {
+fn cholesky_accepts_symmetry_up_to_rounding_and_stored_zeros<T: Scalar>(handle: &Handle) {
     let (clean, r) = (Matrix::laplacian([4, 4, 1]), sines(16, 0));
     let mut messy = clean.map(|i, j, value| if i < j { value * (1.0 + 2.0 * T::EPSILON) } else { value });
     messy.entries.push((1, 4, 0.0));
@@ -78,7 +78,7 @@ fn cholesky_accepts_symmetry_up_to_rounding_and_stored_zeros<T: Real>(handle: &H
     assert_eq!(solve(&messy), solve(&clean));
 }
 
-fn bad_pivots_name_their_row<T: Real>(handle: &Handle) {
+fn bad_pivots_name_their_row<T: Scalar>(handle: &Handle) {
     let lu = |matrix: &Matrix| IncompleteFactors::lu(&csr::<T>(handle, matrix));
     let cholesky = |matrix: &Matrix| IncompleteFactors::cholesky(&csr::<T>(handle, matrix));
     let (hollow, singular) = (
@@ -104,7 +104,10 @@ fn bad_pivots_name_their_row<T: Real>(handle: &Handle) {
     ]);
     assert_error!(cholesky(&kershaw), Error::NotPositiveDefinite { row: Some(3), .. });
     lu(&kershaw).unwrap();
-    assert_error!(cholesky(&Matrix::dense(&[[4.0, 9.0], [1.0, 3.0]])), Error::NotSymmetric { .. });
+    assert_error!(
+        cholesky(&Matrix::dense(&[[4.0, 9.0], [1.0, 3.0]])),
+        Error::NotSymmetric { .. } | Error::NotHermitian { .. }
+    );
     assert_error!(lu(&Matrix::dense(&[[1.0, 2.0]])), Error::NotSquare { .. });
     let huge = by_precision::<T>(1e200, 1e30);
     assert_error!(lu(&Matrix::dense(&[[1.0, huge], [huge, 1.0]])), Error::Overflow { .. });
@@ -112,7 +115,7 @@ fn bad_pivots_name_their_row<T: Real>(handle: &Handle) {
 }
 
 /// A GPU marks unknown entries by a NaN with all bits set, and must not wait for one that it computes.
-fn any_numbers_pass_through<T: Real>(handle: &Handle) {
+fn any_numbers_pass_through<T: Scalar>(handle: &Handle) {
     let mut factors = IncompleteFactors::lu(&csr::<T>(handle, &Matrix::tridiagonal(40, 3.0))).unwrap();
     assert!(
         host(&apply(&mut factors, handle, &[f64::from_bits(u64::MAX); 40]))

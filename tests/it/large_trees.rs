@@ -1,6 +1,6 @@
 //! The parts of the multifrontal engine that only large matrices reach.
 
-use cudirect::{Handle, MultiVector, Real, Vector};
+use cudirect::{Handle, MultiVector, Scalar, Vector};
 
 use crate::reference::Matrix;
 use crate::support::{assert_close, csr, gpu, host, nans, sines, solver, vector};
@@ -20,7 +20,7 @@ fn for_method(method: &str, matrix: &Matrix) -> Matrix {
 }
 
 /// Unrefined solves by each method, also transposed, and with a factor in f32.
-fn check_all_methods<T: Real>(handle: &Handle, pattern: &Matrix) {
+fn check_all_methods<T: Scalar>(handle: &Handle, pattern: &Matrix) {
     let exact = sines(pattern.shape.0, 0);
     for method in ["Cholesky", "LDLT", "LU"] {
         let matrix = for_method(method, pattern);
@@ -59,7 +59,7 @@ fn blocks_share_the_products_of_large_fronts() {
     check_all_methods::<f32>(&gpu(), &mesh);
 }
 
-fn a_row_far_longer_than_the_others<T: Real>(handle: &Handle) {
+fn a_row_far_longer_than_the_others<T: Scalar>(handle: &Handle) {
     let mut arrow = Matrix::tridiagonal(3000, 4.0);
     for hub in [0, 1, 1500] {
         let spokes = (0..3000_usize).filter(|other| other.abs_diff(hub) > 1 && ![0, 1, 1500].contains(other));
@@ -78,9 +78,9 @@ fn a_row_far_longer_than_the_others<T: Real>(handle: &Handle) {
 }
 
 /// Neither the step that a GPU takes ahead nor the other columns may change a column's answer or its norms.
-fn columns_of_any_size_share_their_waits<T: Real>(handle: &Handle) {
+fn columns_of_any_size_share_their_waits<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([40, 30, 1]);
-    let (n, range) = (matrix.shape.0, if size_of::<T>() == 8 { 700 } else { 80 });
+    let (n, range) = (matrix.shape.0, if size_of::<T::Real>() == 8 { 700 } else { 80 });
     let mut factors = solver(handle, "Cholesky").factor(&csr::<T>(handle, &matrix)).unwrap();
     let sizes = [1.0, 0.0, 2_f64.powi(-range), 2_f64.powi(range)];
     let columns = sizes.map(|size| Vec::from_iter(sines(n, 0).iter().map(|entry| T::of(size * entry))));

@@ -13,7 +13,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, gpu, nans, sines, solver, solvers, vector};
 
-everywhere!(solves_repeat_no_setup);
+in_reals!(solves_repeat_no_setup);
 in_f64!(memory_stays_flat_and_comes_back, auto_orders_a_pattern_once);
 
 struct Counting;

@@ -38,6 +38,7 @@ mod properties;
 mod ranks;
 mod reference;
 mod row_sizes;
+mod scalars;
 mod streams;
 mod unsymmetric;
 mod vector;

@@ -1,5 +1,5 @@
 use approx::assert_relative_eq;
-use cudirect::{Error, Handle, Identity, Jacobi, Operator, Real, Result, SolverCg, SolverControl, Vector};
+use cudirect::{Error, Handle, Identity, Jacobi, Operator, Result, Scalar, SolverCg, SolverControl, Vector};
 
 use crate::reference::{Matrix, norm};
 use crate::support::{assert_close, by_precision, csr, host, runs_graphs, sines, vector};
@@ -16,7 +16,7 @@ fn reduce_by(handle: &Handle, steps: usize, reduction: f64) -> SolverCg {
     SolverCg::new(handle, SolverControl::new(steps, 0.0).with_reduction(reduction).with_history(true))
 }
 
-fn it_follows_plain_cg<T: Real>(handle: &Handle) {
+fn it_follows_plain_cg<T: Scalar>(handle: &Handle) {
     let scale = |i: usize| (1 + i % 7) as f64;
     let matrix = Matrix::laplacian([15, 14, 9]).map(|i, j, value| scale(i) * value * scale(j));
     let (a, b) = (csr::<T>(handle, &matrix), vector(handle, &matrix.times(&sines(1890, 0))));
@@ -40,7 +40,7 @@ fn it_follows_plain_cg<T: Real>(handle: &Handle) {
 }
 
 /// The unit load leaves 1 / (k + 1) after step k.
-fn it_goes_on_after_a_visit_of_the_host<T: Real>(handle: &Handle) {
+fn it_goes_on_after_a_visit_of_the_host<T: Scalar>(handle: &Handle) {
     let b = vector::<T>(handle, &Vec::from_iter((0..3000).map(|i| f64::from(i == 0))));
     let a = csr(handle, &Matrix::tridiagonal(3000, 2.0));
     let mut cg = reduce_by(handle, 5000, 1.0 / 1200.5).prepare_merged(a, Identity).unwrap();
@@ -51,7 +51,7 @@ fn it_goes_on_after_a_visit_of_the_host<T: Real>(handle: &Handle) {
     }
 }
 
-fn one_step_may_be_exact<T: Real>(handle: &Handle) {
+fn one_step_may_be_exact<T: Scalar>(handle: &Handle) {
     for len in 1..20 {
         let matrix = Matrix::tridiagonal(len, 2.0).map(|i, j, _| if i == j { 3.0 + i as f64 } else { 0.0 });
         let (a, exact) = (csr::<T>(handle, &matrix), sines(len, 1));
@@ -65,7 +65,7 @@ fn one_step_may_be_exact<T: Real>(handle: &Handle) {
     }
 }
 
-fn failure_is_never_success<T: Real>(handle: &Handle) {
+fn failure_is_never_success<T: Scalar>(handle: &Handle) {
     let matrix = Matrix::laplacian([10, 10, 1]);
     let (b, zeros) = (vector::<T>(handle, &sines(100, 0)), || Vector::zeros(handle, 100).unwrap());
     let solve = |matrix: &Matrix, steps, reduction, x: &mut Vector<T>| {
@@ -93,7 +93,7 @@ fn failure_is_never_success<T: Real>(handle: &Handle) {
 /// Replaces its outputs by short vectors, all but the first residual.
 struct Replacing(std::cell::Cell<usize>);
 
-impl<T: Real> Operator<T> for Replacing {
+impl<T: Scalar> Operator<T> for Replacing {
     fn shape(&self) -> (usize, usize) {
         (50, 50)
     }
@@ -110,7 +110,7 @@ impl<T: Real> Operator<T> for Replacing {
     }
 }
 
-fn an_operator_cannot_shorten_the_vectors<T: Real>(handle: &Handle) {
+fn an_operator_cannot_shorten_the_vectors<T: Scalar>(handle: &Handle) {
     let mut cg = reduce_by(handle, 10, 1e-3).prepare_merged(Replacing(0.into()), Identity).unwrap();
     let (mut x, b) = (Vector::<T>::zeros(handle, 50).unwrap(), vector(handle, &[1.0; 50]));
     for _ in 0..3 {

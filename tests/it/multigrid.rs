@@ -5,7 +5,7 @@ use cudirect::{
 use crate::reference::{Matrix, combine};
 use crate::support::{assert_close, by_precision, csr, nans, sines, solver, solvers, vector};
 
-everywhere!(
+in_reals!(
     two_levels_match_the_reference,
     a_hand_built_cycle_takes_any_coarse_solver,
     a_singular_coarse_matrix_names_its_level,

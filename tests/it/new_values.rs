@@ -8,7 +8,7 @@ use cudirect::{
 use crate::reference::{Matrix, combine, norm};
 use crate::support::{assert_close, csr, host, nans, sines, solver, vector};
 
-everywhere!(triplets_give_new_values_in_any_order, an_updated_preconditioner_is_like_a_new_one);
+in_reals!(triplets_give_new_values_in_any_order, an_updated_preconditioner_is_like_a_new_one);
 in_f64!(a_good_start_saves_steps, a_stop_says_why);
 
 fn triplets_give_new_values_in_any_order<T: Real>(handle: &Handle) {

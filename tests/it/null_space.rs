@@ -14,7 +14,7 @@ use crate::problems::elastic;
 use crate::reference::{Matrix, combine, dot, norm};
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, solvers, vector};
 
-everywhere!(
+in_reals!(
     direct_methods_give_the_solution_with_mean_zero,
     each_component_gets_its_constant,
     krylov_methods_solve_the_compatible_part,

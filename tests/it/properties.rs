@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use crate::reference::{Matrix, combine};
 use crate::support::{assert_close, csr, host, nans, sines, solver, solvers, vector};
 
-everywhere!(
+in_reals!(
     products_match_the_reference,
     lu_solves_permuted_dominant_systems,
     all_methods_solve_definite_systems,

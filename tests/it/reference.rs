@@ -1,9 +1,17 @@
-//! Serial textbook algorithms in f64. They share no code with the crate.
+//! Serial textbook algorithms in f64, real or complex. They share no code with the crate.
+
+use std::iter::Sum;
+
+use cudirect::num_complex::ComplexFloat;
+
+pub trait Number: ComplexFloat<Real = f64> + From<f64> + Sum {}
+
+impl<N: ComplexFloat<Real = f64> + From<f64> + Sum> Number for N {}
 
 #[derive(Clone, Debug)]
-pub struct Matrix {
+pub struct Matrix<N = f64> {
     pub shape: (usize, usize),
-    pub entries: Vec<(usize, usize, f64)>,
+    pub entries: Vec<(usize, usize, N)>,
 }
 
 impl Matrix {
@@ -63,9 +71,11 @@ impl Matrix {
         }
         Self { shape: (size.iter().product(), size.iter().product()), entries }
     }
+}
 
-    pub fn map(&self, value: impl Fn(usize, usize, f64) -> f64) -> Self {
-        Self {
+impl<N: Number> Matrix<N> {
+    pub fn map<M>(&self, value: impl Fn(usize, usize, N) -> M) -> Matrix<M> {
+        Matrix {
             shape: self.shape,
             entries: self.entries.iter().map(|&(i, j, old)| (i, j, value(i, j, old))).collect(),
         }
@@ -78,75 +88,95 @@ impl Matrix {
         }
     }
 
-    pub fn times(&self, x: &[f64]) -> Vec<f64> {
-        let mut y = vec![0.0; self.shape.0];
+    pub fn adjoint(&self) -> Self {
+        self.transposed().map(|_, _, value| value.conj())
+    }
+
+    pub fn times(&self, x: &[N]) -> Vec<N> {
+        let mut y = vec![N::zero(); self.shape.0];
         for &(i, j, value) in &self.entries {
-            y[i] += value * x[j];
+            y[i] = y[i] + value * x[j];
         }
         y
     }
 
-    pub fn residual(&self, x: &[f64], b: &[f64]) -> Vec<f64> {
-        combine(1.0, b, -1.0, &self.times(x))
+    pub fn residual(&self, x: &[N], b: &[N]) -> Vec<N> {
+        combine(N::one(), b, -N::one(), &self.times(x))
     }
 
-    /// Gaussian elimination with row pivoting.
-    pub fn solve(&self, b: &[f64]) -> Vec<f64> {
-        let n = b.len();
-        let mut rows: Vec<Vec<f64>> = b.iter().map(|&b| [vec![0.0; n], vec![b]].concat()).collect();
+    /// Gaussian elimination with row pivoting: the triangle with `b` beside it, and whether the exchanges were odd.
+    fn eliminate(&self, b: &[N]) -> (Vec<Vec<N>>, bool) {
+        let (n, mut is_odd) = (b.len(), false);
+        let mut rows: Vec<Vec<N>> = b.iter().map(|&b| [vec![N::zero(); n], vec![b]].concat()).collect();
         for &(i, j, value) in &self.entries {
-            rows[i][j] += value;
+            rows[i][j] = rows[i][j] + value;
         }
         for k in 0..n {
             let pivot = (k..n).max_by(|&i, &j| rows[i][k].abs().total_cmp(&rows[j][k].abs())).unwrap();
             rows.swap(k, pivot);
+            is_odd ^= k != pivot;
             for i in k + 1..n {
-                rows[i] = combine(1.0, &rows[i], -rows[i][k] / rows[k][k], &rows[k]);
+                rows[i] = combine(N::one(), &rows[i], -rows[i][k] / rows[k][k], &rows[k]);
             }
         }
-        let mut x = vec![0.0; n];
+        (rows, is_odd)
+    }
+
+    /// The logarithm of its magnitude, and its sign.
+    pub fn log_determinant(&self) -> (f64, N) {
+        let (rows, is_odd) = self.eliminate(&vec![N::zero(); self.shape.0]);
+        let pivots = rows.iter().enumerate().map(|(k, row)| row[k]);
+        let start = (0.0, if is_odd { -N::one() } else { N::one() });
+        pivots.fold(start, |(sum, sign), pivot| {
+            (sum + pivot.abs().ln(), sign * pivot / <N as From<f64>>::from(pivot.abs()))
+        })
+    }
+
+    pub fn solve(&self, b: &[N]) -> Vec<N> {
+        let (n, (rows, _)) = (b.len(), self.eliminate(b));
+        let mut x = vec![N::zero(); n];
         for i in (0..n).rev() {
-            x[i] = (rows[i][n] - dot(&rows[i][i + 1..n], &x[i + 1..])) / rows[i][i];
+            x[i] = (rows[i][n] - (i + 1..n).map(|j| rows[i][j] * x[j]).sum()) / rows[i][i];
         }
         x
     }
 
     /// The residual norms of plain CG from zero, the initial one first.
-    pub fn cg_history(&self, b: &[f64], steps: usize) -> Vec<f64> {
+    pub fn cg_history(&self, b: &[N], steps: usize) -> Vec<f64> {
         let (mut r, mut p, mut history) = (b.to_vec(), b.to_vec(), vec![norm(b)]);
         for _ in 0..steps {
             let (q, before) = (self.times(&p), dot(&r, &r));
-            r = combine(1.0, &r, -before / dot(&p, &q), &q);
-            p = combine(1.0, &r, dot(&r, &r) / before, &p);
+            r = combine(N::one(), &r, -before / dot(&p, &q), &q);
+            p = combine(N::one(), &r, dot(&r, &r) / before, &p);
             history.push(norm(&r));
         }
         history
     }
 
     /// The same for BiCGStab.
-    pub fn bicgstab_history(&self, b: &[f64], steps: usize) -> Vec<f64> {
+    pub fn bicgstab_history(&self, b: &[N], steps: usize) -> Vec<f64> {
         let (mut r, mut p, mut history) = (b.to_vec(), b.to_vec(), vec![norm(b)]);
         for _ in 0..steps {
             let (v, rho) = (self.times(&p), dot(b, &r));
             let alpha = rho / dot(b, &v);
-            let s = combine(1.0, &r, -alpha, &v);
+            let s = combine(N::one(), &r, -alpha, &v);
             let t = self.times(&s);
             let omega = dot(&t, &s) / dot(&t, &t);
-            r = combine(1.0, &s, -omega, &t);
-            p = combine(1.0, &r, dot(b, &r) / rho * alpha / omega, &combine(1.0, &p, -omega, &v));
+            r = combine(N::one(), &s, -omega, &t);
+            p = combine(N::one(), &r, dot(b, &r) / rho * alpha / omega, &combine(N::one(), &p, -omega, &v));
             history.push(norm(&r));
         }
         history
     }
 
     /// The least residual norm in each Krylov space: what is left of `b` beside `A b`, `A² b` and so on.
-    pub fn least_residuals(&self, b: &[f64], steps: usize) -> Vec<f64> {
-        let (mut r, mut basis, mut history) = (b.to_vec(), Vec::<Vec<f64>>::new(), vec![norm(b)]);
+    pub fn least_residuals(&self, b: &[N], steps: usize) -> Vec<f64> {
+        let (mut r, mut basis, mut history) = (b.to_vec(), Vec::<Vec<N>>::new(), vec![norm(b)]);
         for _ in 0..steps {
             let next = self.times(basis.last().map_or(b, |last| last));
-            let next = basis.iter().fold(next, |next, old| combine(1.0, &next, -dot(&next, old), old));
-            let unit = combine(norm(&next).recip(), &next, 0.0, &next);
-            r = combine(1.0, &r, -dot(&r, &unit), &unit);
+            let next = basis.iter().fold(next, |next, old| combine(N::one(), &next, -dot(old, &next), old));
+            let unit = combine(norm(&next).recip().into(), &next, N::zero(), &next);
+            r = combine(N::one(), &r, -dot(&unit, &r), &unit);
             basis.push(unit);
             history.push(norm(&r));
         }
@@ -154,7 +184,7 @@ impl Matrix {
     }
 
     /// Gaussian elimination that changes only stored entries.
-    pub fn incomplete_solve(&self, b: &[f64]) -> Vec<f64> {
+    pub fn incomplete_solve(&self, b: &[N]) -> Vec<N> {
         let (n, mut x) = (b.len(), b.to_vec());
         let mut rows = vec![vec![None; n]; n];
         self.entries.iter().for_each(|&(i, j, value)| rows[i][j] = Some(value));
@@ -162,26 +192,26 @@ impl Matrix {
             let Some(factor) = rows[i][k].map(|entry| entry / rows[k][k].unwrap()) else { continue };
             let above = rows[k].clone();
             for (entry, above) in rows[i].iter_mut().zip(above).skip(k + 1) {
-                *entry = entry.map(|entry| entry - factor * above.unwrap_or(0.0));
+                *entry = entry.map(|entry| entry - factor * above.unwrap_or(N::zero()));
             }
-            x[i] -= factor * x[k];
+            x[i] = x[i] - factor * x[k];
         }
         for i in (0..n).rev() {
-            x[i] = (x[i] - (i + 1..n).map(|j| rows[i][j].unwrap_or(0.0) * x[j]).sum::<f64>())
+            x[i] = (x[i] - (i + 1..n).map(|j| rows[i][j].unwrap_or(N::zero()) * x[j]).sum::<N>())
                 / rows[i][i].unwrap();
         }
         x
     }
 }
 
-pub fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {
-    x.iter().zip(y).map(|(x, y)| a * x + b * y).collect()
+pub fn combine<N: Number>(a: N, x: &[N], b: N, y: &[N]) -> Vec<N> {
+    x.iter().zip(y).map(|(&x, &y)| a * x + b * y).collect()
 }
 
-pub fn dot(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| x * y).sum()
+pub fn dot<N: Number>(x: &[N], y: &[N]) -> N {
+    x.iter().zip(y).map(|(x, &y)| x.conj() * y).sum()
 }
 
-pub fn norm(x: &[f64]) -> f64 {
-    dot(x, x).sqrt()
+pub fn norm<N: Number>(x: &[N]) -> f64 {
+    dot(x, x).re().sqrt()
 }

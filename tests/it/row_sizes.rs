@@ -3,7 +3,7 @@
 use cudirect::fem::{ElementOperator, Form, Mesh, Space};
 use cudirect::grid::{Stencil, StencilOperator};
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Error, Handle, Identity, Jacobi, Norm, Operator, Real, Result, Side,
+    AlgebraicMultigrid, CsrMatrix, Error, Handle, Identity, Jacobi, Norm, Operator, Result, Scalar, Side,
     SolverBicgstab, SolverCg, SolverControl, SolverGmres, Vector,
 };
 
@@ -34,7 +34,7 @@ pub fn penalised(edge: usize, penalty: f64) -> (Matrix, Vec<f64>) {
     )
 }
 
-fn penalty_rows_hide_nothing_from_any_method<T: Real>(handle: &Handle) {
+fn penalty_rows_hide_nothing_from_any_method<T: Scalar>(handle: &Handle) {
     let tolerance = by_precision::<T>(1e-8, 1e-5);
     let absent = SolverControl::new(2000, 0.0);
     for (penalty, control) in
@@ -182,7 +182,7 @@ fn a_tolerance_below_rounding_is_not_held_against_small_rows(handle: &Handle) {
     assert_close(&x, &matrix.solve(&source), 1e-8);
 }
 
-fn cg_names_an_unsymmetric_pair_at_once<T: Real>(handle: &Handle) {
+fn cg_names_an_unsymmetric_pair_at_once<T: Scalar>(handle: &Handle) {
     let windy =
         Matrix::laplacian([40, 40, 1]).map(|i, j, value| if j == i + 1 { 0.5 * value } else { value });
     let half = Matrix {
@@ -201,10 +201,16 @@ fn cg_names_an_unsymmetric_pair_at_once<T: Real>(handle: &Handle) {
             let entry = |i, j| {
                 matrix.entries.iter().find(|entry| (entry.0, entry.1) == (i, j)).map_or(0.0, |entry| entry.2)
             };
-            assert_error!(
-                cg.solve(&mut Vector::zeros(handle, 1600).unwrap(), &b),
-                Error::NotSymmetric { row, column, value, mirrored, .. } if [value, mirrored] == [entry(row, column), entry(column, row)]
-            );
+            let (row, column, values) = match cg.solve(&mut Vector::zeros(handle, 1600).unwrap(), &b) {
+                Err(Error::NotSymmetric { row, column, value, mirrored, .. }) => {
+                    (row, column, [value, mirrored])
+                }
+                Err(Error::NotHermitian { row, column, value, mirrored, .. }) => {
+                    (row, column, [value.re, mirrored.re])
+                }
+                other => panic!("{other:?}"),
+            };
+            assert_eq!(values, [entry(row, column), entry(column, row)]);
             assert!(cg.history().len() <= 33);
         }
     }

@@ -7,7 +7,7 @@ use cudirect::{
 use crate::reference::Matrix;
 use crate::support::{assert_close, csr, gpu, nans, runs_graphs, sines, solver, solvers, vector};
 
-everywhere!(threads_share_a_handle, four_threads_have_a_handle_each);
+in_reals!(threads_share_a_handle, four_threads_have_a_handle_each);
 
 const SLOW_ONES: &str = r#"
 extern "C" __global__ void slow_ones(double* b) {

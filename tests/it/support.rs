@@ -1,37 +1,54 @@
-//! Runs one test body on both backends in both precisions, and moves data to and from the reference.
+//! Runs one test body on both backends in each type of number, and moves data to and from the reference.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cudirect::{CsrMatrix, DirectMethod, Handle, Real, SolverControl, SolverDirect, Vector};
+use cudirect::{Complex, CsrMatrix, DirectMethod, Handle, Scalar, SolverControl, SolverDirect, Vector};
 
-use crate::reference::Matrix;
+use crate::reference::{Matrix, Number};
 
-/// Makes four tests of each `fn name<T: Real>(handle: &Handle)`.
+/// Makes a test for each backend and each of these types.
+macro_rules! for_types {
+    ($name:ident: $($type:ty => $cpu:ident, $cuda:ident);*) => {
+        mod $name {$(
+            #[test]
+            fn $cpu() {
+                super::$name::<$type>(&cudirect::Handle::cpu());
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn $cuda() {
+                super::$name::<$type>(&crate::support::gpu());
+            }
+        )*}
+    };
+}
+
+/// Makes eight tests of each `fn name<T: Scalar>(handle: &Handle)`.
 macro_rules! everywhere {
     ($($name:ident),* $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn cpu_f64() {
-                super::$name::<f64>(&cudirect::Handle::cpu());
-            }
+        for_types!($name:
+            f64 => cpu_f64, cuda_f64; f32 => cpu_f32, cuda_f32;
+            cudirect::Complex<f64> => cpu_complex_f64, cuda_complex_f64;
+            cudirect::Complex<f32> => cpu_complex_f32, cuda_complex_f32
+        );
+    )*};
+}
 
-            #[test]
-            fn cpu_f32() {
-                super::$name::<f32>(&cudirect::Handle::cpu());
-            }
+/// Makes four tests of each `fn name<T: Real>(handle: &Handle)`.
+macro_rules! in_reals {
+    ($($name:ident),* $(,)?) => {$(
+        for_types!($name: f64 => cpu_f64, cuda_f64; f32 => cpu_f32, cuda_f32);
+    )*};
+}
 
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn cuda_f64() {
-                super::$name::<f64>(&crate::support::gpu());
-            }
-
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn cuda_f32() {
-                super::$name::<f32>(&crate::support::gpu());
-            }
-        }
+/// Makes four tests of each body that is for complex numbers alone.
+macro_rules! in_complex {
+    ($($name:ident),* $(,)?) => {$(
+        for_types!($name:
+            cudirect::Complex<f64> => cpu_complex_f64, cuda_complex_f64;
+            cudirect::Complex<f32> => cpu_complex_f32, cuda_complex_f32
+        );
     )*};
 }
 
@@ -76,8 +93,8 @@ pub fn runs_graphs(handle: &Handle) -> bool {
 }
 
 /// Picks the tolerance of the precision.
-pub fn by_precision<T: Real>(double: f64, single: f64) -> f64 {
-    if size_of::<T>() == 8 { double } else { single }
+pub fn by_precision<T: Scalar>(double: f64, single: f64) -> f64 {
+    if size_of::<T::Real>() == 8 { double } else { single }
 }
 
 pub fn solvers(handle: &Handle) -> impl Iterator<Item = SolverDirect> {
@@ -88,22 +105,35 @@ pub fn solver(handle: &Handle, method: &str) -> SolverDirect {
     SolverDirect::new(handle, SolverControl::default(), method)
 }
 
-pub fn csr<T: Real>(handle: &Handle, a: &Matrix) -> CsrMatrix<T> {
-    let triplets: Vec<_> = a.entries.iter().map(|&(i, j, value)| (i, j, T::of(value))).collect();
+/// A real type drops the imaginary part.
+pub fn number<T: Scalar>(value: impl Number) -> T {
+    T::from_complex(Complex::new(value.re(), value.im()))
+}
+
+pub fn csr<T: Scalar>(handle: &Handle, a: &Matrix<impl Number>) -> CsrMatrix<T> {
+    let triplets: Vec<_> = a.entries.iter().map(|&(i, j, value)| (i, j, number(value))).collect();
     CsrMatrix::from_triplets(handle, a.shape, &triplets).unwrap()
 }
 
-pub fn vector<T: Real>(handle: &Handle, values: &[f64]) -> Vector<T> {
-    Vector::from_slice(handle, &values.iter().map(|&value| T::of(value)).collect::<Vec<_>>()).unwrap()
+pub fn vector<T: Scalar>(handle: &Handle, values: &[impl Number]) -> Vector<T> {
+    Vector::from_slice(handle, &values.iter().map(|&value| number(value)).collect::<Vec<_>>()).unwrap()
 }
 
 /// An output that shows any entry left unwritten, or read before it was written.
-pub fn nans<T: Real>(handle: &Handle, len: usize) -> Vector<T> {
+pub fn nans<T: Scalar>(handle: &Handle, len: usize) -> Vector<T> {
     vector(handle, &vec![f64::NAN; len])
 }
 
-pub fn host<T: Real>(x: &Vector<T>) -> Vec<f64> {
-    x.to_vec().unwrap().into_iter().map(T::widen).collect()
+pub fn complex_host<T: Scalar>(x: &Vector<T>) -> Vec<Complex<f64>> {
+    x.to_vec().unwrap().into_iter().map(T::to_complex).collect()
+}
+
+/// For entries that should be real. An imaginary part counts as an error of the real one.
+pub fn host<T: Scalar>(x: &Vector<T>) -> Vec<f64> {
+    complex_host(x)
+        .into_iter()
+        .map(|entry| if entry.im == 0.0 { entry.re } else { entry.re + entry.im.abs() })
+        .collect()
 }
 
 /// Numbers without a pattern that are exact in f32.
@@ -113,12 +143,14 @@ pub fn sines(len: usize, seed: usize) -> Vec<f64> {
 
 /// Each entry is within `tolerance` times the largest expected one.
 #[track_caller]
-pub fn assert_close<T: Real>(x: &Vector<T>, expected: &[f64], tolerance: f64) {
-    let (x, scale) = (host(x), expected.iter().fold(0.0, |largest: f64, value| largest.max(value.abs())));
+pub fn assert_close<T: Scalar>(x: &Vector<T>, expected: &[impl Number], tolerance: f64) {
+    let (x, expected) =
+        (complex_host(x), Vec::from_iter(expected.iter().map(|&value| number::<Complex<f64>>(value))));
+    let scale = expected.iter().fold(0.0, |largest: f64, value| largest.max(value.norm()));
     assert_eq!(x.len(), expected.len());
     for (i, (found, expected)) in x.iter().zip(expected).enumerate() {
         assert!(
-            (found - expected).abs() <= tolerance * scale,
+            (found - expected).norm() <= tolerance * scale,
             "entry {i} of {} is {found}, not {expected}",
             x.len()
         );

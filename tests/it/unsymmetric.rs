@@ -2,8 +2,8 @@
 
 use approx::assert_relative_eq;
 use cudirect::{
-    CsrMatrix, Error, Handle, Identity, IncompleteFactors, Jacobi, Krylov, Norm, Preconditioner, Real, Side,
-    SolverBicgstab, SolverCg, SolverControl, SolverGmres, Vector,
+    CsrMatrix, Error, Handle, Identity, IncompleteFactors, Jacobi, Krylov, Norm, Preconditioner, Scalar,
+    Side, SolverBicgstab, SolverCg, SolverControl, SolverGmres, Vector,
 };
 
 use crate::reference::{Matrix, combine, dot, norm};
@@ -32,12 +32,12 @@ fn convection() -> Matrix {
     Matrix::stencil([12, 11, 1], weight)
 }
 
-fn reduce_by<T: Real>() -> SolverControl {
+fn reduce_by<T: Scalar>() -> SolverControl {
     SolverControl::new(500, 0.0).with_reduction(by_precision::<T>(1e-10, 1e-5)).with_history(true)
 }
 
 /// GMRES(7) and BiCGStab.
-fn both<T: Real, P: Preconditioner<T>>(
+fn both<T: Scalar, P: Preconditioner<T>>(
     a: &CsrMatrix<T>,
     control: SolverControl,
     side: Side,
@@ -50,7 +50,7 @@ fn both<T: Real, P: Preconditioner<T>>(
     .map(Result::unwrap)
 }
 
-fn histories_match_the_reference<T: Real>(handle: &Handle) {
+fn histories_match_the_reference<T: Scalar>(handle: &Handle) {
     let (matrix, b) = (convection(), sines(132, 0));
     let (a, control) = (csr::<T>(handle, &matrix), reduce_by::<T>());
     let gmres = SolverGmres::new(handle, control);
@@ -69,7 +69,7 @@ fn histories_match_the_reference<T: Real>(handle: &Handle) {
     }
 }
 
-fn either_side_meets_the_true_residual<T: Real>(handle: &Handle) {
+fn either_side_meets_the_true_residual<T: Scalar>(handle: &Handle) {
     let matrix = convection().map(|i, _, value| value * f64::from(1 << (i % 7)));
     let (a, control) = (csr::<T>(handle, &matrix), reduce_by::<T>());
     for side in [Side::Left, Side::Right] {
@@ -92,7 +92,7 @@ fn either_side_meets_the_true_residual<T: Real>(handle: &Handle) {
     }
 }
 
-fn each_norm_is_the_one_tested<T: Real>(handle: &Handle) {
+fn each_norm_is_the_one_tested<T: Scalar>(handle: &Handle) {
     let scale = |i: usize| f64::from(1 << (i % 4));
     let matrix = Matrix::laplacian([12, 11, 1]).map(|i, j, value| scale(i) * value * scale(j));
     let (a, b) = (csr::<T>(handle, &matrix), sines(132, 0));
@@ -123,7 +123,7 @@ fn each_norm_is_the_one_tested<T: Real>(handle: &Handle) {
     }
 }
 
-fn small_systems_end_exactly<T: Real>(handle: &Handle) {
+fn small_systems_end_exactly<T: Scalar>(handle: &Handle) {
     let cyclic = Matrix::dense(&[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]);
     for (matrix, b, exact) in [
         (cyclic, vec![2.0, 3.0, 1.0], vec![1.0, 2.0, 3.0]),
@@ -140,12 +140,15 @@ fn small_systems_end_exactly<T: Real>(handle: &Handle) {
     }
 }
 
-fn breakdowns_and_stagnation_are_errors<T: Real>(handle: &Handle) {
+fn breakdowns_and_stagnation_are_errors<T: Scalar>(handle: &Handle) {
     let (control, zeros, b) =
         (reduce_by::<T>(), || Vector::zeros(handle, 2).unwrap(), vector(handle, &[1.0, 1.0]));
     let (gmres, bicgstab) = (SolverGmres::new(handle, control), SolverBicgstab::new(handle, control));
     let rotation = csr::<T>(handle, &Matrix::dense(&[[0.0, 1.0], [-1.0, 0.0]]));
-    assert_error!(bicgstab.solve(&rotation, &mut zeros(), &b, Identity), Error::Breakdown { .. });
+    // A complex shadow residual gets past this.
+    if !T::IS_COMPLEX {
+        assert_error!(bicgstab.solve(&rotation, &mut zeros(), &b, Identity), Error::Breakdown { .. });
+    }
     assert_eq!(gmres.solve(&rotation, &mut zeros(), &b, Identity).unwrap().steps, 2);
     let short = gmres.clone().with_restart(1).solve(&rotation, &mut zeros(), &b, Identity);
     assert_error!(short, Error::NotConverged { steps: 3, .. });
@@ -166,7 +169,7 @@ fn breakdowns_and_stagnation_are_errors<T: Real>(handle: &Handle) {
         {
             assert_error!(solver.solve(&mut zeros(), &b), Error::Breakdown { .. });
         }
-        for mut solver in both(&regular, control, side, || damped(T::nan())) {
+        for mut solver in both(&regular, control, side, || damped(T::of(f64::NAN))) {
             let mut x = zeros();
             assert_error!(solver.solve(&mut x, &b), Error::Overflow { .. });
             assert_eq!(host(&x), [0.0; 2]);
@@ -175,7 +178,7 @@ fn breakdowns_and_stagnation_are_errors<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_failed_solve_keeps_its_iterate_and_history<T: Real>(handle: &Handle) {
+fn a_failed_solve_keeps_its_iterate_and_history<T: Scalar>(handle: &Handle) {
     let (matrix, b) = (convection(), sines(132, 0));
     let a = csr::<T>(handle, &matrix);
     for mut solver in both(&a, SolverControl::new(9, 0.0).with_history(true), Side::Right, || Identity) {
@@ -189,8 +192,8 @@ fn a_failed_solve_keeps_its_iterate_and_history<T: Real>(handle: &Handle) {
     }
 }
 
-fn bicgstab_recovers_from_a_spoilt_pass<T: Real>(handle: &Handle) {
-    let (edge, flow) = if size_of::<T>() == 8 { (150, 0.9) } else { (100, 0.5) };
+fn bicgstab_recovers_from_a_spoilt_pass<T: Scalar>(handle: &Handle) {
+    let (edge, flow) = if size_of::<T::Real>() == 8 { (150, 0.9) } else { (100, 0.5) };
     let windy = Matrix::stencil([edge, edge, 1], |offset| match offset {
         [0, 0, 0] => 4.0,
         [x, y, 0] if x * y == 0 => flow * (x + y) as f64 - 1.0,
@@ -209,7 +212,7 @@ fn bicgstab_recovers_from_a_spoilt_pass<T: Real>(handle: &Handle) {
     }
 }
 
-fn a_target_just_below_the_start_is_reached<T: Real>(handle: &Handle) {
+fn a_target_just_below_the_start_is_reached<T: Scalar>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::tridiagonal(9, 3.0));
     for seed in 0..40 {
         let control =

@@ -4,7 +4,7 @@ use cudirect::{Error, Handle, Real, Vector};
 use crate::reference::{combine, dot, norm};
 use crate::support::{assert_close, host, nans, sines, vector};
 
-everywhere!(
+in_reals!(
     updates_match_the_reference,
     reductions_match_the_reference,
     norms_survive_extreme_scales,
@@ -77,7 +77,7 @@ fn misuse_is_refused<T: Real>(handle: &Handle) {
     assert_eq!(host(&x), [1.0, 2.0]);
 }
 
-everywhere!(large_copies_keep_their_order_and_every_entry);
+in_reals!(large_copies_keep_their_order_and_every_entry);
 
 /// A GPU copies these in pieces, of which the last is short.
 fn large_copies_keep_their_order_and_every_entry<T: Real>(handle: &Handle) {

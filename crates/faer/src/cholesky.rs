@@ -8,12 +8,13 @@ use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
 use faer::sparse::linalg::cholesky::{
     LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
 };
-use faer::traits::RealField;
+use faer::traits::ComplexField;
 use faer::{Conj, Par, Side};
+use num_complex::Complex64;
 
 use crate::{
-    Compressed, Error, Factorization, LogDeterminant, Pattern, Pivots, Scratch, ScratchSize, columns_of,
-    parallelism, zeros,
+    Compressed, Error, Factorization, LogDeterminant, Number, Pattern, Pivots, Scratch, ScratchSize,
+    columns_of, parallelism, product_of, zeros,
 };
 
 /// The symbolic factorisation, which any number of numeric ones may share.
@@ -55,7 +56,7 @@ impl<T: Clone + Default> Cholesky<T> {
     }
 }
 
-impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Cholesky<T> {
+impl<T: ComplexField + Number> Factorization<T> for Cholesky<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let symbolic = &self.analysis.symbolic;
         ScratchSize(
@@ -85,13 +86,20 @@ impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Cholesky<T>
         ScratchSize(self.analysis.symbolic.solve_in_place_scratch::<T>(columns, Par::Seq))
     }
 
-    fn solve(&self, x: &mut [T], _transposed: bool, scratch: &mut Scratch) {
+    fn solve(&self, x: &mut [T], transposed: bool, scratch: &mut Scratch) {
         let symbolic = &self.analysis.symbolic;
         let x = columns_of(x, symbolic.nrows());
-        LltRef::new(symbolic, &self.factor).solve_in_place_with_conj(Conj::No, x, Par::Seq, scratch.stack());
+        // What was factored is the transpose, which is the conjugate.
+        let conjugates = if transposed { Conj::No } else { Conj::Yes };
+        LltRef::new(symbolic, &self.factor).solve_in_place_with_conj(
+            conjugates,
+            x,
+            Par::Seq,
+            scratch.stack(),
+        );
     }
 
-    fn determinant(&self) -> Option<LogDeterminant> {
+    fn determinant(&self) -> Option<LogDeterminant<Complex64>> {
         let mut roots: Vec<T> = Vec::with_capacity(self.analysis.permutation.len());
         match self.analysis.symbolic.raw() {
             SymbolicCholeskyRaw::Simplicial(symbolic) => {
@@ -105,6 +113,6 @@ impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Cholesky<T>
                 }
             }
         }
-        Some(LogDeterminant::of(roots.into_iter().map(|root| root.into().powi(2)), false))
+        Some(product_of(roots.into_iter().map(|root| root.real_dot(root)), false))
     }
 }

@@ -3,12 +3,13 @@
 use faer::linalg::lu::partial_pivoting::{factor, solve};
 use faer::linalg::matmul::matmul;
 use faer::perm::PermRef;
-use faer::traits::RealField;
+use faer::traits::ComplexField;
 use faer::{Accum, Mat, MatRef, Par, Side};
+use num_complex::Complex64;
 
 use crate::{
-    Compressed, Error, Factorization, LogDeterminant, Pivots, Scratch, ScratchSize, columns_of, is_odd,
-    parallelism, zeros,
+    Compressed, Error, Factorization, LogDeterminant, Number, Pivots, Scratch, ScratchSize, columns_of,
+    is_odd, parallelism, product_of, zeros,
 };
 
 pub(crate) struct Lu<T> {
@@ -24,7 +25,7 @@ impl<T: Clone + Default> Lu<T> {
     }
 }
 
-impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Lu<T> {
+impl<T: ComplexField + Number> Factorization<T> for Lu<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let order = self.permutation.len();
         ScratchSize(factor::lu_in_place_scratch::<u32, T>(
@@ -67,13 +68,13 @@ impl<T: RealField + Copy + Default + Into<f64>> Factorization<T> for Lu<T> {
         solve(factors, factors, rows, columns_of(x, order), Par::Seq, scratch.stack());
     }
 
-    fn determinant(&self) -> Option<LogDeterminant> {
-        let diagonal = self.factors.iter().step_by(self.permutation.len() + 1).map(|&pivot| pivot.into());
-        Some(LogDeterminant::of(diagonal, is_odd(&self.permutation)))
+    fn determinant(&self) -> Option<LogDeterminant<Complex64>> {
+        let diagonal = self.factors.iter().step_by(self.permutation.len() + 1).copied();
+        Some(product_of(diagonal, is_odd(&self.permutation)))
     }
 }
 
-pub(crate) fn product<T: RealField>(order: usize, x: &mut [T], a: &[T], b: &[T]) {
+pub(crate) fn product<T: ComplexField>(order: usize, x: &mut [T], a: &[T], b: &[T]) {
     let a = MatRef::from_row_major_slice(a, order, order);
     let b = MatRef::from_column_major_slice(b, order, b.len() / order);
     matmul(

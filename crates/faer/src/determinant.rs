@@ -1,23 +1,26 @@
 //! Determinants, which overflow unless they are kept as logarithms.
 
-/// The determinant `sign · exp(log_abs)`.
+use num_complex::Complex64;
+
+use crate::Number;
+
+/// The determinant `sign · exp(log_abs)`. `S` is `f64`, or `Complex<f64>` for a complex matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct LogDeterminant {
+pub struct LogDeterminant<S = f64> {
     /// The natural logarithm of its magnitude.
     pub log_abs: f64,
-    /// 1, -1 or, for a singular matrix, 0.
-    pub sign: f64,
+    /// A number of magnitude 1 or, for a singular matrix, 0.
+    pub sign: S,
 }
 
-impl LogDeterminant {
-    /// The product of these pivots, negated if the rows and columns were exchanged an odd number of times.
-    pub fn of(pivots: impl Iterator<Item = f64>, is_odd: bool) -> Self {
-        let start = Self { log_abs: 0.0, sign: if is_odd { -1.0 } else { 1.0 } };
-        pivots.fold(start, |product, pivot| Self {
-            log_abs: product.log_abs + pivot.abs().ln(),
-            sign: product.sign * pivot.signum(),
-        })
-    }
+/// The product of these pivots, negated if the rows and columns were exchanged an odd number of times.
+pub fn product_of(pivots: impl Iterator<Item = impl Number>, is_odd: bool) -> LogDeterminant<Complex64> {
+    let start = (0.0, if is_odd { -Complex64::ONE } else { Complex64::ONE });
+    let (log_abs, sign) = pivots
+        .map(Number::convert::<Complex64>)
+        .fold(start, |(log_abs, sign), pivot| (log_abs + pivot.magnitude().ln(), sign * pivot.phase()));
+    // Adding zero removes a negative one, whose angle would be -π.
+    LogDeterminant { log_abs, sign: sign.phase() + Complex64::ZERO }
 }
 
 /// Whether a permutation takes an odd number of exchanges.

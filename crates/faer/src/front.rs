@@ -1,16 +1,19 @@
 //! One front of a multifrontal LDLᵀ or LU, with pivoting inside its diagonal tiles.
 //!
 //! A front has two sides: the lower triangle of its matrix, and that of the transpose. A symmetric front stores only
-//! the first, and is `L S Lᵀ` with signs in S. A factored panel has the inverses of its diagonal tiles in their places.
+//! the first, and is `L S Lᵀ` or `L S Lᴴ` with signs in S. A factored panel has
+//! the inverses of its diagonal tiles in their places.
 
 use std::cell::RefCell;
 
-use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::{matmul, matmul_with_conj};
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::traits::RealField;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::traits::ComplexField;
+use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
+use num_complex::Complex64;
 use rayon::prelude::*;
 
+use crate::Number;
 use crate::tile::{Pivot, PivotRule, TILE, Tile};
 
 /// Pivots are noted with their largest multiplier if it is above this.
@@ -24,8 +27,9 @@ const WORTH_THREADS: usize = 1 << 22;
 const SHORT: usize = 96;
 
 thread_local! {
-    /// Clearing a new one would take longer than most fronts do.
-    static SCRATCH: RefCell<Box<Tile>> = RefCell::default();
+    /// Clearing a new tile would take longer than most fronts do.
+static REAL_TILE: RefCell<Box<Tile<f64>>> = RefCell::default();
+static COMPLEX_TILE: RefCell<Box<Tile<Complex64>>> = RefCell::default();
 }
 
 /// The first `width` columns of a front of order `height`.
@@ -47,23 +51,11 @@ pub struct FrontSide<'a, T> {
     pub update: &'a mut [T],
 }
 
-pub(crate) trait Number: RealField + Copy + Into<f64> {
-    fn of(value: f64) -> Self;
-}
+pub(crate) trait Field: ComplexField + Number {}
 
-impl Number for f32 {
-    fn of(value: f64) -> Self {
-        value as f32
-    }
-}
+impl<T: ComplexField + Number> Field for T {}
 
-impl Number for f64 {
-    fn of(value: f64) -> Self {
-        value
-    }
-}
-
-pub(crate) fn factor<T: Number>(
+pub(crate) fn factor<T: Field>(
     shape: PanelShape,
     sides: &mut [FrontSide<T>],
     rule: PivotRule,
@@ -71,6 +63,7 @@ pub(crate) fn factor<T: Number>(
 ) {
     let PanelShape { width, height, leading } = shape;
     let (symmetric, below) = (sides.len() == 1, height - width);
+    let conjugates = if rule.hermitian { Conj::Yes } else { Conj::No };
     let (mut panels, mut updates): (Vec<_>, Vec<_>) = (sides.iter_mut())
         .map(|FrontSide { panel, update }| {
             let panel = MatMut::from_column_major_slice_mut(panel, leading, width).subrows_mut(0, height);
@@ -80,8 +73,12 @@ pub(crate) fn factor<T: Number>(
     for start in (0..width).step_by(TILE) {
         let end = width.min(start + TILE);
         let rule = PivotRule { signs: rule.signs.map(|signs| &signs[start..]), ..rule };
-        SCRATCH
-            .with_borrow_mut(|tile| factor_columns(&mut panels, tile, start, rule, &mut pivots[start..end]));
+        let own = &mut pivots[start..end];
+        match T::COMPLEX {
+            true => COMPLEX_TILE.with_borrow_mut(|tile| factor_diagonal(&mut panels, tile, start, rule, own)),
+            false => REAL_TILE.with_borrow_mut(|tile| factor_diagonal(&mut panels, tile, start, rule, own)),
+        }
+        solve_below(&mut panels, start, conjugates, own);
 
         let ends_block = end % BLOCK == 0 || end == width;
         let (first, last) = if ends_block {
@@ -97,38 +94,53 @@ pub(crate) fn factor<T: Number>(
         for (side, (rest, update)) in rest.iter_mut().zip(&mut updates).enumerate() {
             let [own, other] =
                 [side, done.len() - 1 - side].map(|side| done[side].rb().subcols(first, end - first));
-            subtract_product(rest.rb_mut().subcols_mut(0, last - end), own, other, signs);
+            subtract_product(rest.rb_mut().subcols_mut(0, last - end), own, (other, conjugates), signs);
             if ends_block {
                 let [own, other] = [own, other].map(|factor| factor.subrows(width - end, below));
-                subtract_product(update.rb_mut(), own, other, signs);
+                subtract_product(update.rb_mut(), own, (other, conjugates), signs);
             }
         }
     }
 }
 
-/// Factors the diagonal tile at `start`, and solves with it for the rows below.
-fn factor_columns<T: Number>(
+/// Replaces the diagonal tile at `start` by the inverses of its factors.
+fn factor_diagonal<T: Field, Wide: Number>(
     panels: &mut [MatMut<T>],
-    tile: &mut Tile,
+    tile: &mut Tile<Wide>,
     start: usize,
     rule: PivotRule,
     pivots: &mut [Pivot],
 ) {
     let (size, last_side) = (pivots.len(), panels.len() - 1);
-    let (end, below) = (start + size, panels[0].nrows() - start - size);
     for (i, j) in (0..size).flat_map(|j| (j..size).map(move |i| (i, j))) {
-        tile.a[i][j] = panels[last_side][(start + i, start + j)].into();
-        tile.a[j][i] = panels[0][(start + i, start + j)].into();
+        tile.a[i][j] = panels[last_side][(start + i, start + j)].conjugate_if(rule.hermitian).convert();
+        tile.a[j][i] = panels[0][(start + i, start + j)].convert();
     }
     tile.factor(last_side == 0, rule, pivots);
     for (panel, inverse) in panels.iter_mut().zip(&tile.inverses) {
-        (0..size).for_each(|j| (0..size).for_each(|k| panel[(start + k, start + j)] = T::of(inverse[k][j])));
+        (0..size)
+            .for_each(|j| (0..size).for_each(|k| panel[(start + k, start + j)] = inverse[k][j].convert()));
     }
+}
+
+/// Solves with the factored tile at `start` for the rows below it.
+fn solve_below<T: Field>(panels: &mut [MatMut<T>], start: usize, conjugates: Conj, pivots: &mut [Pivot]) {
+    let (size, last_side) = (pivots.len(), panels.len() - 1);
+    let (end, below) = (start + size, panels[0].nrows() - start - size);
     let mut solved = Mat::zeros(below, size);
     for side in 0..=last_side {
         let inverse = panels[last_side - side].rb().submatrix(start, start, size, size);
         let rows = panels[side].rb().submatrix(end, start, below, size);
-        matmul(&mut solved, Accum::Replace, rows, inverse.transpose(), T::of(1.0), Par::Seq);
+        matmul_with_conj(
+            solved.as_mut(),
+            Accum::Replace,
+            rows,
+            Conj::No,
+            inverse.transpose(),
+            conjugates,
+            T::one(),
+            Par::Seq,
+        );
         for (k, pivot) in pivots.iter_mut().enumerate() {
             let column = solved.col_as_slice_mut(k);
             if side == 0 {
@@ -143,20 +155,25 @@ fn factor_columns<T: Number>(
 }
 
 /// `column` is that of L from row `first` on, which has one root of the pivot in it.
-fn note_multiplier<T: Number>(pivot: &mut Pivot, column: &[T], first: usize) {
+fn note_multiplier<T: Field>(pivot: &mut Pivot, column: &[T], first: usize) {
     let root = pivot.value.abs().sqrt();
     let mut largest = NOTED_MULTIPLIER * root;
     for (row, &entry) in (first..).zip(column) {
-        if entry.into().abs() > largest {
-            largest = entry.into().abs();
+        if entry.magnitude() > largest {
+            largest = entry.magnitude();
             (pivot.multiplier, pivot.row_of_largest) = ((largest / root) as f32, row as u32);
         }
     }
 }
 
-/// `c -= left · S · rightᵀ` on and below the diagonal, and on some entries above it. The strips are the same for any
-/// number of threads, and so is the result.
-fn subtract_product<T: Number>(c: MatMut<T>, left: MatRef<T>, right: MatRef<T>, signs: Option<&[Pivot]>) {
+/// `c -= left · S · rightᵀ`, or with `rightᴴ`, on and below the diagonal and on some entries above it. The strips are the
+/// same for any number of threads, and so is the result.
+fn subtract_product<T: Field>(
+    c: MatMut<T>,
+    left: MatRef<T>,
+    (right, conjugates): (MatRef<T>, Conj),
+    signs: Option<&[Pivot]>,
+) {
     let (rows, work) = (c.nrows(), c.nrows() * c.ncols() * left.ncols());
     let signs = signs.filter(|pivots| pivots.iter().any(|pivot| pivot.value < 0.0));
     let strip = |(index, strip): (usize, MatMut<T>)| {
@@ -168,12 +185,14 @@ fn subtract_product<T: Number>(c: MatMut<T>, left: MatRef<T>, right: MatRef<T>, 
             })
         });
         let (left, right) = (left.subrows(first, rows - first), signed.as_ref().map_or(right, Mat::as_ref));
-        matmul(
+        matmul_with_conj(
             strip.subrows_mut(first, rows - first),
             Accum::Add,
             left,
+            Conj::No,
             right.transpose(),
-            T::of(-1.0),
+            conjugates,
+            -T::one(),
             Par::Seq,
         );
     };
@@ -192,7 +211,7 @@ fn subtract_product<T: Number>(c: MatMut<T>, left: MatRef<T>, right: MatRef<T>, 
 }
 
 /// `work` has the front's rows one after another, each with an entry for each right-hand side.
-pub(crate) fn sweep<T: Number>(shape: PanelShape, panel: &[T], work: &mut [T], backward: bool) {
+pub(crate) fn sweep<T: Field>(shape: PanelShape, panel: &[T], work: &mut [T], backward: bool) {
     let PanelShape { width, height, leading } = shape;
     let (tiles, columns) = (width.div_ceil(TILE), work.len() / height);
     for start in (0..tiles).map(|tile| TILE * if backward { tiles - 1 - tile } else { tile }) {
@@ -210,22 +229,22 @@ pub(crate) fn sweep<T: Number>(shape: PanelShape, panel: &[T], work: &mut [T], b
         };
         let (mut own, rest) = work.split_at_row_mut(size);
         if backward {
-            matmul(own.rb_mut(), Accum::Add, below.transpose(), rest.rb(), T::of(-1.0), Par::Seq);
+            matmul(own.rb_mut(), Accum::Add, below.transpose(), rest.rb(), -T::one(), Par::Seq);
         }
         let (given, inverse) = (own.to_owned(), if backward { inverse.transpose() } else { inverse });
-        matmul(own.rb_mut(), Accum::Replace, inverse, &given, T::of(1.0), Par::Seq);
+        matmul(own.rb_mut(), Accum::Replace, inverse, &given, T::one(), Par::Seq);
         if !backward {
-            matmul(rest, Accum::Add, below, own.rb(), T::of(-1.0), Par::Seq);
+            matmul(rest, Accum::Add, below, own.rb(), -T::one(), Par::Seq);
         }
     }
 }
 
 /// One tile's step on one right-hand side. Wider vectors give the same bits, since no operations are fused.
-fn sweep_short<T: Number>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
+fn sweep_short<T: Field>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
         #[target_feature(enable = "avx")]
-        fn with_avx<T: Number>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
+        fn with_avx<T: Field>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]), backward: bool) {
             sweep_by_loops(panel, leading, work, backward);
         }
         // SAFETY: the processor has the instructions.
@@ -236,8 +255,8 @@ fn sweep_short<T: Number>(panel: &[T], leading: usize, work: (&mut [T], &mut [T]
 
 /// Closures would be compiled apart, and so without the caller's instructions.
 #[inline(always)]
-fn sweep_by_loops<T: Number>(panel: &[T], leading: usize, (own, rest): (&mut [T], &mut [T]), backward: bool) {
-    let (size, mut other) = (own.len(), [T::of(0.0); TILE]);
+fn sweep_by_loops<T: Field>(panel: &[T], leading: usize, (own, rest): (&mut [T], &mut [T]), backward: bool) {
+    let (size, mut other) = (own.len(), [T::zero(); TILE]);
     let other = &mut other[..size];
     if backward {
         for k in 0..size {
@@ -258,7 +277,7 @@ fn sweep_by_loops<T: Number>(panel: &[T], leading: usize, (own, rest): (&mut [T]
 }
 
 #[inline(always)]
-fn add<T: Number>(y: &mut [T], factor: T, column: &[T]) {
+fn add<T: Field>(y: &mut [T], factor: T, column: &[T]) {
     for (y, &entry) in y.iter_mut().zip(column) {
         *y += factor * entry;
     }
@@ -266,9 +285,9 @@ fn add<T: Number>(y: &mut [T], factor: T, column: &[T]) {
 
 /// Over the length of `x`, in four sums so that they need not wait for each other.
 #[inline(always)]
-fn dot<T: Number>(column: &[T], x: &[T]) -> T {
+fn dot<T: Field>(column: &[T], x: &[T]) -> T {
     let ((column, last), (x, tail)) = (column[..x.len()].as_chunks::<4>(), x.as_chunks::<4>());
-    let mut sums = [T::of(0.0); 4];
+    let mut sums = [T::zero(); 4];
     for (column, x) in column.iter().zip(x) {
         for k in 0..4 {
             sums[k] += column[k] * x[k];

@@ -1,7 +1,7 @@
 //! The factorisations and dense products that `cudirect` runs on the host.
 //!
 //! faer is generic, so every crate that called it would compile it again. Here it is compiled once for each
-//! [`Scalar`], and no signature has a type of faer's.
+//! type with [`Routines`], and no signature has a type of faer's.
 
 mod cholesky;
 mod dense;
@@ -9,6 +9,7 @@ mod determinant;
 mod front;
 mod lu;
 mod minimum_degree;
+mod number;
 #[cfg(feature = "peer")]
 pub mod peer;
 mod qr;
@@ -20,14 +21,16 @@ use std::sync::Arc;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::sparse::FaerError;
 use faer::{MatMut, Par};
+use num_complex::{Complex32, Complex64};
 
 pub use cholesky::CholeskyAnalysis;
 pub use dense::{allocate_product_buffer, symmetric_eigenpairs, symmetric_eigenvalues};
-pub use determinant::{LogDeterminant, is_odd};
+pub use determinant::{LogDeterminant, is_odd, product_of};
 pub use front::{FrontSide, NOTED_MULTIPLIER, PanelShape};
 pub use lu::LuAnalysis;
 pub use minimum_degree::minimum_degree;
-pub use qr::QrAnalysis;
+pub use number::Number;
+pub use qr::{QrAnalysis, SparseQr};
 pub use sparse::{Compressed, Pattern};
 pub use tile::{Pivot, PivotRule, TILE};
 
@@ -73,14 +76,14 @@ pub trait Factorization<T>: Send {
     fn solve(&self, x: &mut [T], transposed: bool, scratch: &mut Scratch);
 
     /// From the pivots, where faer shows them.
-    fn determinant(&self) -> Option<LogDeterminant> {
+    fn determinant(&self) -> Option<LogDeterminant<Complex64>> {
         None
     }
 }
 
-/// A number type for which the routines are compiled.
-pub trait Scalar: Sized {
-    /// Room for the sparse Cholesky factor of the lower triangle.
+/// A number type for which the routines are compiled. A transposed solve does not conjugate.
+pub trait Routines: Number {
+    /// Room for the sparse Cholesky factor of the Hermitian matrix with this lower triangle.
     fn cholesky(analysis: Arc<CholeskyAnalysis>) -> Result<Box<dyn Factorization<Self>>, Error>;
 
     /// Room for the LU factors of a dense copy, with partial pivoting.
@@ -102,9 +105,9 @@ pub trait Scalar: Sized {
 
 /// Without `inline(never)`, the compiler would copy these short functions into their callers, and all of faer after
 /// them.
-macro_rules! scalar {
+macro_rules! routines {
     ($($type:ty),*) => {$(
-        impl Scalar for $type {
+        impl Routines for $type {
             #[inline(never)]
             fn cholesky(analysis: Arc<CholeskyAnalysis>) -> Result<Box<dyn Factorization<Self>>, Error> {
                 Ok(Box::new(cholesky::Cholesky::new(analysis)?))
@@ -138,7 +141,7 @@ macro_rules! scalar {
     )*};
 }
 
-scalar!(f32, f64);
+routines!(f32, f64, Complex32, Complex64);
 
 /// The size and alignment of a [`Scratch`].
 #[derive(Clone, Copy, Debug)]
@@ -212,7 +215,7 @@ mod tests {
     fn every_factorisation_solves_with_the_matrix_and_its_transpose() {
         assert!(worst_residual(|_| f64::dense_lu(3).unwrap(), -1.0, 2.0) < 1e-14);
         assert!(worst_residual(|a| f64::sparse_lu(LuAnalysis::new(a, false).unwrap()), -1.0, 2.0) < 1e-14);
-        assert!(worst_residual(|a| QrAnalysis::new(a).unwrap().allocate().unwrap(), -1.0, 2.0) < 1e-14);
+        assert!(worst_residual(|a| f64::sparse_qr(QrAnalysis::new(a).unwrap()).unwrap(), -1.0, 2.0) < 1e-14);
         let cholesky = |_: Pattern| {
             let lower = Pattern { offsets: &[0, 1, 3, 5], indices: &[0, 0, 1, 1, 2] };
             f64::cholesky(Arc::new(CholeskyAnalysis::new(lower, vec![2, 0, 1]).unwrap())).unwrap()

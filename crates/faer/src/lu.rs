@@ -3,11 +3,11 @@
 use faer::dyn_stack::StackReq;
 use faer::sparse::linalg::lu::{LuRef, LuSymbolicParams, NumericLu, SymbolicLu, factorize_symbolic_lu};
 use faer::sparse::linalg::{LuError, SupernodalThreshold, qr};
-use faer::traits::RealField;
+use faer::traits::ComplexField;
 use faer::{Conj, Par};
 
 use crate::{
-    Compressed, Error, Factorization, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism,
+    Compressed, Error, Factorization, Number, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism,
 };
 
 /// The column ordering and the symbolic factorisation.
@@ -61,7 +61,7 @@ impl<T> Lu<T> {
     }
 }
 
-impl<T: RealField + Copy + Default> Factorization<T> for Lu<T> {
+impl<T: ComplexField + Number> Factorization<T> for Lu<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let threads = parallelism(self.symbolic.nrows());
         ScratchSize(self.symbolic.factorize_numeric_lu_scratch::<T>(threads, Default::default()))

@@ -1,11 +1,14 @@
-//! Sparse QR in f64. faer has no transposed solve with it, so the transpose is factored too.
+//! Sparse QR in double precision. faer has no transposed solve with it, so the transpose is factored too.
 
 use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::linalg::qr::{QrRef, QrSymbolicParams, SymbolicQr, factorize_symbolic_qr};
+use faer::traits::ComplexField;
 use faer::{Conj, Par};
+use num_complex::Complex64;
 
 use crate::{
-    Compressed, Error, Factorization, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism, zeros,
+    Compressed, Error, Factorization, Number, Pattern, Pivots, Scratch, ScratchSize, columns_of, parallelism,
+    zeros,
 };
 
 /// The symbolic factorisations of a matrix and of its transpose.
@@ -29,14 +32,15 @@ impl QrAnalysis {
         self.0.iter().map(|symbolic| symbolic.len_val() as u64).sum()
     }
 
-    /// What [`allocate`](Self::allocate) takes.
-    pub fn bytes(&self) -> u128 {
-        self.0.iter().map(|symbolic| 8 * symbolic.len_val() as u128 + 4 * symbolic.len_idx() as u128).sum()
+    /// What the factors take, with numbers of this size.
+    pub fn bytes(&self, number: usize) -> u128 {
+        self.0
+            .iter()
+            .map(|symbolic| number as u128 * symbolic.len_val() as u128 + 4 * symbolic.len_idx() as u128)
+            .sum()
     }
 
-    /// Room for the factors.
-    #[inline(never)]
-    pub fn allocate(self) -> Result<Box<dyn Factorization<f64>>, Error> {
+    fn allocate<T: ComplexField + Number>(self) -> Result<Box<dyn Factorization<T>>, Error> {
         let [plain, transposed] = self.0.map(|symbolic| {
             Ok(Factors { indices: zeros(symbolic.len_idx())?, values: zeros(symbolic.len_val())?, symbolic })
         });
@@ -44,27 +48,47 @@ impl QrAnalysis {
     }
 }
 
-struct Qr {
+/// A number type for which QR is compiled.
+pub trait SparseQr: Sized {
+    /// Room for the factors.
+    fn sparse_qr(analysis: QrAnalysis) -> Result<Box<dyn Factorization<Self>>, Error>;
+}
+
+impl SparseQr for f64 {
+    #[inline(never)]
+    fn sparse_qr(analysis: QrAnalysis) -> Result<Box<dyn Factorization<Self>>, Error> {
+        analysis.allocate()
+    }
+}
+
+impl SparseQr for Complex64 {
+    #[inline(never)]
+    fn sparse_qr(analysis: QrAnalysis) -> Result<Box<dyn Factorization<Self>>, Error> {
+        analysis.allocate()
+    }
+}
+
+struct Qr<T> {
     /// The factors of the matrix, and of its transpose.
-    both: [Factors; 2],
+    both: [Factors<T>; 2],
     is_factored: bool,
 }
 
-struct Factors {
+struct Factors<T> {
     symbolic: SymbolicQr<u32>,
     indices: Vec<u32>,
-    values: Vec<f64>,
+    values: Vec<T>,
 }
 
-impl Factorization<f64> for Qr {
+impl<T: ComplexField + Number> Factorization<T> for Qr<T> {
     fn factor_scratch(&self) -> ScratchSize {
         let [plain, transposed] = self.both.each_ref().map(|Factors { symbolic, .. }| {
-            symbolic.factorize_numeric_qr_scratch::<f64>(parallelism(symbolic.nrows()), Default::default())
+            symbolic.factorize_numeric_qr_scratch::<T>(parallelism(symbolic.nrows()), Default::default())
         });
         ScratchSize(plain.or(transposed))
     }
 
-    fn factor(&mut self, a: Compressed<f64>, scratch: &mut Scratch) -> Result<Pivots, Error> {
+    fn factor(&mut self, a: Compressed<T>, scratch: &mut Scratch) -> Result<Pivots, Error> {
         let (by_columns, threads) = (a.by_columns(), parallelism(a.pattern.order()));
         for (factors, a) in self.both.iter_mut().zip([by_columns.matrix(), a.as_transpose()]) {
             let Factors { symbolic, indices, values } = factors;
@@ -78,11 +102,11 @@ impl Factorization<f64> for Qr {
         let [plain, transposed] = self
             .both
             .each_ref()
-            .map(|factors| factors.symbolic.solve_in_place_scratch::<f64>(columns, Par::Seq));
+            .map(|factors| factors.symbolic.solve_in_place_scratch::<T>(columns, Par::Seq));
         ScratchSize(plain.or(transposed))
     }
 
-    fn solve(&self, x: &mut [f64], transposed: bool, scratch: &mut Scratch) {
+    fn solve(&self, x: &mut [T], transposed: bool, scratch: &mut Scratch) {
         assert!(self.is_factored, "a solve comes after a factorisation");
         let Factors { symbolic, indices, values } = &self.both[usize::from(transposed)];
         // SAFETY: `factor` has filled both arrays for this analysis.

@@ -188,7 +188,7 @@ pub(super) fn materialise<V: Real, S: Real>(a: Entries<V>, squared: bool) -> Res
             unsafe {
                 match S::PRECISION {
                     Precision::Single => kernel::to_floats(&call, grid, a, squared, &values.cast()),
-                    Precision::Double => kernel::to_doubles(&call, grid, a, squared, &values.cast()),
+                    _ => kernel::to_doubles(&call, grid, a, squared, &values.cast()),
                 }
             }?;
         }

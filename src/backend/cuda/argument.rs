@@ -1,7 +1,8 @@
 //! The values that a kernel takes, laid out as C++ lays them out.
 
 use super::array::{In, Out};
-use crate::real::Real;
+
+use crate::scalar::Scalar;
 
 #[cfg(test)]
 use super::signature::Assertions;
@@ -50,14 +51,14 @@ macro_rules! device_struct {
         }
     ) => {
         $(#[$attribute])*
-        $visibility struct $name $(<$($lifetime,)? $($generic: $crate::real::Real),*>)? {
+        $visibility struct $name $(<$($lifetime,)? $($generic: $crate::scalar::Scalar),*>)? {
             $($(#[$note])* $field_visibility $field: $type),+
         }
 
         const _: () = {
             use $crate::backend::cuda::argument::{Argument, append, by_reference, struct_layout};
 
-            impl $(<$($lifetime,)? $($generic: $crate::real::Real),*>)? Argument
+            impl $(<$($lifetime,)? $($generic: $crate::scalar::Scalar),*>)? Argument
                 for $name $(<$($lifetime,)? $($generic),*>)?
             {
                 const SIZE: usize = struct_layout(&[$((<$type as Argument>::SIZE, <$type as Argument>::ALIGN)),+]).0;
@@ -76,7 +77,7 @@ macro_rules! device_struct {
                 }
             }
 
-            by_reference!([$($($lifetime,)? $($generic: $crate::real::Real),*)?] $name $(<$($lifetime,)? $($generic),*>)?);
+            by_reference!([$($($lifetime,)? $($generic: $crate::scalar::Scalar),*)?] $name $(<$($lifetime,)? $($generic),*>)?);
         };
     };
 }
@@ -84,19 +85,22 @@ pub(crate) use device_struct;
 
 /// The same for a struct of integers that a `Buffer` holds.
 macro_rules! device_element {
-    ($(#[$attribute:meta])* $visibility:vis struct $name:ident $fields:tt) => {
+    ($(#[$attribute:meta])* $visibility:vis struct $name:ident {
+        $($(#[$note:meta])* $field_visibility:vis $field:ident: $type:ty),+ $(,)?
+    }) => {
         $crate::backend::cuda::device_struct! {
             $(#[$attribute])*
             #[derive(Clone, Copy, Default)]
             #[repr(C)]
-            $visibility struct $name $fields
+            $visibility struct $name { $($(#[$note])* $field_visibility $field: $type),+ }
         }
 
         const _: () = assert!(size_of::<$name>() == <$name as $crate::backend::cuda::argument::Argument>::SIZE);
-        // SAFETY: it has the C layout, and consists of integers.
-        unsafe impl cudarc::driver::DeviceRepr for $name {}
+        const _: () = assert!(size_of::<$name>() == 0 $(+ size_of::<$type>())+);
+        // SAFETY: it has the C layout, and consists of integers without padding.
+        unsafe impl bytemuck::Zeroable for $name {}
         // SAFETY: as above.
-        unsafe impl cudarc::driver::ValidAsZeroBits for $name {}
+        unsafe impl bytemuck::Pod for $name {}
     };
 }
 pub(crate) use device_element;
@@ -136,9 +140,10 @@ impl Argument for bool {
     }
 }
 
-impl<T: Real> Argument for T {
+impl<T: Scalar> Argument for T {
     const SIZE: usize = size_of::<T>();
-    const ALIGN: usize = align_of::<T>();
+    /// A kernel loads a complex number whole.
+    const ALIGN: usize = Self::SIZE;
 
     fn write(&self, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(bytemuck::bytes_of(self));
@@ -166,7 +171,7 @@ impl<A: Argument, const LEN: usize> Argument for [A; LEN] {
 }
 
 /// Lets a reference stand for its value, so that several launches can take one argument. A blanket implementation
-/// would overlap with the one for `Real`.
+/// would overlap with the one for `Scalar`.
 macro_rules! by_reference {
     ([$($generics:tt)*] $type:ty) => {
         impl<$($generics)*> Argument for &$type {
@@ -188,7 +193,7 @@ pub(crate) use by_reference;
 
 by_reference!([E: Argument] In<'_, E>);
 by_reference!([E: Argument] Out<'_, E>);
-by_reference!([T: Real] Numbers<T>);
+by_reference!([T: Scalar] Numbers<T>);
 
 impl<E: Argument> Argument for In<'_, E> {
     const SIZE: usize = u64::SIZE;
@@ -222,7 +227,7 @@ impl<E: Argument> Argument for Out<'_, E> {
 /// The prelude's `Pair`, two numbers that one instruction loads. Kernels only take pointers to it.
 pub(crate) struct Pair<T>([T; 2]);
 
-impl<T: Real> Argument for Pair<T> {
+impl<T: Scalar> Argument for Pair<T> {
     const SIZE: usize = 2 * size_of::<T>();
     const ALIGN: usize = Self::SIZE;
 
@@ -240,7 +245,7 @@ impl<T: Real> Argument for Pair<T> {
 /// check only its alignment, so fill it from the same sizes that the specialisation is given.
 pub(crate) struct Numbers<T>(pub(crate) Vec<T>);
 
-impl<T: Real> Argument for Numbers<T> {
+impl<T: Scalar> Argument for Numbers<T> {
     const SIZE: usize = panic!("its length is known only at run time");
     const ALIGN: usize = align_of::<T>();
 

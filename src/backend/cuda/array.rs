@@ -3,9 +3,10 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::slice;
+
 use std::sync::Arc;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 
@@ -15,22 +16,26 @@ use crate::backend::buffer::CHECKED;
 use crate::backend::{Buffer, Element};
 use crate::error::Result;
 
+const ROOM: &str = "an allocation holds its array";
+
 /// The only way to its memory. Graphs share the allocation, but just to delay its release.
 pub(crate) struct DeviceArray<T: Element> {
-    allocation: Arc<Allocation<T>>,
+    allocation: Arc<Allocation>,
     len: usize,
+    element: PhantomData<T>,
 }
 
-struct Allocation<T: Element> {
+struct Allocation {
     /// `None` only while being dropped.
-    slice: UnsafeCell<Option<CudaSlice<T>>>,
+    /// In bytes, since cudarc copies no complex numbers.
+    slice: UnsafeCell<Option<CudaSlice<u8>>>,
     gpu: Arc<Gpu>,
 }
 
 // SAFETY: the cell is reached only through the one `DeviceArray`, by its `&` and `&mut`.
-unsafe impl<T: Element> Sync for Allocation<T> {}
+unsafe impl Sync for Allocation {}
 
-impl<T: Element> Drop for Allocation<T> {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // Freeing is work on the stream, and must not slip into a recording.
         let (state, _callers) = (self.gpu.state.lock(), CallersContext::save());
@@ -48,11 +53,15 @@ impl<T: Element> DeviceArray<T> {
     pub(crate) fn zeros(gpu: &Arc<Gpu>, len: usize) -> Result<Option<Self>> {
         let _call = gpu.enter()?;
         // An empty array still gets an address, since libraries refuse null.
-        let slice = match gpu.stream.alloc_zeros(len.max(1)) {
+        let slice = match gpu.stream.alloc_zeros(len.max(1).saturating_mul(size_of::<T>())) {
             Err(DriverError(CUDA_ERROR_OUT_OF_MEMORY)) => return Ok(None),
             other => UnsafeCell::new(Some(other?)),
         };
-        Ok(Some(Self { allocation: Arc::new(Allocation { slice, gpu: gpu.clone() }), len }))
+        Ok(Some(Self {
+            allocation: Arc::new(Allocation { slice, gpu: gpu.clone() }),
+            len,
+            element: PhantomData,
+        }))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -60,31 +69,26 @@ impl<T: Element> DeviceArray<T> {
     }
 
     pub(crate) fn view(&self) -> CudaView<'_, T> {
-        self.touch();
-        // SAFETY: `&self` rules out the `&mut` of `view_mut`.
-        let slice = unsafe { &*self.allocation.slice.get() };
-        slice.as_ref().expect("present until dropped").slice(..self.len)
+        // SAFETY: the bytes were allocated for so many elements, of which any bits are one.
+        unsafe { self.bytes().transmute(self.len) }.expect(ROOM)
     }
 
     pub(crate) fn view_mut(&mut self) -> CudaViewMut<'_, T> {
-        self.touch();
-        // SAFETY: `&mut self` is the only way in, as other owners never open the cell.
-        let slice = unsafe { &mut *self.allocation.slice.get() };
-        slice.as_mut().expect("present until dropped").slice_mut(..self.len)
+        let len = self.len;
+        // SAFETY: as in `view`.
+        unsafe { self.bytes_mut().transmute_mut(len) }.expect(ROOM)
     }
 
     #[inline(never)]
     pub(crate) fn upload(&mut self, first: usize, from: &[T]) -> Result<()> {
-        let gpu = self.allocation.gpu.clone();
+        let (gpu, start, from) =
+            (self.allocation.gpu.clone(), first * size_of::<T>(), cast_slice::<T, u8>(from));
         let call = gpu.enter()?;
-        let mut whole = self.view_mut();
-        let mut part = whole.slice_mut(first..first + from.len());
+        let mut part = self.bytes_mut().slice_mut(start..start + from.len());
         if staging::pays(from) {
             let (address, _used) = part.view_ptr_mut(&gpu.stream);
-            // SAFETY: the part has the length of the slice, and elements are numbers without padding.
-            return unsafe {
-                call.upload_staged(address, slice::from_raw_parts(from.as_ptr().cast(), size_of_val(from)))
-            };
+            // SAFETY: the part has the length of the slice.
+            return unsafe { call.upload_staged(address, from) };
         }
         gpu.stream.memcpy_htod(from, &mut part)?;
         // The user's slice may be pinned, and would then be read after this returns.
@@ -93,20 +97,28 @@ impl<T: Element> DeviceArray<T> {
 
     #[inline(never)]
     pub(crate) fn download(&self, first: usize, to: &mut [T]) -> Result<()> {
-        let call = self.allocation.gpu.enter()?;
-        let part = self.view().slice(first..first + to.len());
+        let (call, start, to) =
+            (self.allocation.gpu.enter()?, first * size_of::<T>(), cast_slice_mut::<T, u8>(to));
+        let part = self.bytes().slice(start..start + to.len());
         if staging::pays(to) {
             let (address, _used) = part.view_ptr(&call.gpu.stream);
-            // SAFETY: the part has the length of the slice, and elements are numbers without padding.
-            return unsafe {
-                call.download_staged(
-                    slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)),
-                    address,
-                )
-            };
+            // SAFETY: the part has the length of the slice.
+            return unsafe { call.download_staged(to, address) };
         }
         call.gpu.stream.memcpy_dtoh(&part, to)?;
         call.synchronize()
+    }
+
+    fn bytes(&self) -> &CudaSlice<u8> {
+        self.touch();
+        // SAFETY: `&self` rules out the `&mut` of `bytes_mut`.
+        unsafe { &*self.allocation.slice.get() }.as_ref().expect("present until dropped")
+    }
+
+    fn bytes_mut(&mut self) -> &mut CudaSlice<u8> {
+        self.touch();
+        // SAFETY: `&mut self` is the only way in, as other owners never open the cell.
+        unsafe { &mut *self.allocation.slice.get() }.as_mut().expect("present until dropped")
     }
 
     fn touch(&self) {
@@ -190,17 +202,17 @@ impl Call<'_> {
     /// Enqueues setting all bits to zero.
     #[inline(never)]
     pub(crate) fn clear<T: Element>(&self, buffer: &mut Buffer<T>) -> Result<()> {
-        Ok(self.gpu.stream.memset_zeros(&mut buffer.on_gpu_mut().expect(CHECKED).view_mut())?)
+        Ok(self.gpu.stream.memset_zeros(buffer.on_gpu_mut().expect(CHECKED).bytes_mut())?)
     }
 
     /// Lends `work` room for one number on the device, and waits for what it leaves there.
-    pub(crate) fn fetch(&self, work: impl FnOnce(Out<f64>) -> Result<()>) -> Result<f64> {
-        let slot = || self.gpu.partials.slice(MOST_BLOCKS + 1..);
+    pub(crate) fn fetch<S: Element>(&self, work: impl FnOnce(Out<S>) -> Result<()>) -> Result<S> {
+        let slot = || self.gpu.partials.slice(MOST_BLOCKS + 2..);
         work(Out(In::new(slot().view_ptr(&self.gpu.stream))))?;
-        let mut value = [0.0];
+        let mut value = [0.0_f64; 2];
         self.gpu.stream.memcpy_dtoh(&slot(), &mut value)?;
         self.synchronize()?;
-        Ok(value[0])
+        Ok(cast_slice(&value)[0])
     }
 
     /// The scratch argument of a kernel that reduces. Kernels of one stream never overlap, so all share it.

@@ -12,8 +12,9 @@
 /// unsafe { kernel::scale::<T>(call, Grid::Threads(n), n, &call.write(y), &call.read(d)) }
 /// ```
 ///
-/// The brackets give each type that the file leaves open its type parameter. A test that needs only NVRTC compares
-/// the declarations with the file. If that needs definitions, write `specialised` before `source!`, make its kernels by
+/// The brackets give each type that the file leaves open its type parameter: `real`, or `scalar` where it may be
+/// complex too. A test that needs only NVRTC compares the declarations with the file. If
+/// that needs definitions, write `specialised` before `source!`, make its kernels by
 /// `call.specialise(kernel::instance::<T>(), ..)`, and call `kernel::check::<T>(defines, architecture)` in a test.
 macro_rules! kernels {
     (specialised $source:expr, $types:tt; $($declarations:tt)*) => {
@@ -37,7 +38,7 @@ macro_rules! kernels {
         }
     };
     (@instance [$($c_name:ident = $generic:ident),*]) => {
-        pub(super) fn instance<$($generic: $crate::real::Real),*>() -> $crate::backend::cuda::Instance {
+        pub(super) fn instance<$($generic: $crate::scalar::Scalar),*>() -> $crate::backend::cuda::Instance {
             let types = const { &[$((stringify!($c_name), $generic::C_NAME)),*] };
             $crate::backend::cuda::Instance { source: &SOURCE, types }
         }
@@ -45,7 +46,7 @@ macro_rules! kernels {
     (@launcher $name:ident [$($c_name:ident = $generic:ident),*] ($($parameter:ident: $type:ty),* $(,)?)) => {
         #[inline(never)]
         #[allow(clippy::too_many_arguments, reason = "they are the kernel's")]
-        pub(super) unsafe fn $name<$($generic: $crate::real::Real),*>(
+        pub(super) unsafe fn $name<$($generic: $crate::scalar::Scalar),*>(
             call: &$crate::backend::cuda::Call,
             grid: $crate::backend::cuda::Grid,
             $($parameter: $type),*
@@ -58,7 +59,7 @@ macro_rules! kernels {
     };
     (@check [$($c_name:ident = $generic:ident),*] $($name:ident ($($parameter:ident: $type:ty),* $(,)?))*) => {
         #[cfg(test)]
-        pub(super) fn check<$($generic: $crate::real::Real),*>(defines: &str, architecture: (i32, i32)) {
+        pub(super) fn check<$($generic: $crate::scalar::Scalar),*>(defines: &str, architecture: (i32, i32)) {
             use $crate::backend::cuda::signature::{Assertions, Field};
             let mut assertions = Assertions::default();
             $(assertions.require_kernel(stringify!($name), &[$(Field::parameter::<$type>(stringify!($parameter))),*]);)*
@@ -67,6 +68,17 @@ macro_rules! kernels {
     };
     (@cases []) => {
         check("", (9, 0));
+    };
+    (@cases [scalar = $only:ident]) => {
+        $crate::backend::cuda::kernels!(@cases [real = $only]);
+        check::<num_complex::Complex64>("", (9, 0));
+        check::<num_complex::Complex32>("", (7, 5));
+    };
+    (@cases [scalar = $first:ident, $other:ident = $second:ident]) => {
+        $crate::backend::cuda::kernels!(@cases [real = $first, $other = $second]);
+        check::<num_complex::Complex64, num_complex::Complex64>("", (9, 0));
+        check::<num_complex::Complex64, num_complex::Complex32>("", (8, 0));
+        check::<num_complex::Complex32, num_complex::Complex32>("", (7, 5));
     };
     (@cases [$real:ident = $only:ident]) => {
         check::<f64>("", (9, 0));

@@ -1,4 +1,5 @@
-// Included before every kernel file, after `real`, BLOCK and MOST_BLOCKS are defined.
+// Included before every kernel file, after `scalar`, BLOCK and MOST_BLOCKS are defined.
+#include "scalar.cuh"
 
 typedef unsigned long long usize;
 
@@ -9,10 +10,6 @@ typedef unsigned long long usize;
 
 // No index.
 constexpr unsigned NONE = ~0u;
-
-template <typename> struct PairOf { typedef double2 Type; };
-template <> struct PairOf<float> { typedef float2 Type; };
-typedef PairOf<real>::Type Pair;
 
 // The first place in a sorted list whose key is not below this one.
 __device__ unsigned lower_bound(const unsigned* keys, unsigned len, unsigned key) {
@@ -102,10 +99,19 @@ template <typename Join> __device__ bool grid_reduce(double& value, double* part
     return holds_result;
 }
 
+// Complex sums are those of their parts.
+template <int K> __device__ bool grid_reduce(Complex<double> (&values)[K], double* partials, Sum) {
+    return grid_reduce((double(&)[2 * K])values, partials, Sum());
+}
+
+__device__ bool grid_reduce(Complex<double>& value, double* partials, Sum) {
+    return grid_reduce((double(&)[2])value, partials, Sum());
+}
+
 // A sum of products in twice the precision of double. Each step's rounding errors are found exactly
 // and summed apart; the intrinsics keep the compiler from fusing operations, which would lose them.
-struct Compensated {
-    double sum, errors = 0.0;
+template <typename> struct CompensatedOf {
+    double sum = 0.0, errors = 0.0;
 
     __device__ void add(double a, double b) {
         const double product = __dmul_rn(a, b);
@@ -114,5 +120,27 @@ struct Compensated {
         sum = next;
     }
 
+    __device__ void add(double term) { add(term, 1.0); }
+    __device__ void join(const CompensatedOf& other) { add(other.sum), errors += other.errors; }
     __device__ double total() const { return sum + errors; }
+
+    __device__ CompensatedOf of_lane_xor(int step) const {
+        return {__shfl_xor_sync(~0u, sum, step), __shfl_xor_sync(~0u, errors, step)};
+    }
 };
+
+template <> struct CompensatedOf<Complex<double>> {
+    CompensatedOf<double> re, im;
+
+    __device__ void add(Complex<double> a, Complex<double> b) {
+        re.add(a.re, b.re), re.add(-a.im, b.im);
+        im.add(a.re, b.im), im.add(a.im, b.re);
+    }
+
+    __device__ void add(Complex<double> term) { re.add(term.re), im.add(term.im); }
+    __device__ void join(const CompensatedOf& other) { re.join(other.re), im.join(other.im); }
+    __device__ Complex<double> total() const { return {re.total(), im.total()}; }
+    __device__ CompensatedOf of_lane_xor(int step) const { return {re.of_lane_xor(step), im.of_lane_xor(step)}; }
+};
+
+typedef CompensatedOf<wide> Compensated;

@@ -20,7 +20,8 @@ macro_rules! source {
 }
 pub(crate) use source;
 
-static PRELUDE: Source = source!("prelude.cuh");
+static PRELUDE: Source = source!("prelude.cuh", SCALAR);
+static SCALAR: Source = source!("scalar.cuh");
 
 impl Source {
     pub(super) fn name(&self) -> &'static str {
@@ -54,7 +55,9 @@ impl Instance {
     pub(super) fn main_file(self, defines: &str) -> String {
         let mut text = format!("#define BLOCK {BLOCK}\n#define MOST_BLOCKS {MOST_BLOCKS}\n");
         // Kernels on indices alone name no type, but the prelude needs one.
-        for (name, c_type) in if self.types.is_empty() { &[("real", "double")] } else { self.types } {
+        let scalar = self.types.first().map_or("double", |first| first.1);
+        text += "template <typename> struct Complex;\n";
+        for (name, c_type) in [("scalar", scalar)].iter().chain(self.types) {
             _ = writeln!(text, "typedef {c_type} {name};");
         }
         format!("{text}{defines}\n#include \"{}\"\n#include \"{}\"\n", PRELUDE.name(), self.source.name())
@@ -62,7 +65,8 @@ impl Instance {
 
     /// The name and the text of each file that the main one includes.
     pub(super) fn files(self) -> Vec<(&'static str, &'static str)> {
-        let mut files = vec![&PRELUDE];
+        let mut files = Vec::new();
+        PRELUDE.collect(&mut files);
         self.source.collect(&mut files);
         files.into_iter().map(|file| (file.name(), file.text)).collect()
     }

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 use cudirect::{
-    Handle, Krylov, Operator, Preconditioner, Real, Result, Side, SolverBicgstab, SolverCg, SolverControl,
+    Handle, Krylov, Operator, Preconditioner, Result, Scalar, Side, SolverBicgstab, SolverCg, SolverControl,
     SolverGmres,
 };
 
@@ -27,7 +27,7 @@ impl From<Place> for Side {
 }
 
 impl Iterative {
-    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+    pub fn prepare<T: Scalar, A: Operator<T>, P: Preconditioner<T>>(
         self,
         handle: &Handle,
         control: SolverControl,

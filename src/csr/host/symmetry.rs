@@ -2,7 +2,7 @@
 
 use super::{HostMatrix, entries, row, transpose};
 use crate::error::{Error, Result, check_index};
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 
 /// The half in which a symmetric matrix is stored, with its diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,23 +16,96 @@ pub enum Triangle {
 /// Assembly sums the two triangles in different orders, which leaves them a few roundings apart.
 pub(crate) const ROUNDINGS: f64 = 100.0;
 
-/// `diagonal` is the geometric mean of the two diagonal entries.
-pub(crate) fn agree<T: Real>(value: f64, mirrored: f64, diagonal: f64) -> bool {
-    // An entry that cancelled to nearly nothing has the errors of its larger terms.
-    (value - mirrored).abs() <= ROUNDINGS * T::EPSILON * value.abs().max(mirrored.abs()).max(diagonal)
+/// How the two triangles of a matrix are related. For real numbers both are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symmetry {
+    /// `Aᵀ = A`, as in damped waves and in AC circuits.
+    Symmetric,
+    /// `Aᴴ = A`.
+    Hermitian,
 }
 
-/// Fails with the first pair of entries that differ by more than rounding.
-pub(crate) fn check<T: Real>(a: &HostMatrix<T>) -> Result<()> {
-    let at = |i: usize, j: usize| a.get(i, j).map_or(0.0, |value| value.widen());
-    let roots: Vec<f64> = (0..a.rows()).map(|i| at(i, i).abs().sqrt()).collect();
-    for (row, column, value) in entries(a) {
-        let (value, mirrored) = (value.widen(), at(column, row));
-        if !agree::<T>(value, mirrored, roots[row] * roots[column]) {
-            return Err(Error::NotSymmetric { row, column, value, mirrored });
+impl Symmetry {
+    /// The entry opposite this one.
+    pub(crate) fn mirror<T: Number>(self, value: T) -> T {
+        value.conjugate_if(self == Self::Hermitian)
+    }
+}
+
+/// `diagonal` is the geometric mean of the two diagonal entries.
+pub(crate) fn agree<T: Scalar>(value: T::Wide, mirrored: T::Wide, diagonal: f64) -> bool {
+    agree_within(ROUNDINGS * T::EPSILON, value, mirrored, diagonal)
+}
+
+fn agree_within<S: Number>(tolerance: f64, value: S, mirrored: S, diagonal: f64) -> bool {
+    // An entry that cancelled to nearly nothing has the errors of its larger terms.
+    (value - mirrored).magnitude() <= tolerance * value.magnitude().max(mirrored.magnitude()).max(diagonal)
+}
+
+/// Fails with the first pair of entries that rounding does not excuse from being Hermitian.
+pub(crate) fn check<T: Scalar>(a: &HostMatrix<T>) -> Result<()> {
+    first_breach(a, Symmetry::Hermitian, ROUNDINGS * T::EPSILON)
+        .map_or(Ok(()), |place| Err(refusal_at(a, place, false)))
+}
+
+/// The symmetries to try in turn, each with its tolerance. A complex matrix that is exactly symmetric must not pass
+/// for Hermitian, however light its damping is.
+pub(crate) fn candidates<T: Scalar>() -> impl Iterator<Item = (Symmetry, f64)> {
+    let both = |tolerance| [Symmetry::Hermitian, Symmetry::Symmetric].map(|symmetry| (symmetry, tolerance));
+    let all = [0.0, ROUNDINGS * T::EPSILON].into_iter().flat_map(both);
+    all.filter(|&(symmetry, tolerance)| T::IS_COMPLEX || symmetry == Symmetry::Hermitian && tolerance > 0.0)
+}
+
+/// The first of the `candidates` that the matrix has.
+pub(crate) fn find<T: Scalar>(a: &HostMatrix<T>) -> Result<Symmetry> {
+    let mut latest = (0, 0);
+    for (symmetry, tolerance) in candidates::<T>() {
+        let Some(place) = first_breach(a, symmetry, tolerance) else { return Ok(symmetry) };
+        // The symmetry that holds for longer is the one that was meant.
+        latest = if tolerance > 0.0 { latest.max(place) } else { latest };
+    }
+    Err(refusal_at(a, latest, true))
+}
+
+/// For the entry at a place, and the one opposite it.
+pub(crate) fn refusal<T: Scalar>(
+    (row, column): (usize, usize),
+    [value, mirrored]: [T; 2],
+    nor_symmetric: bool,
+) -> Error {
+    match T::IS_COMPLEX {
+        true => Error::NotHermitian {
+            row,
+            column,
+            value: value.to_complex(),
+            mirrored: mirrored.to_complex(),
+            nor_symmetric,
+        },
+        false => {
+            Error::NotSymmetric { row, column, value: value.real_part(), mirrored: mirrored.real_part() }
         }
     }
-    Ok(())
+}
+
+fn refusal_at<T: Scalar>(a: &HostMatrix<T>, (i, j): (usize, usize), nor_symmetric: bool) -> Error {
+    refusal((i, j), [at(a, i, j), at(a, j, i)], nor_symmetric)
+}
+
+/// The first entry that is further from its mirror image than this relative tolerance allows.
+pub(crate) fn first_breach<T: Scalar>(
+    a: &HostMatrix<T>,
+    symmetry: Symmetry,
+    tolerance: f64,
+) -> Option<(usize, usize)> {
+    let roots: Vec<f64> = (0..a.rows()).map(|i| at(a, i, i).magnitude().sqrt()).collect();
+    let passes = |i: usize, j: usize, value: T| {
+        agree_within(tolerance, value.widen(), symmetry.mirror(at(a, j, i)).widen(), roots[i] * roots[j])
+    };
+    entries(a).find(|&(i, j, value)| !passes(i, j, value)).map(|(i, j, _)| (i, j))
+}
+
+fn at<T: Scalar>(a: &HostMatrix<T>, i: usize, j: usize) -> T {
+    a.get(i, j).copied().unwrap_or_default()
 }
 
 /// With the diagonal.
@@ -45,10 +118,13 @@ pub(crate) fn lower_triangle<V: Copy>(a: &HostMatrix<V>) -> HostMatrix<V> {
     HostMatrix::new(a.shape(), offsets, kept.0, kept.1)
 }
 
-/// The symmetric matrix with the one triangle that `a` stores.
-pub(crate) fn from_triangle<V: Copy + Default>(a: &HostMatrix<V>) -> Result<HostMatrix<V>> {
+/// The matrix with the one triangle that `a` stores, and the `mirror` of each entry in the other.
+pub(crate) fn from_triangle<V: Copy + Default>(
+    a: &HostMatrix<V>,
+    mirror: impl Fn(V) -> V,
+) -> Result<HostMatrix<V>> {
     let positions = || entries(a).map(|(i, j, _)| (i, j));
-    let mirrored = transpose(a);
+    let mirrored = transpose(a).map(|&value| mirror(value));
     let (lower, upper) = match (positions().find(|(i, j)| i > j), positions().find(|(i, j)| i < j)) {
         (Some((i, j)), Some((k, l))) => {
             return Err(Error::InvalidMatrix(format!(
@@ -61,7 +137,8 @@ pub(crate) fn from_triangle<V: Copy + Default>(a: &HostMatrix<V>) -> Result<Host
     check_index("the number of entries", (a.nnz() + positions().filter(|(i, j)| i != j).count()) as u128)?;
     let (mut offsets, mut whole) = (vec![0], (Vec::new(), Vec::new()));
     for i in 0..a.rows() {
-        let both = row(lower, i).chain(row(upper, i).filter(|&(j, _)| j > i));
+        let (left, right) = (row(lower, i).filter(|&(j, _)| j < i), row(upper, i).filter(|&(j, _)| j > i));
+        let both = left.chain(a.get(i, i).map(|&diagonal| (i, diagonal))).chain(right);
         whole.extend(both.map(|(j, value)| (j as u32, value)));
         offsets.push(whole.0.len() as u32);
     }

@@ -4,14 +4,14 @@ use sprs::SpIndex;
 
 use super::{HostMatrix, entries};
 use crate::error::{Error, Result, check_index, check_len};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 pub(crate) fn check_shape((rows, columns): (usize, usize)) -> Result<()> {
     check_index("the number of rows", rows as u128)?;
     check_index("the number of columns", columns as u128).map(drop)
 }
 
-pub(crate) fn check_finite<T: Real>(a: &HostMatrix<T>) -> Result<()> {
+pub(crate) fn check_finite<T: Scalar>(a: &HostMatrix<T>) -> Result<()> {
     match entries(a).find(|(_, _, value)| !value.is_finite()) {
         Some((row, ..)) => Err(Error::NotFinite { what: "the matrix", row: Some(row) }),
         None => Ok(()),
@@ -46,7 +46,7 @@ pub(crate) fn check_offsets<O: SpIndex>(
     }
 }
 
-pub(crate) fn from_parts<T: Real, O: SpIndex, I: SpIndex>(
+pub(crate) fn from_parts<T: Scalar, O: SpIndex, I: SpIndex>(
     shape: (usize, usize),
     offsets: &[O],
     indices: &[I],
@@ -99,7 +99,7 @@ pub(crate) fn bytes_for_triplets<T>(rows: usize, count: usize) -> u128 {
 }
 
 /// Sorts the entries and sums repeats in the order given. Zeros stay stored.
-pub(crate) fn from_triplets<T: Real>(
+pub(crate) fn from_triplets<T: Scalar>(
     shape: (usize, usize),
     triplets: impl Iterator<Item = (usize, usize, T)> + Clone,
 ) -> Result<HostMatrix<T>> {
@@ -136,6 +136,6 @@ pub(crate) fn from_triplets<T: Real>(
 }
 
 /// Rounded once, so that an entry does not depend on which rank or call has summed it.
-pub(crate) fn sum_of_repeats<T: Real>(values: impl Iterator<Item = T>) -> T {
-    T::of(values.map(T::widen).sum())
+pub(crate) fn sum_of_repeats<T: Scalar>(values: impl Iterator<Item = T>) -> T {
+    T::of(values.map(T::widen).sum::<T::Wide>())
 }

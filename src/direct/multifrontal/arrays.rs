@@ -56,6 +56,7 @@ device_struct! {
         pub(super) updates_stride: usize,
         pub(super) progress_stride: usize,
         pub(super) sides: u32,
+        pub(super) hermitian: bool,
     }
 }
 

@@ -9,10 +9,12 @@ constexpr unsigned LEFT_ROWS = 128 + LINE, SLAB_ROWS = LEFT_ROWS + 64 + LINE;
 // So many slabs are on their way while one is multiplied.
 constexpr int AHEAD = 2;
 
-// Eight columns of both factors. Each warp copies one.
+// Eight columns of both factors, of which each warp copies one. Numbers of 16 bytes leave room for four, and two warps
+// then share a column.
+constexpr int SLAB_COLUMNS = sizeof(stored) > 8 ? 4 : 8, SLABS_IN_TILE = 32 / SLAB_COLUMNS;
 struct alignas(128) Slab {
-    stored entries[WARPS][SLAB_ROWS];
-    double signs[WARPS];
+    stored entries[SLAB_COLUMNS][SLAB_ROWS];
+    double signs[SLAB_COLUMNS];
 };
 
 // Where a slab has an entry, in bytes. Four columns swap the quarters of their lines differently, and so spread the banks.
@@ -81,7 +83,7 @@ template <unsigned ROWS> struct Factor {
     }
 
     // This lane's entries in four columns.
-    __device__ void read(const char* slab, int half, real (&entries)[4]) const {
+    __device__ void read(const char* slab, int half, scalar (&entries)[4]) const {
         UNROLL for (int i = 0; i < 4; ++i) {
             entries[i] = ((const stored*)(slab + places[i % PERIOD]))[4 * half * SLAB_ROWS + i / PERIOD * LINE];
         }
@@ -98,15 +100,17 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
     const unsigned width = front.width, i_end = min(i + 4, front.part_end(i));
     // Rows above the block's first column have no tile in it.
     Watch watch = product.watch(max(i, j), i_end - max(i, j), j, min(2, front.part_end(j) - j));
-    const int first = 4 * product.first_step(i_end - 1), last = inverts ? 4 * end : min(4 * end, (width + 7) / 8);
+    const int first = SLABS_IN_TILE * product.first_step(i_end - 1);
+    const int last = inverts ? SLABS_IN_TILE * end : min(SLABS_IN_TILE * end, (width + SLAB_COLUMNS - 1) / SLAB_COLUMNS);
+    const unsigned own_column = WARP % SLAB_COLUMNS;
     // The column that this warp copies next, and how far it moves from slab to slab.
-    unsigned k = (inverts ? product.first_column(first / 4) + 24 : 0) + WARP;
-    const int advance = opaque(inverts ? -8 : 8), stride = advance * int(front.leading);
+    unsigned k = (inverts ? product.first_column(first / SLABS_IN_TILE) + 32 - SLAB_COLUMNS : 0) + own_column;
+    const int advance = opaque(inverts ? -SLAB_COLUMNS : SLAB_COLUMNS), stride = advance * int(front.leading);
     Factor<128> left(product.side.column(k), front.start_of(i), 0, WARP % 4);
     Factor<64> right(product.right_side().column(k), front.start_of(j), LEFT_ROWS, WARP / 4);
-    const unsigned target = opaque(slab_place(LANE * CHUNK, WARP));
+    const unsigned target = opaque(slab_place(LANE * CHUNK, own_column));
     // How far the columns of the slab that is multiplied lie beyond the tile's first row. An idle warp's are too far.
-    int beyond = is_active ? int(k - WARP) - AHEAD * advance - int(tile.row) : 1 << 30;
+    int beyond = is_active ? int(k - own_column) - AHEAD * advance - int(tile.row) : 1 << 30;
     unsigned turn = 0;
     // The slabs before this one can be copied without a wait.
     int unhindered = 0;
@@ -119,18 +123,22 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
         const char* oldest = (const char*)slabs + turn;
         const auto multiply = [&](int half, bool masks) {
             const unsigned c = 4 * half + LANE % 4;
-            real a[4], b[4];
+            scalar a[4], b[4];
             left.read(oldest, half, a);
             right.read(oldest, half, b);
             UNROLL for (int part = 0; part < 4; ++part) {
                 a[part] = masks && beyond + int(c) > int(Tile::own_row(part)) ? 0 : a[part];
             }
-            subtract_strips(tile, a, b, product.signs && ((const int2*)((const Slab*)oldest)->signs)[c].y < 0);
+            const bool negative = product.signs && ((const int2*)((const Slab*)oldest)->signs)[c].y < 0;
+            subtract_strips(tile, a, b, negative, product.conjugates());
         };
         const auto fill = [&] {
-            left.copy((stored*)(next + target), k < width, stride);
-            right.copy((stored*)(next + target) + LEFT_ROWS, k < width, stride);
-            if (product.signs && LANE == 0) copy_async<8>(((Slab*)next)->signs + WARP, product.signs + k, k < width);
+            stored* to = (stored*)(next + target);
+            if (SLAB_COLUMNS == WARPS || WARP < SLAB_COLUMNS) left.copy(to, k < width, stride);
+            if (SLAB_COLUMNS == WARPS || WARP >= SLAB_COLUMNS) {
+                right.copy(to + LEFT_ROWS, k < width, stride);
+                if (product.signs && LANE == 0) copy_async<8>(((Slab*)next)->signs + own_column, product.signs + k, k < width);
+            }
             k += advance;
         };
         // In the usual case nothing branches, and the copies are issued while the tensor cores work.
@@ -138,17 +146,17 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
             multiply(0, false);
             fill();
             commit_copies();
-            multiply(1, false);
+            if (SLAB_COLUMNS > 4) multiply(1, false);
             continue;
         }
         if (slab < last) {
-            watch.wait_for(unsigned(slab) / 4 + 1, inverts);
-            unhindered = min(last, 4 * min(watch.known, end));
+            watch.wait_for(unsigned(slab) / SLABS_IN_TILE + 1, inverts);
+            unhindered = min(last, SLABS_IN_TILE * min(watch.known, end));
             fill();
         }
         commit_copies();
         if (slab < first + AHEAD || beyond >= 32) continue;
-        UNROLL for (int half = 0; half < 2; ++half) multiply(half, !FULL_TILES);
+        UNROLL for (int half = 0; half < SLAB_COLUMNS / 4; ++half) multiply(half, !FULL_TILES);
     }
     // The slabs' memory is the warps' own from here on.
     __syncthreads();

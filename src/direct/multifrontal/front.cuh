@@ -49,6 +49,8 @@ struct Fronts {
     // The distance from the first side to the second in those three.
     usize factor_stride, updates_stride, progress_stride;
     unsigned sides;
+    // Whether a complex front with one side is Hermitian, and not symmetric.
+    bool hermitian;
 };
 
 // One side of a front.

@@ -9,7 +9,7 @@ use crate::backend::cuda::{Call, In, Source, device_struct, source};
 use crate::backend::{Buffer, Context};
 use crate::direct::scaling::Scaling;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 pub(super) static NUMBERING_HEADER: Source = source!("numbering.cuh");
 
@@ -19,6 +19,7 @@ device_struct! {
         permutation: In<'a, u32>,
         inverse_permutation: In<'a, u32>,
         scales: In<'a, T>,
+        conjugates: bool,
     }
 }
 
@@ -67,21 +68,24 @@ impl Indices {
         self.equations.is_some()
     }
 
-    /// That of the equations, and that of the unknowns.
-    pub(super) fn numberings<'a, T: Real>(
+    /// That of the equations, and that of the unknowns. The backward sweep of a `hermitian` factor finds the conjugate of
+    /// the solution.
+    pub(super) fn numberings<'a, T: Scalar>(
         &'a self,
         call: &'a Call,
         scaling: Option<&'a Scaling<T>>,
+        hermitian: bool,
     ) -> [Numbering<'a, T>; 2] {
-        let equations =
-            (self.equations.as_ref().unwrap_or(&self.unknowns), scaling.map(|scaling| &scaling.rows.buffer));
-        [equations, (&self.unknowns, scaling.map(|scaling| &scaling.columns.buffer))].map(
-            |([order, inverse], scales)| Numbering {
-                permutation: call.read(order),
-                inverse_permutation: call.read(inverse),
-                scales: call.read_if(scales),
-            },
-        )
+        let numbering = |[order, inverse]: &'a [Buffer<u32>; 2], side: usize, conjugates: bool| Numbering {
+            permutation: call.read(order),
+            inverse_permutation: call.read(inverse),
+            scales: call.read_if(scaling.map(|scaling| &scaling.sides(false)[side].buffer)),
+            conjugates,
+        };
+        [
+            numbering(self.equations.as_ref().unwrap_or(&self.unknowns), 0, false),
+            numbering(&self.unknowns, 1, hermitian),
+        ]
     }
 
     /// What `upload` allocates.

@@ -23,23 +23,22 @@ use std::sync::Arc;
 use arrays::{Fronts, Launch};
 pub(super) use cpu::{CpuFronts, CpuPlan};
 use cudirect_analysis::FailedPivot;
-use cudirect_faer::LogDeterminant;
 use fronts::FrontKind;
 pub(super) use fronts::{Cholesky, Pivoted};
 use indices::Indices;
-pub(super) use plan::{Plan, Shape};
+pub(super) use plan::{Plan, Shape, Widths};
 use solve::{Operands, Solver, Vectors};
 
-use super::engine::{Counts, Engine, Pivots};
+use super::engine::{Counts, Determinant, Engine, Pivots};
 use super::scaling::{Scaled, Scaling};
 use crate::backend::Buffer;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// A factorisation with fronts of the kind `K`, stored in the precision `F`.
-pub(super) struct Multifrontal<K: FrontKind, F: Real> {
+pub(super) struct Multifrontal<K: FrontKind, F: Scalar> {
     handle: Handle,
     factored: Factored<K, F>,
     /// The updates while factoring, and the vectors of a solve afterwards.
@@ -50,43 +49,48 @@ pub(super) struct Multifrontal<K: FrontKind, F: Real> {
 }
 
 /// What a solve only reads.
-struct Factored<K: FrontKind, F: Real> {
+struct Factored<K: FrontKind, F: Scalar> {
     plan: Arc<Plan>,
     indices: Arc<Indices>,
     kind: K,
     factor: Buffer<F>,
+    /// As in the last scaling.
+    hermitian: bool,
 }
 
-impl<K: FrontKind, F: Real> Factored<K, F> {
+impl<K: FrontKind, F: Scalar> Factored<K, F> {
     fn operands(&self) -> Operands<'_, F> {
-        let Self { plan, indices, kind, factor } = self;
-        Operands { tree: &plan.tree, layout: &plan.layout, indices, factor, signs: kind.signs() }
+        let Self { plan, indices, kind, factor, hermitian } = self;
+        Operands {
+            tree: &plan.tree,
+            layout: &plan.layout,
+            indices,
+            factor,
+            signs: kind.signs(),
+            hermitian: *hermitian,
+        }
     }
 }
 
-impl<K: FrontKind, F: Real> Multifrontal<K, F> {
-    /// For vectors of `T`. `spare_bytes` is what the user's budget leaves for solves with several right-hand sides.
-    pub(super) fn new<T: Real>(
-        handle: &Handle,
-        plan: Arc<Plan>,
-        spare_bytes: usize,
-        kind: K,
-    ) -> Result<Self> {
+impl<K: FrontKind, F: Scalar> Multifrontal<K, F> {
+    /// `spare_bytes` is what the user's budget leaves for solves with several right-hand sides.
+    pub(super) fn new(handle: &Handle, plan: Arc<Plan>, spare_bytes: usize, kind: K) -> Result<Self> {
         let context = handle.context();
         let factor = Buffer::zeros(context, plan.factor_len())?;
         Ok(Self {
             handle: handle.clone(),
-            workspace: Buffer::zeros(context, plan.workspace_bytes(size_of::<T>(), size_of::<F>()))?,
+            workspace: Buffer::zeros(context, plan.workspace_bytes())?,
             counters: Buffer::zeros(context, plan.counters_len())?,
             solver: Solver::new(context, &plan.tree, spare_bytes)?,
-            factored: Factored { indices: plan.indices(context)?, plan, kind, factor },
+            factored: Factored { indices: plan.indices(context)?, plan, kind, factor, hermitian: false },
         })
     }
 
     /// Enqueues the launches of the schedule.
-    fn enqueue<T: Real>(&mut self, s: Scaled<T>) -> Result<()> {
-        let (call, Factored { plan, indices, kind, factor }) =
+    fn enqueue<T: Scalar>(&mut self, s: Scaled<T>) -> Result<()> {
+        let (call, Factored { plan, indices, kind, factor, hermitian }) =
             (self.handle.enter()?.expect_cuda(), &mut self.factored);
+        *hermitian = s.scaling.hermitian;
         call.clear(factor)?;
         call.clear(&mut self.counters)?;
         kind.begin(&call, s.least_pivot)?;
@@ -105,6 +109,7 @@ impl<K: FrontKind, F: Real> Multifrontal<K, F> {
             updates_stride: plan.updates_len,
             progress_stride: arrays::progress_len(&plan.tree),
             sides: plan.layout.sides() as u32,
+            hermitian: *hermitian,
         };
         // SAFETY: the plan was made for the pattern of this matrix, and the arrays for the plan.
         unsafe { scatter::enqueue(&call, &fronts, s, indices) }?;
@@ -118,12 +123,12 @@ impl<K: FrontKind, F: Real> Multifrontal<K, F> {
         Ok(())
     }
 
-    fn run_solve<T: Real>(&mut self, vectors: Vectors<T>) -> Result<()> {
+    fn run_solve<T: Scalar>(&mut self, vectors: Vectors<T>) -> Result<()> {
         self.solver.run(&self.handle, self.factored.operands(), &mut self.workspace, vectors)
     }
 }
 
-impl<K: FrontKind, T: Real, F: Real> Engine<T> for Multifrontal<K, F> {
+impl<K: FrontKind, T: Scalar, F: Scalar> Engine<T> for Multifrontal<K, F> {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
         self.enqueue(s)?;
         self.factored.kind.verdict(&self.factored.plan.tree)
@@ -152,7 +157,7 @@ impl<K: FrontKind, T: Real, F: Real> Engine<T> for Multifrontal<K, F> {
     }
 
     fn inverse_pays_up_to(&self) -> usize {
-        if self.factored.plan.keeps_inverse(size_of::<T>(), size_of::<F>()) { usize::MAX } else { 0 }
+        if self.factored.plan.keeps_inverse() { usize::MAX } else { 0 }
     }
 
     fn invert(&mut self, inverse: &mut Vector<T>, scaling: &Scaling<T>) -> Result<bool> {
@@ -164,8 +169,8 @@ impl<K: FrontKind, T: Real, F: Real> Engine<T> for Multifrontal<K, F> {
         unsafe { single_front::form_inverse(&call, operands, scaling, &mut inverse.buffer) }.and(Ok(true))
     }
 
-    fn determinant(&self) -> Result<Option<LogDeterminant>> {
-        let (call, Factored { plan, indices, kind, factor }) =
+    fn determinant(&self) -> Result<Option<Determinant>> {
+        let (call, Factored { plan, indices, kind, factor, .. }) =
             (self.handle.enter()?.expect_cuda(), &self.factored);
         let (fronts, factor) = (call.read(&indices.fronts), call.read(factor));
         // SAFETY: all were made for the plan.

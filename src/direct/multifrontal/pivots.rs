@@ -1,15 +1,17 @@
 //! What follows from the pivots of LDLᵀ or LU, on either backend.
 
 use cudirect_analysis::{FailedPivot, Front, Tree};
-use cudirect_faer::{LogDeterminant, Pivot, TILE, is_odd};
+use cudirect_faer::{Pivot, TILE, is_odd};
+
+use crate::direct::engine::Determinant;
 
 /// That of the matrix as it was factored, with its rows in the order of the matching.
-pub(super) fn determinant(tree: &Tree, pivots: &[Pivot], symmetric: bool) -> LogDeterminant {
+pub(super) fn determinant(tree: &Tree, pivots: &[Pivot], symmetric: bool) -> Determinant {
     let mut column_of_row: Vec<u32> = (0..pivots.len() as u32).collect();
     if !symmetric {
         placed(tree, pivots).for_each(|(_, [row, column], _)| column_of_row[row as usize] = column);
     }
-    LogDeterminant::of(pivots.iter().map(|pivot| pivot.value), is_odd(&column_of_row))
+    cudirect_faer::product_of(pivots.iter().map(Pivot::number), is_odd(&column_of_row))
 }
 
 /// The pivots with a noted multiplier, in the order of elimination.

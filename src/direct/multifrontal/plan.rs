@@ -12,7 +12,9 @@ use super::layout::Layout;
 use super::schedule::Schedule;
 use super::solve::{self, Sweeps};
 use crate::backend::Context;
+use crate::direct::options::Options;
 use crate::error::Result;
+use crate::scalar::Scalar;
 
 /// What the analysis has found, for a plan on either backend.
 pub(in crate::direct) struct Shape<'a> {
@@ -21,6 +23,23 @@ pub(in crate::direct) struct Shape<'a> {
     pub(in crate::direct) rows: Option<&'a [u32]>,
     /// Whether the top levels of the tree were made one front.
     pub(in crate::direct) dense_top: bool,
+}
+
+/// The bytes of a number.
+#[derive(Clone, Copy)]
+pub(in crate::direct) struct Widths {
+    /// In the vectors, and so in the kernels' registers.
+    pub(in crate::direct) vector: usize,
+    /// In the factor.
+    pub(in crate::direct) stored: usize,
+    pub(super) is_complex: bool,
+}
+
+impl Widths {
+    pub(in crate::direct) fn of<T: Scalar>(options: &Options) -> Self {
+        let stored = if options.single_precision_factor { size_of::<T::Single>() } else { size_of::<T>() };
+        Self { vector: size_of::<T>(), stored, is_complex: T::IS_COMPLEX }
+    }
 }
 
 /// The caller's row at each pivot, unless the rows are in the order of the columns.
@@ -44,13 +63,18 @@ pub(in crate::direct) struct Plan {
     /// The peak storage of one side of the update matrices (contribution blocks), in entries.
     pub(super) updates_len: usize,
     dense_top: bool,
+    widths: Widths,
     /// Alive as long as a factorisation is, so that the plan alone holds no device memory.
     indices: Mutex<Weak<Indices>>,
 }
 
 impl Plan {
     /// Pivoting inside the tiles on a panel's diagonal fills them.
-    pub(in crate::direct) fn new(Shape { tree, rows, dense_top }: Shape, pivots: bool) -> Self {
+    pub(in crate::direct) fn new(
+        Shape { tree, rows, dense_top }: Shape,
+        pivots: bool,
+        widths: Widths,
+    ) -> Self {
         let _span = tracing::debug_span!("schedule").entered();
         let layout = Layout::new(&tree, rows.is_none(), pivots);
         let factoring = || {
@@ -62,11 +86,23 @@ impl Plan {
             let schedule = || Schedule::new(&tree, &stages, layout.sides() as u8);
             (rayon::join(schedule, || arrays::records(&tree, &layout, &updates)), workspace_len as usize)
         };
-        let solving = || (Sweeps::new(&tree, &layout), equations(&tree, rows));
+        let solving = || (Sweeps::new(&tree, &layout, widths.vector), equations(&tree, rows));
         let (((schedule, (fronts, children)), updates_len), (sweeps, equations)) =
             rayon::join(factoring, solving);
         let indices = Mutex::default();
-        Self { tree, equations, layout, fronts, children, schedule, sweeps, updates_len, dense_top, indices }
+        Self {
+            tree,
+            equations,
+            layout,
+            fronts,
+            children,
+            schedule,
+            sweeps,
+            updates_len,
+            dense_top,
+            widths,
+            indices,
+        }
     }
 
     /// The caller's column at each pivot.
@@ -78,18 +114,21 @@ impl Plan {
         self.layout.len as usize + OVERRUN
     }
 
-    /// All else that the first factorisation allocates, at most. `real` and `stored` are the
-    /// sizes of a number in the vectors and in the factor.
-    pub(in crate::direct) fn bytes_beside_factor(&self, real: usize, stored: usize) -> usize {
+    /// All else that the first factorisation allocates, at most.
+    pub(in crate::direct) fn bytes_beside_factor(&self) -> usize {
         let inverse =
-            if self.keeps_inverse(real, stored) { real * self.permutation().len().pow(2) } else { 0 };
+            if self.keeps_inverse() { self.widths.vector * self.permutation().len().pow(2) } else { 0 };
         let order = self.permutation().len();
-        let of_kind = if self.layout.has_full_tiles { Pivoted::bytes(order) } else { Cholesky::BYTES };
+        let of_kind = if self.layout.has_full_tiles {
+            Pivoted::bytes(order, self.widths.is_complex)
+        } else {
+            Cholesky::BYTES
+        };
         Indices::bytes(self)
             + of_kind
             + 4 * self.counters_len()
             + solve::state_bytes(&self.tree)
-            + self.workspace_bytes(real, stored)
+            + self.workspace_bytes()
             + inverse
     }
 
@@ -105,14 +144,18 @@ impl Plan {
     }
 
     /// A small matrix that is one front is solved by one product in place of two.
-    pub(super) fn keeps_inverse(&self, real: usize, stored: usize) -> bool {
-        self.dense_top && real == stored && self.tree.fronts.len() == 1 && self.permutation().len() <= SMALL
+    pub(super) fn keeps_inverse(&self) -> bool {
+        self.dense_top
+            && self.widths.vector == self.widths.stored
+            && self.tree.fronts.len() == 1
+            && self.permutation().len() <= SMALL
     }
 
     /// Factoring and solving use the same workspace.
-    pub(super) fn workspace_bytes(&self, real: usize, stored: usize) -> usize {
+    pub(super) fn workspace_bytes(&self) -> usize {
         let solving = solve::work_len(&self.tree) + self.equations.as_ref().map_or(0, Vec::len);
-        (real * solving).max(stored * (self.updates_start() + self.layout.sides() * self.updates_len))
+        (self.widths.vector * solving)
+            .max(self.widths.stored * (self.updates_start() + self.layout.sides() * self.updates_len))
     }
 
     /// The tickets of each launch, and then the progress of each side.

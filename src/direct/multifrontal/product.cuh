@@ -37,6 +37,8 @@ struct Product {
     // For LDLᵀ, the front's pivots, whose signs come between the factors. Else null.
     const double* signs;
 
+    // Whether the right factors are conjugated.
+    __device__ bool conjugates() const { return COMPLEX && !inverts && side.in.hermitian; }
     __device__ Side right_side() const { return inverts ? side : side.other(); }
 
     __device__ unsigned first_column(unsigned step) const {
@@ -61,10 +63,15 @@ __device__ double negated_if(bool negative, double value) {
 }
 __device__ float negated_if(bool negative, float value) { return negative ? -value : value; }
 
+// Negates a number if it is `negative`, and then conjugates it if it `conjugates`.
+__device__ scalar flipped(bool negative, bool conjugates, scalar value) {
+    return from_parts<scalar>(negated_if(negative, real_part(value)), negated_if(negative != conjugates, imaginary_part(value)));
+}
+
 // Subtracts the products of four columns. With `negative`, this lane's column is added.
-__device__ void subtract_strips(Tile& tile, const real (&left)[4], const real (&right)[4], bool negative) {
+__device__ void subtract_strips(Tile& tile, const scalar (&left)[4], const scalar (&right)[4], bool negative, bool conjugates) {
     const Strip strip(left);
-    UNROLL for (int j = 0; j < 4; ++j) strip.multiply_add(tile.sums[j], -negated_if(negative, right[j]));
+    UNROLL for (int j = 0; j < 4; ++j) strip.multiply_add(tile.sums[j], -flipped(negative, conjugates, right[j]));
 }
 
 // One step by one warp, straight from the panels. Without FULL_TILES, they count as zero above the diagonal.
@@ -75,7 +82,7 @@ template <bool FULL_TILES> __device__ void subtract_step(Tile& tile, const Produ
     const stored* right = product.right_side().column(begin + LANE % 4) + tile.column + LANE / 4;
 #pragma unroll 1
     for (unsigned start = begin; start < end; start += 8, left += 2 * four, right += 2 * four) {
-        real a[2][4], b[2][4];
+        scalar a[2][4], b[2][4];
         bool negative[2];
         UNROLL for (int half = 0; half < 2; ++half) {
             const unsigned k = start + 4 * half + LANE % 4;
@@ -86,6 +93,8 @@ template <bool FULL_TILES> __device__ void subtract_step(Tile& tile, const Produ
                 b[half][i] = k < end && Tile::own_row(i) < tile.columns ? right[half * four + 8 * i] : 0;
             }
         }
-        UNROLL for (int half = 0; half < 2; ++half) subtract_strips(tile, a[half], b[half], negative[half]);
+        UNROLL for (int half = 0; half < 2; ++half) {
+            subtract_strips(tile, a[half], b[half], negative[half], product.conjugates());
+        }
     }
 }

@@ -7,10 +7,10 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, kernels};
 use crate::direct::scaling::Scaling;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 kernels! {
-    source!("single_front.cu", FRONT_HEADER), [real = T, stored = F];
+    source!("single_front.cu", FRONT_HEADER), [scalar = T, stored = F];
     fn form_inverse(
         n: u32, leading: usize, forward: &In<F>, backward: &In<F>, signs: &In<f64>, tile_mask: u32,
         equations: &Numbering<T>, unknowns: &Numbering<T>, inverse: &Out<T>,
@@ -21,14 +21,14 @@ kernels! {
 ///
 /// # Safety
 /// The tree is one front, and the inverse has its order.
-pub(super) unsafe fn form_inverse<T: Real, F: Real>(
+pub(super) unsafe fn form_inverse<T: Scalar, F: Scalar>(
     call: &Call,
-    Operands { tree, layout, indices, factor, signs }: Operands<F>,
+    Operands { tree, layout, indices, factor, signs, hermitian }: Operands<F>,
     scaling: &Scaling<T>,
     inverse: &mut Buffer<T>,
 ) -> Result<()> {
     let (order, factor) = (tree.permutation.len(), call.read(factor));
-    let [equations, unknowns] = indices.numberings(call, Some(scaling));
+    let [equations, unknowns] = indices.numberings(call, Some(scaling), hermitian);
     // SAFETY: a single front has square panels, and the caller vouches for the rest.
     unsafe {
         kernel::form_inverse(

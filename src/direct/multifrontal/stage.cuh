@@ -63,7 +63,7 @@ __device__ void make_tile(const Fronts& in, const Kind& kind, const Front& front
     const Side side{in, front, own, Kind::SIDES - 1 - own};
     Tile tile(front, i, j);
     if (is_active && j < panel_tiles && (!inverts || i >= panel_tiles)) tile.load(side);
-    if (inverts) tile.for_all([](real& sum, int, int, int) { sum = -sum; });
+    if (inverts) tile.for_all([](scalar& sum, int, int, int) { sum = -sum; });
     if (is_active && !inverts) add_children(tile, side);
 
     const Product product{side, inverts, inverts ? nullptr : kind.signs(front)};
@@ -85,7 +85,7 @@ __device__ void make_tile(const Fronts& in, const Kind& kind, const Front& front
     if (j >= panel_tiles) return tile.store_update(side);
 
     if (together && tile.columns < 32) {
-        tile.for_all([&](real& sum, int, int j, int e) { sum = Tile::own_column(j, e) < tile.columns ? sum : 0; });
+        tile.for_all([&](scalar& sum, int, int j, int e) { sum = Tile::own_column(j, e) < tile.columns ? sum : 0; });
     }
     if (inverts) {
         kind.invert(tile, side, memory.scratch[WARP]);
@@ -128,5 +128,6 @@ template <typename Kind> __device__ void run_stage(const Fronts& in, const Launc
     }
 }
 
-// Two blocks share a multiprocessor, so that one multiplies while the other assembles or waits.
-#define STAGE_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 2)
+// Two blocks share a multiprocessor, so that one multiplies while the other assembles or waits. A complex tile
+// takes the registers of both.
+#define STAGE_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, COMPLEX ? 1 : 2)

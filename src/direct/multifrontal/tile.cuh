@@ -6,7 +6,7 @@ struct Tile {
     // Its first row and column in the front, and how many of each it has.
     unsigned row, column, rows, columns;
     // Lane 4 g + t has the entry of row 8 i + g and column 8 j + 2 t + e at [j][i][e].
-    real sums[4][4][2] = {};
+    scalar sums[4][4][2] = {};
 
     __device__ static unsigned own_row(int i) { return 8 * i + LANE / 4; }
     __device__ static unsigned own_column(int j, int e) { return 8 * j + LANE % 4 * 2 + e; }
@@ -35,18 +35,18 @@ struct Tile {
     }
 
     __device__ void load(const Side& side) {
-        for_each([&](unsigned c) { return side.column(c); }, [](real& sum, stored entry) { sum = entry; });
+        for_each([&](unsigned c) { return side.column(c); }, [](scalar& sum, stored entry) { sum = entry; });
     }
 
     __device__ void store(const Side& side) {
-        for_each([&](unsigned c) { return side.column(c); }, [](real sum, stored& entry) { entry = sum; });
+        for_each([&](unsigned c) { return side.column(c); }, [](scalar sum, stored& entry) { entry = sum; });
     }
 
     __device__ void store_update(const Side& side) {
         const unsigned width = side.front.width, below = side.front.height - width;
         stored* update = side.updates() + side.front.update - width;
         for_each([&](unsigned c) { return update + packed_column(below, c - width); },
-                 [](real sum, stored& entry) { entry = sum; });
+                 [](scalar sum, stored& entry) { entry = sum; });
     }
 
     // For a tile of L11: copies its transpose above the panel's diagonal, where the inversion reads it.

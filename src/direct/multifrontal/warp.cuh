@@ -1,4 +1,4 @@
-// Lanes, warps and their products. The factor holds `stored`, which may be narrower than `real`.
+// Lanes, warps and their products. The factor holds `stored`, which may be narrower than `scalar`.
 #pragma once
 
 #define LANE (threadIdx.x % 32)
@@ -28,7 +28,7 @@ template <typename Number> struct StripOf {
     __device__ void multiply_add(Number (&sums)[4][2], Number right) const {
         UNROLL for (int k = 0; k < 8; ++k) {
             const Number factor = __shfl_sync(FULL_WARP, right, LANE % 4 * 8 + k);
-            UNROLL for (int i = 0; i < 4; ++i) sums[i][k / 4] += rows[i][k % 4] * factor;
+            UNROLL for (int i = 0; i < 4; ++i) add_product(sums[i][k / 4], rows[i][k % 4], factor);
         }
     }
 };
@@ -57,18 +57,41 @@ template <> struct StripOf<double> {
 #endif
     }
 };
+
+// Four real products. Three would do, but would lose the digits of the smaller part.
+template <> struct StripOf<Complex<double>> {
+    StripOf<double> re, im;
+
+    __device__ StripOf(const Complex<double> (&own)[4])
+        : re({own[0].re, own[1].re, own[2].re, own[3].re}), im({own[0].im, own[1].im, own[2].im, own[3].im}) {}
+
+    __device__ void multiply_add(Complex<double> (&sums)[4][2], Complex<double> right) const {
+        double parts[2][4][2];
+        UNROLL for (int k = 0; k < 8; ++k) {
+            parts[0][k / 2][k % 2] = sums[k / 2][k % 2].re, parts[1][k / 2][k % 2] = sums[k / 2][k % 2].im;
+        }
+        re.multiply_add(parts[0], right.re), re.multiply_add(parts[1], right.im);
+        im.multiply_add(parts[0], -right.im), im.multiply_add(parts[1], right.re);
+        UNROLL for (int k = 0; k < 8; ++k) sums[k / 2][k % 2] = {parts[0][k / 2][k % 2], parts[1][k / 2][k % 2]};
+    }
+};
 #endif
 
-typedef StripOf<real> Strip;
+typedef StripOf<scalar> Strip;
+
+// Neighbouring numbers that are loaded and stored together.
+template <int N> struct alignas(N * sizeof(scalar) < 16 ? N * sizeof(scalar) : 16) Group {
+    scalar at[N];
+};
 
 // Sums each of N numbers over the warp, and gives each lane the sum of number LANE % N. Each exchange halves the
 // numbers that a lane holds.
-template <int N> __device__ real sum_each_over_lanes(real (&sums)[N]) {
+template <int N> __device__ scalar sum_each_over_lanes(scalar (&sums)[N]) {
     UNROLL for (int half = N / 2; half > 0; half /= 2) {
         const bool upper = LANE & half;
         UNROLL for (int j = 0; j < N / 2; ++j) {
             if (j >= half) continue;
-            const real low = sums[j], high = sums[j + half];
+            const scalar low = sums[j], high = sums[j + half];
             sums[j] = (upper ? high : low) + __shfl_xor_sync(FULL_WARP, upper ? low : high, half);
         }
     }

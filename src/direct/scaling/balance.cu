@@ -14,17 +14,18 @@ struct Line {
 // The result is NaN for a line that is not finite, or zero without `takes_zeros`. It is infinite if a scale has changed,
 // and else the largest sum.
 KERNEL balance(usize n, unsigned team, const unsigned* offsets, const unsigned* indices, const unsigned* sources,
-               const real* values, real* own, const real* other, double band, double reach, bool takes_zeros,
+               const scalar* values, scalar* own, const scalar* other, double band, double reach, bool takes_zeros,
                double* partials, double* result) {
     double worst = 0.0;
     const auto add = [&](Line& line, usize i, unsigned k) {
-        const double value = fabs((double)values[sources ? sources[k] : k]), size = own[i] * value * other[indices[k]];
+        const double value = fabs(wide(values[sources ? sources[k] : k]));
+        const double size = real_part(own[i]) * value * real_part(other[indices[k]]);
         line.join({size, size, value});
     };
     fold_rows<Line>(n, offsets, team, add, [&](usize i, Line line) {
         auto [sum, largest, given] = line;
         if (given > 0.0 && (largest > band || largest * band < 1.0)) {
-            const double scale = own[i], step = round(-log2(fmin(fmax(largest, 1e-300), 1e300)) / 2);
+            const double scale = real_part(own[i]), step = round(-log2(fmin(fmax(largest, 1e-300), 1e300)) / 2);
             const double next = ldexp(1.0, (int)fmin(fmax(ilogb(scale) + step, -reach), reach));
             if (next != scale) own[i] = next, sum = __longlong_as_double(0x7FFull << 52);
         }

@@ -8,11 +8,13 @@ use crate::backend::{Buffer, Target, cpu};
 use crate::csr::{CsrMatrix, Pattern};
 use crate::direct::rows::{self, ROWS_HEADER};
 use crate::error::{Error, Result};
-use crate::real::{Real, max_or_nan};
+use crate::real::least_normal;
+use crate::real::max_or_nan;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("balance.cu", ROWS_HEADER), [real = T];
+    source!("balance.cu", ROWS_HEADER), [scalar = T];
     fn balance(
         n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, sources: &In<u32>, values: &In<T>, own: &Out<T>,
         other: &In<T>, band: f64, reach: f64, takes_zeros: bool, partials: &Out<f64>, result: &Out<f64>,
@@ -26,7 +28,7 @@ const MOST_SWEEPS: usize = 16;
 
 /// The rows or the columns of a matrix.
 #[derive(Clone, Copy)]
-struct Lines<'a, T: Real> {
+struct Lines<'a, T: Scalar> {
     pattern: &'a Pattern,
     /// For columns, the place of each entry in `values`.
     sources: Option<&'a Buffer<u32>>,
@@ -35,7 +37,7 @@ struct Lines<'a, T: Real> {
     takes_zeros: bool,
 }
 
-impl<T: Real> Scaling<T> {
+impl<T: Scalar> Scaling<T> {
     /// Brings the largest entry of each row and column near 1, from the given scales. Without those, it only checks that no
     /// line is zero or holds a NaN.
     pub(in crate::direct) fn balance(
@@ -74,11 +76,11 @@ impl<T: Real> Scaling<T> {
     }
 }
 
-impl<T: Real> Lines<'_, T> {
+impl<T: Scalar> Lines<'_, T> {
     /// As balance.cu describes it.
     fn balance(self, own: &mut Vector<T>, other: &Vector<T>, band: f64) -> Result<f64> {
         let (Self { pattern, sources, values, takes_zeros }, n) = (self, own.len());
-        let reach = -T::min_positive_value().widen().log2();
+        let reach = -least_normal::<T>().log2();
         let Target::Cuda(call) = values.handle().enter()? else {
             return Ok(self.balance_on_cpu(own.buffer.host_mut(), other.buffer.host(), band, reach));
         };
@@ -102,16 +104,16 @@ impl<T: Real> Lines<'_, T> {
             (self.pattern.indices.host(), self.values.buffer.host(), Mutex::new(0.0));
         let sources = self.sources.map(Buffer::host);
         let line = |(i, own): (usize, &mut T)| {
-            let (scale, mut sum, mut largest, mut given) = (own.widen(), 0.0, 0.0_f64, 0.0);
+            let (scale, mut sum, mut largest, mut given) = (own.real_part(), 0.0, 0.0_f64, 0.0);
             for k in self.pattern.host_range(i) {
-                let value = values[sources.map_or(k, |sources| sources[k] as usize)].widen().abs();
-                let size = scale * value * other[indices[k] as usize].widen();
+                let value = values[sources.map_or(k, |sources| sources[k] as usize)].magnitude();
+                let size = scale * value * other[indices[k] as usize].real_part();
                 (sum, largest, given) = (sum + size, largest.max(size), max_or_nan(given, value));
             }
             if given > 0.0 && (largest > band || largest * band < 1.0) {
                 let step = (-largest.clamp(1e-300, 1e300).log2() / 2.0).round();
                 *own = T::of((scale.log2().round() + step).clamp(-reach, reach).exp2());
-                sum = if own.widen() == scale { sum } else { f64::INFINITY };
+                sum = if own.real_part() == scale { sum } else { f64::INFINITY };
             }
             if (given > 0.0 || self.takes_zeros) && given.is_finite() { sum } else { f64::NAN }
         };

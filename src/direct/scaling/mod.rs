@@ -9,34 +9,36 @@ use super::rows::{self, ROWS_HEADER};
 use crate::backend::Target;
 use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::csr::host::{HostMatrix, symmetry, validate};
-use crate::csr::{CsrMatrix, describe};
+use crate::csr::{CsrMatrix, Symmetry, describe};
 use crate::error::{Error, Result};
 use crate::method::Properties;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 kernels! {
-    source!("scaling.cu", ROWS_HEADER), [real = T];
+    source!("scaling.cu", ROWS_HEADER), [scalar = T];
     fn fit_diagonal(n: usize, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &Out<T>, roots: &Out<T>);
     fn symmetric_norm(
         n: usize, team: u32, offsets: &In<u32>, indices: &In<u32>, values: &In<T>, scales: &In<T>, roots: &In<T>,
-        tolerance: f64, dominance: f64, partials: &Out<f64>, result: &Out<f64>,
+        hermitian: bool, tolerance: f64, dominance: f64, partials: &Out<f64>, result: &Out<f64>,
     );
 }
 
 /// Powers of two that make `S = diag(rows) A diag(columns)`.
-pub(super) struct Scaling<T: Real> {
+pub(super) struct Scaling<T: Scalar> {
     pub(super) rows: Vector<T>,
     pub(super) columns: Vector<T>,
     /// The 1-norm of `S`.
     pub(super) norm: f64,
+    /// Whether the method takes the matrix for Hermitian, as any real symmetric one is.
+    pub(super) hermitian: bool,
 }
 
-impl<T: Real> Scaling<T> {
+impl<T: Scalar> Scaling<T> {
     /// A definite method refuses an entry that is more than `dominance` times the mean of its diagonal entries.
     pub(super) fn new(method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<Self> {
         let vector = || Vector::zeros(a.handle(), a.shape().0);
-        let mut scaling = Self { rows: vector()?, columns: vector()?, norm: 0.0 };
+        let mut scaling = Self { rows: vector()?, columns: vector()?, norm: 0.0, hermitian: method.definite };
         scaling.fit(method, a, dominance)?;
         Ok(scaling)
     }
@@ -44,13 +46,18 @@ impl<T: Real> Scaling<T> {
     pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<()> {
         if method.pivots_statically() {
             // The ladder scales.
-            return self.check_symmetry(method, a);
+            return self.find_symmetry(method, a);
         } else if !method.definite {
             return self.fit_on_host(a, &host::general);
         }
         // A GPU only tells whether the matrix is symmetric with a positive diagonal. If not, the host finds the cause.
         if let Target::Cuda(call) = a.handle().enter()? {
-            self.norm = self.fit_diagonal(&call, a, Some(dominance))?;
+            self.norm = self.fit_diagonal(
+                &call,
+                a,
+                (Symmetry::Hermitian, symmetry::ROUNDINGS * T::EPSILON),
+                Some(dominance),
+            )?;
             if self.norm.is_finite() {
                 return self.columns.copy_from(&self.rows);
             }
@@ -72,21 +79,37 @@ impl<T: Real> Scaling<T> {
         if transposed { [&self.columns, &self.rows] } else { [&self.rows, &self.columns] }
     }
 
-    /// If the method needs it. The scales are scratch.
-    fn check_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
-        match a.handle().enter()? {
-            _ if !method.symmetric => Ok(()),
-            Target::Cuda(call) if self.fit_diagonal(&call, a, None)?.is_finite() => Ok(()),
-            _ => a.to_host().and_then(|a| validate::check_finite(&a).and_then(|()| symmetry::check(&a))),
+    /// Finds the symmetry, if the method needs one. The scales are scratch.
+    fn find_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
+        if !method.symmetric {
+            return Ok(());
         }
+        if let Target::Cuda(call) = a.handle().enter()? {
+            for candidate in symmetry::candidates::<T>() {
+                if self.fit_diagonal(&call, a, candidate, None)?.is_finite() {
+                    self.hermitian = candidate.0 == Symmetry::Hermitian;
+                    return Ok(());
+                }
+            }
+        }
+        let a = a.to_host()?;
+        validate::check_finite(&a)?;
+        self.hermitian = symmetry::find(&a)? == Symmetry::Hermitian;
+        Ok(())
     }
 
-    /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix is
-    /// unsymmetric, or if a definite method gives its `dominance` and must refuse the matrix.
-    fn fit_diagonal(&mut self, call: &Call, a: &CsrMatrix<T>, dominance: Option<f64>) -> Result<f64> {
+    /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix lacks
+    /// the symmetry, or if a definite method gives its `dominance` and must refuse the matrix.
+    fn fit_diagonal(
+        &mut self,
+        call: &Call,
+        a: &CsrMatrix<T>,
+        (symmetry, tolerance): (Symmetry, f64),
+        dominance: Option<f64>,
+    ) -> Result<f64> {
         let (n, (_, (offsets, indices, values))) = (self.rows.len(), describe(call, a));
         let (scales, roots) = (call.write(&mut self.rows.buffer), call.write(&mut self.columns.buffer));
-        let (team, tolerance) = (rows::team(&a.pattern, 2), symmetry::ROUNDINGS * T::EPSILON);
+        let (team, hermitian) = (rows::team(&a.pattern, 2), symmetry == Symmetry::Hermitian);
         let (rows, lanes) = (Grid::Threads(n), Grid::Wave(n * team as usize));
         // SAFETY: the matrix is valid and square, and both vectors have its order.
         call.fetch(|norm| unsafe {
@@ -94,8 +117,8 @@ impl<T: Real> Scaling<T> {
             let scales = if dominance.is_some() { In::skip(&scales, 0) } else { call.read_if(None) };
             let (partials, dominance) = (call.partials(), dominance.unwrap_or(f64::INFINITY));
             kernel::symmetric_norm(
-                call, lanes, n, team, &offsets, &indices, &values, &scales, &roots, tolerance, dominance,
-                &partials, &norm,
+                call, lanes, n, team, &offsets, &indices, &values, &scales, &roots, hermitian, tolerance,
+                dominance, &partials, &norm,
             )
         })
     }
@@ -118,7 +141,7 @@ impl<T: Real> Scaling<T> {
 
 /// `S`, without a copy of its values.
 #[derive(Clone, Copy)]
-pub(super) struct Scaled<'a, T: Real> {
+pub(super) struct Scaled<'a, T: Scalar> {
     pub(super) a: &'a CsrMatrix<T>,
     pub(super) scaling: &'a Scaling<T>,
     /// A further factor on the diagonal, for `Engine::factor` alone.
@@ -127,13 +150,13 @@ pub(super) struct Scaled<'a, T: Real> {
     pub(super) least_pivot: f64,
 }
 
-impl<'a, T: Real> Scaled<'a, T> {
+impl<'a, T: Scalar> Scaled<'a, T> {
     pub(super) fn new(a: &'a CsrMatrix<T>, scaling: &'a Scaling<T>) -> Self {
         Self { a, scaling, diagonal: 1.0, least_pivot: 0.0 }
     }
 
     /// Its values in the precision `U`.
-    pub(super) fn to_host<U: Real>(self) -> Result<HostMatrix<U>> {
+    pub(super) fn to_host<U: Scalar>(self) -> Result<HostMatrix<U>> {
         let scales = Scales { rows: self.scaling.rows.to_vec()?, columns: self.scaling.columns.to_vec()? };
         Ok(scales.apply(self.a.to_host()?, self.diagonal))
     }

@@ -12,7 +12,7 @@ use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
 use crate::handle::Handle;
 use crate::operator::{Operator, Preconditioner};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, check_vectors};
 
 /// BiCGStab, for unsymmetric operators. It keeps seven vectors, and a step takes two products.
@@ -56,7 +56,7 @@ impl SolverBicgstab {
     }
 
     /// Prepares and solves once. See [`Krylov::solve`].
-    pub fn solve<T: Real>(
+    pub fn solve<T: Scalar>(
         &self,
         a: impl Operator<T>,
         x: &mut Vector<T>,
@@ -69,7 +69,7 @@ impl SolverBicgstab {
     }
 
     /// Allocates the vectors and records the graph, for any number of solves.
-    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+    pub fn prepare<T: Scalar, A: Operator<T>, P: Preconditioner<T>>(
         &self,
         a: A,
         preconditioner: P,
@@ -78,7 +78,7 @@ impl SolverBicgstab {
     }
 
     #[inline(never)]
-    pub(super) fn driver<T: Real>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
+    pub(super) fn driver<T: Scalar>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
         self.check_options()?;
         let system = System::new(&self.handle, shape, self.side, 4)?;
         let method = Method::Bicgstab(Bicgstab::new(&self.handle, system.order)?);

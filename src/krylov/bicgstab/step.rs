@@ -5,18 +5,20 @@ use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::backend::{Buffer, Target};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::krylov::scalars::{Breakdown, DeviceScalars, OWN, Progress, SCALARS_HEADER, Scalars, TARGET};
+use crate::krylov::scalars::{
+    Breakdown, DeviceScalars, OWN, Progress, SCALARS_HEADER, Scalars, TARGET, number_at, set_number,
+};
 use crate::krylov::system::{Problem, System};
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 use crate::vector::{Map, Vector, span};
 
 kernels! {
-    source!("bicgstab.cu", SCALARS_HEADER), [real = T];
+    source!("bicgstab.cu", SCALARS_HEADER), [scalar = T];
     fn update_direction(n: usize, p: &Out<T>, r: &In<T>, v: &In<T>, state: DeviceScalars);
-    fn two_sums(n: usize, a: &In<T>, b: &In<T>, sums: &Out<f64>, first: u32, state: DeviceScalars, partials: &Out<f64>);
-    fn halfway(n: usize, r: &Out<T>, v: &In<T>, sums: &In<f64>, epsilon: f64, state: DeviceScalars);
+    fn two_sums(n: usize, a: &In<T>, b: &In<T>, sums: &Out<T::Wide>, first: u32, state: DeviceScalars, partials: &Out<f64>);
+    fn halfway(n: usize, r: &Out<T>, v: &In<T>, sums: &In<T::Wide>, epsilon: f64, state: DeviceScalars);
     fn advance(
-        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, t: &In<T>, shadow: &In<T>, sums: &In<f64>, epsilon: f64,
+        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, t: &In<T>, shadow: &In<T>, sums: &In<T::Wide>, epsilon: f64,
         state: DeviceScalars, partials: &Out<f64>,
     );
 }
@@ -24,17 +26,17 @@ kernels! {
 // Places in the state; bicgstab.cu has the same list.
 const RHO: usize = OWN;
 /// 0 before the first step, which has no direction to follow.
-const BETA: usize = OWN + 1;
-const OMEGA: usize = OWN + 2;
+const BETA: usize = OWN + 2;
+const OMEGA: usize = OWN + 4;
 
-pub(in crate::krylov) struct Bicgstab<T: Real> {
+pub(in crate::krylov) struct Bicgstab<T: Scalar> {
     /// The shadow residual. Its norm is near 1.
     shadow: Vector<T>,
     p: Vector<T>,
     v: Vector<T>,
     t: Vector<T>,
-    /// `shadow · v`, `v · v`, `r · t` and `t · t`.
-    sums: Buffer<f64>,
+    /// `shadowᴴ v`, `vᴴ v`, `rᴴ t` and `tᴴ t`.
+    sums: Buffer<T::Wide>,
 }
 
 /// The vector work between the products.
@@ -48,7 +50,7 @@ enum Phase {
     Advance,
 }
 
-impl<T: Real> Bicgstab<T> {
+impl<T: Scalar> Bicgstab<T> {
     pub(super) fn new(handle: &Handle, order: usize) -> Result<Self> {
         let zeros = || Vector::zeros(handle, order);
         Ok(Self {
@@ -69,7 +71,7 @@ impl<T: Real> Bicgstab<T> {
             self.shadow.copy_from(residual)?;
         }
         let mut progress = Progress::default();
-        progress.0[RHO] = self.shadow.dot(residual)?;
+        set_number(&mut progress.0, RHO, self.shadow.dot(residual)?);
         Ok(progress)
     }
 
@@ -98,7 +100,7 @@ impl<T: Real> Bicgstab<T> {
     }
 }
 
-fn run_on_gpu<T: Real>(
+fn run_on_gpu<T: Scalar>(
     call: &Call,
     own: &mut Bicgstab<T>,
     phase: Phase,
@@ -135,7 +137,7 @@ fn run_on_gpu<T: Real>(
     }
 }
 
-fn run_on_cpu<T: Real>(
+fn run_on_cpu<T: Scalar>(
     own: &mut Bicgstab<T>,
     phase: Phase,
     x: &mut [T],
@@ -146,7 +148,7 @@ fn run_on_cpu<T: Real>(
     let (p, sums, state) = (own.p.buffer.host_mut(), own.sums.host_mut(), scalars.state.host_mut());
     match phase {
         Phase::Direction => {
-            let (beta, omega) = (T::of(state[BETA]), T::of(state[OMEGA]));
+            let (beta, omega) = (number_at::<T>(state, BETA), number_at::<T>(state, OMEGA));
             map(p, 1, |i, old| if beta == T::zero() { r[i] } else { r[i] + beta * (old - omega * v[i]) });
         }
         Phase::Halfway => {
@@ -157,7 +159,7 @@ fn run_on_cpu<T: Real>(
         }
         Phase::Advance => {
             let [rt, tt] = scalars.handle.sums([dot(r, t), dot(t, t)])?;
-            let omega = if tt == 0.0 { 0.0 } else { rt / tt };
+            let omega = if tt.real_part() == 0.0 { tt } else { rt.conjugate() / tt.real_part() };
             let alpha = match alpha::<T>(state, sums) {
                 Ok(alpha) if omega.is_finite() => alpha,
                 broken => {
@@ -168,11 +170,14 @@ fn run_on_cpu<T: Real>(
             map(x, 1, |i, old| old + T::of(alpha) * p[i] + T::of(omega) * r[i]);
             map(r, 1, |i, old| old - T::of(omega) * t[i]);
             let [rho, squares] = scalars.handle.sums([dot(shadow, r), dot(r, r)])?;
-            let norm = squares.sqrt();
-            (state[BETA], state[RHO], state[OMEGA]) = (rho / state[RHO] * (alpha / omega), rho, omega);
+            let norm = squares.real_part().sqrt();
+            let beta = rho.over(number_at(state, RHO)) * alpha.over(omega);
+            [(BETA, beta), (RHO, rho), (OMEGA, omega)]
+                .into_iter()
+                .for_each(|(place, value)| set_number(state, place, value));
             let unfinished = norm > state[TARGET];
             scalars.count_step(norm);
-            if unfinished && (omega == 0.0 || rho.abs() <= T::EPSILON.powi(2) * norm) {
+            if unfinished && (omega.magnitude() == 0.0 || rho.magnitude() <= T::EPSILON.powi(2) * norm) {
                 scalars.stop(Some(Breakdown::Vanished));
             }
         }
@@ -182,13 +187,15 @@ fn run_on_cpu<T: Real>(
 
 /// `ρ / (shadow · v)`. After the first step that divisor is often tiny but harmless, so the test for a breakdown is
 /// laxer.
-fn alpha<T: Real>(state: &[f64], sums: &[f64]) -> Result<f64, Breakdown> {
-    let least = if state[BETA] == 0.0 { T::EPSILON } else { T::EPSILON.powi(2) } * sums[1].sqrt();
+fn alpha<T: Scalar>(state: &[f64], sums: &[T::Wide]) -> Result<T::Wide, Breakdown> {
+    let least =
+        if number_at::<T::Wide>(state, BETA).magnitude() == 0.0 { T::EPSILON } else { T::EPSILON.powi(2) }
+            * sums[1].real_part().sqrt();
     if !least.is_finite() {
         Err(Breakdown::NotFinite)
-    } else if sums[0].abs() <= least {
+    } else if sums[0].magnitude() <= least {
         Err(Breakdown::Vanished)
     } else {
-        Ok(state[RHO] / sums[0])
+        Ok(number_at::<T::Wide>(state, RHO).over(sums[0]))
     }
 }

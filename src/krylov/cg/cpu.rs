@@ -1,29 +1,29 @@
 use super::step::{ALPHA, BETA, PREVIOUS_RZ, Sums};
-use crate::backend::cpu::{dot, map, reduce};
+use crate::backend::cpu::{map, real_dot, reduce};
 use crate::error::Result;
 use crate::krylov::scalars::{Breakdown, NORM, Scalars, TARGET};
 use crate::krylov::weights::Weights;
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 
-pub(super) fn update_direction<T: Real>(p: &mut [T], z: &[T], sums: &Sums, scalars: &Scalars) {
+pub(super) fn update_direction<T: Scalar>(p: &mut [T], z: &[T], sums: &Sums<T>, scalars: &Scalars) {
     let previous = scalars.state.host()[PREVIOUS_RZ];
     if previous == 0.0 {
         p.copy_from_slice(z);
     } else {
-        let beta = T::of(sums.rz.buffer.host()[0] / previous);
+        let beta = T::of(sums.rz.buffer.host()[0].real_part() / previous);
         map(p, 1, |i, old| z[i] + beta * old);
     }
 }
 
-pub(super) fn advance<T: Real>(
+pub(super) fn advance<T: Scalar>(
     [x, r]: [&mut [T]; 2],
     [p, q]: [&[T]; 2],
-    sums: &Sums,
+    sums: &Sums<T>,
     counts: bool,
     weights: Option<Weights<T>>,
     scalars: &mut Scalars,
 ) -> Result<()> {
-    let (rz, pq) = (sums.rz.buffer.host()[0], sums.pq.buffer.host()[0]);
+    let (rz, pq) = (sums.rz.buffer.host()[0].real_part(), sums.pq.buffer.host()[0].real_part());
     if let kind @ Some(_) = breakdown(rz, pq) {
         scalars.stop(kind);
         return Ok(());
@@ -38,22 +38,22 @@ pub(super) fn advance<T: Real>(
     Ok(())
 }
 
-pub(super) fn preconditioned_norm<T: Real>(
+pub(super) fn preconditioned_norm<T: Scalar>(
     [r, z]: [&[T]; 2],
-    sums: &mut Sums,
+    sums: &mut Sums<T>,
     natural: bool,
     scalars: &mut Scalars,
 ) -> Result<()> {
     let rz = &mut sums.rz.buffer.host_mut()[0];
-    if breakdown(*rz, sums.pq.buffer.host()[0]).is_none() {
-        let both = scalars.handle.sums([dot(r, z), if natural { 0.0 } else { dot(z, z) }])?;
-        *rz = both[0];
-        scalars.count_step(if natural { rz.abs() } else { both[1] }.sqrt());
+    if breakdown(rz.real_part(), sums.pq.buffer.host()[0].real_part()).is_none() {
+        let both = scalars.handle.sums([real_dot(r, z), if natural { 0.0 } else { real_dot(z, z) }])?;
+        *rz = both[0].into();
+        scalars.count_step(if natural { both[0].abs() } else { both[1] }.sqrt());
     }
     Ok(())
 }
 
-pub(super) fn update<T: Real>([x, r, p]: [&mut [T]; 3], q: &[T], d: Option<&[T]>, scalars: &Scalars) {
+pub(super) fn update<T: Scalar>([x, r, p]: [&mut [T]; 3], q: &[T], d: Option<&[T]>, scalars: &Scalars) {
     let [alpha, beta] = [ALPHA, BETA].map(|place| T::of(scalars.state.host()[place]));
     if alpha != T::zero() {
         map(x, 1, |i, old| old + alpha * p[i]);
@@ -63,7 +63,7 @@ pub(super) fn update<T: Real>([x, r, p]: [&mut [T]; 3], q: &[T], d: Option<&[T]>
     map(p, 1, |i, old| if beta == T::zero() { z(i) } else { z(i) + beta * old });
 }
 
-pub(super) fn measure<T: Real>(
+pub(super) fn measure<T: Scalar>(
     [r, p, q]: [&[T]; 3],
     d: Option<&[T]>,
     weights: Option<Weights<T>>,
@@ -72,9 +72,10 @@ pub(super) fn measure<T: Real>(
     let sum = |term: &(dyn Fn(usize) -> f64 + Sync)| reduce(0..r.len(), &term, |a, b| a + b);
     let pairs = [(r, r), (r, q), (q, q)];
     let weights = weights.filter(|weights| weights.on_host().is_some());
-    let (pq, tested) = (dot(p, q), pairs.map(|(a, b)| weighted_dot(a, b, weights)));
-    let plain = || if weights.is_some() { pairs.map(|(a, b)| dot(a, b)) } else { tested };
-    let scaled = |d: &[T]| pairs.map(|(a, b)| sum(&|i| d[i].widen() * a[i].widen() * b[i].widen()));
+    let (pq, tested) = (real_dot(p, q), pairs.map(|(a, b)| weighted_dot(a, b, weights)));
+    let plain = || if weights.is_some() { pairs.map(|(a, b)| real_dot(a, b)) } else { tested };
+    let scaled =
+        |d: &[T]| pairs.map(|(a, b)| sum(&|i| (a[i].widen() * d[i].real_part()).real_dot(b[i].widen())));
     let ([rr, rq, qq], [rdr, rdq, qdq]) = (tested, d.map_or_else(plain, scaled));
     let [pq, rr, rq, qq, rdr, rdq, qdq] = scalars.handle.sums([pq, rr, rq, qq, rdr, rdq, qdq])?;
 
@@ -93,9 +94,9 @@ pub(super) fn measure<T: Real>(
 }
 
 /// `W a · W b`.
-fn weighted_dot<T: Real>(a: &[T], b: &[T], weights: Option<Weights<T>>) -> f64 {
-    let Some(weight) = weights.and_then(Weights::on_host) else { return dot(a, b) };
-    reduce(0..a.len(), &|i| (weight(i) * a[i].widen()) * (weight(i) * b[i].widen()), |a, b| a + b)
+fn weighted_dot<T: Scalar>(a: &[T], b: &[T], weights: Option<Weights<T>>) -> f64 {
+    let Some(weight) = weights.and_then(Weights::on_host) else { return real_dot(a, b) };
+    reduce(0..a.len(), &|i| (a[i].widen() * weight(i)).real_dot(b[i].widen() * weight(i)), |a, b| a + b)
 }
 
 fn breakdown(rz: f64, pq: f64) -> Option<Breakdown> {

@@ -4,16 +4,16 @@ use crate::backend::cuda::{Call, Grid, kernels};
 use crate::error::Result;
 use crate::krylov::scalars::{DeviceScalars, SCALARS_HEADER, Scalars};
 use crate::krylov::weights::{DeviceWeights, WEIGHTS_HEADER, Weights};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 kernels! {
-    source!("cg.cu", SCALARS_HEADER, WEIGHTS_HEADER), [real = T];
-    fn update_direction(n: usize, p: &Out<T>, z: &In<T>, rz: &In<f64>, state: DeviceScalars);
+    source!("cg.cu", SCALARS_HEADER, WEIGHTS_HEADER), [scalar = T];
+    fn update_direction(n: usize, p: &Out<T>, z: &In<T>, rz: &In<T::Wide>, state: DeviceScalars);
     fn advance(
-        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, q: &In<T>, rz: &In<f64>, pq: &In<f64>, counts: bool,
+        n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, q: &In<T>, rz: &In<T::Wide>, pq: &In<T::Wide>, counts: bool,
         weights: &DeviceWeights<T>, state: DeviceScalars, partials: &Out<f64>,
     );
-    fn preconditioned_norm(n: usize, r: &In<T>, z: &In<T>, rz: &Out<f64>, natural: bool, state: DeviceScalars, partials: &Out<f64>);
+    fn preconditioned_norm(n: usize, r: &In<T>, z: &In<T>, rz: &Out<T::Wide>, natural: bool, state: DeviceScalars, partials: &Out<f64>);
     fn update(n: usize, x: &Out<T>, r: &Out<T>, p: &Out<T>, q: &In<T>, d: &In<T>, state: DeviceScalars);
     fn measure(
         n: usize, r: &In<T>, p: &In<T>, q: &In<T>, d: &In<T>, weights: &DeviceWeights<T>, state: DeviceScalars,
@@ -21,11 +21,11 @@ kernels! {
     );
 }
 
-pub(super) fn update_direction<T: Real>(
+pub(super) fn update_direction<T: Scalar>(
     call: &Call,
     p: &mut Buffer<T>,
     z: &Buffer<T>,
-    sums: &Sums,
+    sums: &Sums<T>,
     scalars: &mut Scalars,
 ) -> Result<()> {
     let (n, p, z, rz) = (p.len(), call.write(p), call.read(z), call.read(&sums.rz.buffer));
@@ -33,11 +33,11 @@ pub(super) fn update_direction<T: Real>(
     unsafe { kernel::update_direction(call, Grid::Threads(n), n, &p, &z, &rz, scalars.on_device(call)) }
 }
 
-pub(super) fn advance<T: Real>(
+pub(super) fn advance<T: Scalar>(
     call: &Call,
     out: [&mut Buffer<T>; 2],
     given: [&Buffer<T>; 2],
-    sums: &Sums,
+    sums: &Sums<T>,
     counts: bool,
     weights: Option<Weights<T>>,
     scalars: &mut Scalars,
@@ -52,10 +52,10 @@ pub(super) fn advance<T: Real>(
     })
 }
 
-pub(super) fn preconditioned_norm<T: Real>(
+pub(super) fn preconditioned_norm<T: Scalar>(
     call: &Call,
     given: [&Buffer<T>; 2],
-    sums: &mut Sums,
+    sums: &mut Sums<T>,
     natural: bool,
     scalars: &mut Scalars,
 ) -> Result<()> {
@@ -67,7 +67,7 @@ pub(super) fn preconditioned_norm<T: Real>(
     })
 }
 
-pub(super) fn update<T: Real>(
+pub(super) fn update<T: Scalar>(
     call: &Call,
     out: [&mut Buffer<T>; 3],
     q: &Buffer<T>,
@@ -79,7 +79,7 @@ pub(super) fn update<T: Real>(
     unsafe { kernel::update(call, Grid::Threads(n), n, &x, &r, &p, &q, &d, scalars.on_device(call)) }
 }
 
-pub(super) fn measure<T: Real>(
+pub(super) fn measure<T: Scalar>(
     call: &Call,
     given: [&Buffer<T>; 3],
     d: Option<&Buffer<T>>,

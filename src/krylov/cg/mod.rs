@@ -14,10 +14,10 @@ use crate::control::{Report, SolverControl};
 use crate::error::{Result, check_square};
 use crate::handle::Handle;
 use crate::operator::{DiagonalPreconditioner, Operator, Preconditioner};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, check_vectors};
 
-/// Preconditioned conjugate gradients, for symmetric positive definite operators.
+/// Preconditioned conjugate gradients, for symmetric or Hermitian positive definite operators.
 ///
 /// If it breaks down, or has not converged in 32 steps, it checks the operator's symmetry.
 ///
@@ -51,7 +51,7 @@ impl SolverCg {
     }
 
     /// Prepares and solves once. See [`Krylov::solve`].
-    pub fn solve<T: Real>(
+    pub fn solve<T: Scalar>(
         &self,
         a: impl Operator<T>,
         x: &mut Vector<T>,
@@ -64,7 +64,7 @@ impl SolverCg {
     }
 
     /// Allocates the vectors and records the graph, for any number of solves.
-    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+    pub fn prepare<T: Scalar, A: Operator<T>, P: Preconditioner<T>>(
         &self,
         a: A,
         preconditioner: P,
@@ -76,7 +76,7 @@ impl SolverCg {
     ///
     /// It moves less memory and waits for one reduction in place of three. Its solves are checked
     /// against the true residual like any other.
-    pub fn prepare_merged<T: Real, A: Operator<T>, P: DiagonalPreconditioner<T>>(
+    pub fn prepare_merged<T: Scalar, A: Operator<T>, P: DiagonalPreconditioner<T>>(
         &self,
         a: A,
         preconditioner: P,
@@ -85,7 +85,7 @@ impl SolverCg {
     }
 
     #[inline(never)]
-    pub(super) fn driver<T: Real>(&self, shape: (usize, usize), merged: bool) -> Result<Driver<T>> {
+    pub(super) fn driver<T: Scalar>(&self, shape: (usize, usize), merged: bool) -> Result<Driver<T>> {
         check_options(&self.handle, ("CG", merged), &self.control)?;
         let system = System::new(&self.handle, shape, Side::Right, 1)?;
         let method = Method::Cg(Cg::new(&self.handle, system.order, merged)?);

@@ -12,7 +12,7 @@ use crate::krylov::scalars::{OWN, Progress, Scalars};
 use crate::krylov::symmetry;
 use crate::krylov::system::{Problem, Products, System};
 use crate::krylov::weights::{RowWeights, Weights};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, span};
 
 // Places in the state; cg.cu has the same list.
@@ -23,19 +23,20 @@ pub(super) const ALPHA: usize = OWN + 1;
 pub(super) const BETA: usize = OWN + 2;
 
 /// The system's work vector holds first the preconditioned residual `z`, then `q = A p`.
-pub(in crate::krylov) struct Cg<T: Real> {
+pub(in crate::krylov) struct Cg<T: Scalar> {
     direction: Vector<T>,
-    sums: Sums,
+    sums: Sums<T>,
     merged: bool,
     norm: Norm,
 }
 
-pub(super) struct Sums {
-    pub(super) rz: Vector<f64>,
-    pub(super) pq: Vector<f64>,
+/// Both are real but for rounding.
+pub(super) struct Sums<T: Scalar> {
+    pub(super) rz: Vector<T::Wide>,
+    pub(super) pq: Vector<T::Wide>,
 }
 
-impl<T: Real> Cg<T> {
+impl<T: Scalar> Cg<T> {
     pub(super) fn new(handle: &Handle, order: usize, merged: bool) -> Result<Self> {
         let sums = Sums { rz: Vector::zeros(handle, 1)?, pq: Vector::zeros(handle, 1)? };
         Ok(Self { direction: Vector::zeros(handle, order)?, sums, merged, norm: Norm::Residual })
@@ -191,7 +192,7 @@ impl<T: Real> Cg<T> {
 }
 
 /// `x += α p`, `r -= α q` and `p = d r + β p`, with the preconditioner `d` or none.
-fn update<T: Real>(
+fn update<T: Scalar>(
     [x, r, p]: [&mut Vector<T>; 3],
     q: &Vector<T>,
     d: Option<&Vector<T>>,
@@ -213,7 +214,7 @@ fn update<T: Real>(
 ///
 /// A prediction loses half the digits when one step ends the solve. If `r` itself then meets the
 /// target, no step is counted.
-fn measure<T: Real>(
+fn measure<T: Scalar>(
     [r, p, q]: [&Vector<T>; 3],
     d: Option<&Vector<T>>,
     weights: Option<Weights<T>>,

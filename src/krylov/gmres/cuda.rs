@@ -3,23 +3,23 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, kernels};
 use crate::error::Result;
 use crate::krylov::scalars::{DeviceScalars, SCALARS_HEADER, Scalars};
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 kernels! {
-    source!("gmres.cu", SCALARS_HEADER), [real = T];
+    source!("gmres.cu", SCALARS_HEADER), [scalar = T];
     fn extend(n: usize, basis: &Out<T>, latest: &Out<T>, next: &In<T>, state: DeviceScalars);
-    fn project(n: usize, basis: &In<T>, w: &In<T>, first: u32, weights: &Out<f64>, state: DeviceScalars, partials: &Out<f64>);
+    fn project(n: usize, basis: &In<T>, w: &In<T>, first: u32, weights: &Out<T::Wide>, state: DeviceScalars, partials: &Out<f64>);
     fn subtract(
-        n: usize, basis: &In<T>, w: &Out<T>, weights: &In<f64>, records: &Out<f64>, restart: u32, first: bool,
+        n: usize, basis: &In<T>, w: &Out<T>, weights: &In<T::Wide>, records: &Out<T::Wide>, restart: u32, first: bool,
         last: bool, epsilon: f64, state: DeviceScalars, partials: &Out<f64>,
     );
-    fn combine(n: usize, basis: &In<T>, x: &Out<T>, weights: &In<f64>, steps: u32);
+    fn combine(n: usize, basis: &In<T>, x: &Out<T>, weights: &In<T::Wide>, steps: u32);
 }
 
-/// The dot products of one launch, as in gmres.cu.
+/// The real sums of one launch, as in gmres.cu.
 const GROUP: usize = 8;
 
-pub(super) fn extend<T: Real>(
+pub(super) fn extend<T: Scalar>(
     call: &Call,
     gmres: &mut Gmres<T>,
     latest: &mut Buffer<T>,
@@ -32,7 +32,7 @@ pub(super) fn extend<T: Real>(
     unsafe { kernel::extend(call, Grid::Threads(n), n, &basis, &latest, &next, scalars.on_device(call)) }
 }
 
-pub(super) fn orthogonalise<T: Real>(
+pub(super) fn orthogonalise<T: Scalar>(
     call: &Call,
     gmres: &mut Gmres<T>,
     w: &mut Buffer<T>,
@@ -42,7 +42,7 @@ pub(super) fn orthogonalise<T: Real>(
     let (n, restart, basis) = (w.len(), gmres.restart() as u32, call.read(&gmres.basis));
     let (w, partials) = (call.write(w), call.partials());
     // The step is known on the device alone, where the groups beyond it return at once.
-    for first in (0..restart).step_by(GROUP) {
+    for first in (0..restart).step_by(if T::IS_COMPLEX { GROUP / 2 } else { GROUP }) {
         let (weights, state) = (call.write(&mut gmres.weights), scalars.on_device(call));
         // SAFETY: as for `extend`; a wave leaves room for a group of partial results from each block.
         unsafe { kernel::project(call, Grid::Wave(n), n, &basis, &w, first, &weights, state, &partials) }?;
@@ -61,7 +61,12 @@ pub(super) fn orthogonalise<T: Real>(
     if last { scalars.summing(call, n, subtract) } else { subtract(n, scalars.on_device(call)) }
 }
 
-pub(super) fn combine<T: Real>(call: &Call, gmres: &Gmres<T>, x: &mut Buffer<T>, steps: usize) -> Result<()> {
+pub(super) fn combine<T: Scalar>(
+    call: &Call,
+    gmres: &Gmres<T>,
+    x: &mut Buffer<T>,
+    steps: usize,
+) -> Result<()> {
     let (n, basis, weights) = (x.len(), call.read(&gmres.basis), call.read(&gmres.weights));
     // SAFETY: as for `extend`.
     unsafe { kernel::combine(call, Grid::Threads(n), n, &basis, &call.write(x), &weights, steps as u32) }

@@ -15,7 +15,7 @@ use crate::control::{Report, SolverControl};
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::operator::{Operator, Preconditioner};
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::{Vector, check_vectors};
 
 /// Restarted GMRES, for any nonsingular operator.
@@ -78,7 +78,7 @@ impl SolverGmres {
     }
 
     /// Prepares and solves once. See [`Krylov::solve`].
-    pub fn solve<T: Real>(
+    pub fn solve<T: Scalar>(
         &self,
         a: impl Operator<T>,
         x: &mut Vector<T>,
@@ -91,7 +91,7 @@ impl SolverGmres {
     }
 
     /// Allocates the basis and records the graph, for any number of solves.
-    pub fn prepare<T: Real, A: Operator<T>, P: Preconditioner<T>>(
+    pub fn prepare<T: Scalar, A: Operator<T>, P: Preconditioner<T>>(
         &self,
         a: A,
         preconditioner: P,
@@ -100,7 +100,7 @@ impl SolverGmres {
     }
 
     #[inline(never)]
-    pub(super) fn driver<T: Real>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
+    pub(super) fn driver<T: Scalar>(&self, shape: (usize, usize)) -> Result<Driver<T>> {
         self.check_options()?;
         if !(1..=BURST).contains(&self.restart) {
             return Err(Error::InvalidArgument(format!(

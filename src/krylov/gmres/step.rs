@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::krylov::scalars::{OWN, Progress, Scalars};
 use crate::krylov::system::{Problem, System};
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 use crate::vector::{Vector, span};
 
 // Places in the state; gmres.cu has the same list.
@@ -16,17 +16,18 @@ pub(super) const LENGTH: usize = OWN;
 pub(super) const REST: usize = OWN + 1;
 
 /// Each step's record holds its rotation, its entry of the right-hand side, and its column of the triangle.
+/// The rotation is `[conj(c) s; -s c]`. Its sine and the triangle's diagonal are real.
 pub(super) const COSINE: usize = 0;
 pub(super) const SINE: usize = 1;
 pub(super) const SOURCE: usize = 2;
 pub(super) const COLUMN: usize = 3;
 
 /// The system's residual holds the next basis vector, and its correction the latest one.
-pub(in crate::krylov) struct Gmres<T: Real> {
+pub(in crate::krylov) struct Gmres<T: Scalar> {
     pub(super) basis: Buffer<T>,
     /// How much of each basis vector to subtract.
-    pub(super) weights: Buffer<f64>,
-    pub(super) records: Buffer<f64>,
+    pub(super) weights: Buffer<T::Wide>,
+    pub(super) records: Buffer<T::Wide>,
     passes: usize,
     /// The steps of this cycle, for the profile. A graph does not count them.
     taken: usize,
@@ -39,7 +40,7 @@ pub(super) struct Pass {
     pub(super) last: bool,
 }
 
-impl<T: Real> Gmres<T> {
+impl<T: Scalar> Gmres<T> {
     pub(super) fn new(handle: &Handle, order: usize, restart: usize, reorthogonalises: bool) -> Result<Self> {
         let context = handle.context();
         Ok(Self {
@@ -84,10 +85,11 @@ impl<T: Real> Gmres<T> {
     /// Sets `x` to the best combination of the first `steps` basis vectors.
     pub(in crate::krylov) fn combine(&mut self, x: &mut Vector<T>, steps: usize) -> Result<()> {
         let (records, stride) = (self.records.to_vec()?, COLUMN + self.restart());
-        let mut weights = vec![0.0; self.restart()];
+        let mut weights = vec![T::Wide::default(); self.restart()];
         for i in (0..steps).rev() {
-            let known: f64 = (i + 1..steps).map(|j| records[j * stride + COLUMN + i] * weights[j]).sum();
-            weights[i] = (records[i * stride + SOURCE] - known) / records[i * stride + COLUMN + i];
+            let known: T::Wide = (i + 1..steps).map(|j| records[j * stride + COLUMN + i] * weights[j]).sum();
+            weights[i] =
+                (records[i * stride + SOURCE] - known) / records[i * stride + COLUMN + i].real_part();
         }
         self.weights.upload(&weights)?;
         let _span = span!("vector update", steps + 1, x);

@@ -3,16 +3,16 @@ use std::ops::Range;
 use super::{Pivots, ROUNDINGS, check_factors};
 use crate::csr::CsrMatrix;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// `L` without its unit diagonal and `U`, in the places of the matrix.
-pub(super) struct Factors<T: Real> {
+pub(super) struct Factors<T: Scalar> {
     both: CsrMatrix<T>,
     /// Where each row has its diagonal entry.
     diagonal: Vec<u32>,
 }
 
-impl<T: Real> Factors<T> {
+impl<T: Scalar> Factors<T> {
     pub(super) fn new(a: &CsrMatrix<T>, pivots: Pivots) -> Result<Self> {
         let (offsets, columns) = (a.pattern.offsets.host(), a.pattern.indices.host());
         let entries = |row: usize| offsets[row] as usize..offsets[row + 1] as usize;
@@ -30,10 +30,10 @@ impl<T: Real> Factors<T> {
         for (row, &middle) in diagonal.iter().enumerate() {
             let (own, middle) = (entries(row), middle as usize);
             own.clone().for_each(|entry| place[columns[entry] as usize] = entry);
-            let least = ROUNDINGS * T::EPSILON * values[middle].widen().abs();
+            let least = ROUNDINGS * T::EPSILON * values[middle].magnitude();
             for entry in own.start..middle {
                 let above = columns[entry] as usize;
-                let factor = values[entry] / values[diagonal[above] as usize];
+                let factor = values[entry].over(values[diagonal[above] as usize]);
                 values[entry] = factor;
                 let others = diagonal[above] as usize + 1..entries(above).end;
                 let mut subtract = |target: usize, other: usize| {
@@ -54,8 +54,10 @@ impl<T: Real> Factors<T> {
                         .for_each(|(target, other)| subtract(target, other));
                 }
             }
-            let pivot = values[middle].widen();
-            if !pivot.is_finite() || (if pivots == Pivots::Positive { pivot } else { pivot.abs() }) <= least {
+            let pivot = values[middle];
+            if !pivot.is_finite()
+                || (if pivots == Pivots::Positive { pivot.real_part() } else { pivot.magnitude() }) <= least
+            {
                 return Err(pivots.error(row, pivot));
             }
         }
@@ -74,8 +76,8 @@ impl<T: Real> Factors<T> {
             z[row] = r[row] - known(z, offsets[row] as usize..middle as usize);
         }
         for (row, &middle) in self.diagonal.iter().enumerate().rev() {
-            z[row] =
-                (z[row] - known(z, middle as usize + 1..offsets[row + 1] as usize)) / values[middle as usize];
+            z[row] = (z[row] - known(z, middle as usize + 1..offsets[row + 1] as usize))
+                .over(values[middle as usize]);
         }
     }
 }

@@ -1,11 +1,11 @@
 #include "tickets.cuh"
 
-KERNEL compare_mirrored(usize n, const unsigned* offsets, const unsigned* columns, const real* values,
+KERNEL compare_mirrored(usize n, const unsigned* offsets, const unsigned* columns, const scalar* values,
                         unsigned* differs) {
     FOR_EACH(row, n) {
         for (unsigned entry = offsets[row]; entry < offsets[row + 1]; ++entry) {
             const unsigned other = find(columns, offsets[columns[entry]], offsets[columns[entry] + 1], row);
-            if (other == NONE || values[other] != values[entry]) *differs = 1;
+            if (other == NONE || values[other] != conjugate(values[entry])) *differs = 1;
         }
     }
 }
@@ -39,13 +39,13 @@ KERNEL find_levels(usize n, const unsigned* offsets, const unsigned* columns, co
 
 // One warp for each row. `counters` are the ticket and the first row with a bad pivot.
 KERNEL eliminate(usize n, const unsigned* __restrict__ offsets, const unsigned* __restrict__ columns,
-                 const unsigned* __restrict__ diagonal, const unsigned* rows, real* values, double least,
+                 const unsigned* __restrict__ diagonal, const unsigned* rows, scalar* values, double least,
                  bool positive, unsigned* done, unsigned* counters) {
     const unsigned lane = threadIdx.x % 32;
     FOR_TICKETS(first, counters, BLOCK / 32, n) {
         if (first + threadIdx.x / 32 >= n) continue;
         const unsigned row = rows[first + threadIdx.x / 32], middle = diagonal[row], end = offsets[row + 1];
-        const double given = load_volatile(values + middle);
+        const wide given = load_volatile(values + middle);
         for (unsigned entry = offsets[row] + lane; entry < middle; entry += 32) {
             while (!load_volatile(done + columns[entry])) __nanosleep(100);
         }
@@ -53,7 +53,7 @@ KERNEL eliminate(usize n, const unsigned* __restrict__ offsets, const unsigned* 
         __syncwarp();
         for (unsigned entry = offsets[row]; entry < middle; ++entry) {
             const unsigned above = columns[entry], pivot = diagonal[above];
-            const real factor = load_volatile(values + entry) / load_volatile(values + pivot);
+            const scalar factor = load_volatile(values + entry) / load_volatile(values + pivot);
             // The lanes walk the shorter of the two rows and search the other.
             const unsigned stop = offsets[above + 1], own = end - entry - 1, others = stop - pivot - 1;
             for (unsigned k = 1 + lane; k <= min(own, others); k += 32) {
@@ -69,16 +69,16 @@ KERNEL eliminate(usize n, const unsigned* __restrict__ offsets, const unsigned* 
         __syncwarp();
         if (lane == 0) {
             store_volatile(done + row, 1u);
-            const double pivot = load_volatile(values + middle);
-            const bool fit = isfinite(pivot) && (positive ? pivot : fabs(pivot)) > least * fabs(given);
+            const wide pivot = load_volatile(values + middle);
+            const bool fit = isfinite(pivot) && (positive ? real_part(pivot) : fabs(pivot)) > least * fabs(given);
             if (!fit) atomicMin(counters + 1, row);
         }
     }
 }
 
 // Eight threads for each place.
-KERNEL pack(usize n, const unsigned* indices, const real* both, const unsigned* diagonal, bool upper,
-            const unsigned* rows, const unsigned* places, const unsigned* offsets, unsigned* columns, real* values) {
+KERNEL pack(usize n, const unsigned* indices, const scalar* both, const unsigned* diagonal, bool upper,
+            const unsigned* rows, const unsigned* places, const unsigned* offsets, unsigned* columns, scalar* values) {
     FOR_EACH(thread, 8 * n) {
         const unsigned start = offsets[thread / 8], len = offsets[thread / 8 + 1] - start;
         const unsigned middle = diagonal[rows[thread / 8]];
@@ -91,7 +91,7 @@ KERNEL pack(usize n, const unsigned* indices, const real* both, const unsigned* 
     }
 }
 
-KERNEL pack_pivots(usize n, const unsigned* rows, const unsigned* diagonal, const real* both,
-                   const unsigned* lower_places, real* pivots, unsigned* sources) {
+KERNEL pack_pivots(usize n, const unsigned* rows, const unsigned* diagonal, const scalar* both,
+                   const unsigned* lower_places, scalar* pivots, unsigned* sources) {
     FOR_EACH(place, n) pivots[place] = both[diagonal[rows[place]]], sources[place] = lower_places[rows[place]];
 }

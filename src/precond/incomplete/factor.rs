@@ -7,10 +7,10 @@ use crate::backend::cuda::{Call, Grid, kernels};
 use crate::backend::{Buffer, Context, require_host_memory};
 use crate::csr::{CsrMatrix, describe};
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 kernels! {
-    source!("factor.cu", TICKETS_HEADER), [real = T];
+    source!("factor.cu", TICKETS_HEADER), [scalar = T];
     fn compare_mirrored(n: usize, offsets: &In<u32>, columns: &In<u32>, values: &In<T>, differs: &Out<u32>);
     fn find_diagonal(n: usize, offsets: &In<u32>, columns: &In<u32>, diagonal: &Out<u32>, bad: &Out<u32>);
     fn find_levels(
@@ -31,8 +31,8 @@ kernels! {
     );
 }
 
-/// Whether the matrix has the same pattern and bits as its transpose.
-pub(super) fn is_own_transpose<T: Real>(call: &Call, a: &CsrMatrix<T>) -> Result<bool> {
+/// Whether the matrix has the same pattern and bits as its conjugate transpose.
+pub(super) fn is_own_adjoint<T: Scalar>(call: &Call, a: &CsrMatrix<T>) -> Result<bool> {
     let (n, (_, (offsets, columns, values))) = (a.shape().0, describe(call, a));
     let mut differs = Buffer::<u32>::zeros(a.handle().context(), 1)?;
     // SAFETY: the matrix is valid and square.
@@ -50,7 +50,7 @@ pub(super) fn is_own_transpose<T: Real>(call: &Call, a: &CsrMatrix<T>) -> Result
     Ok(differs.to_vec()? == [0])
 }
 
-impl<T: Real> Factors<T> {
+impl<T: Scalar> Factors<T> {
     pub(super) fn new(call: &Call, a: &CsrMatrix<T>, pivots: Pivots) -> Result<Self> {
         let (context, n, real) = (a.handle().context(), a.shape().0, size_of::<T>());
         context.require_memory(
@@ -95,14 +95,14 @@ impl<T: Real> Factors<T> {
 }
 
 /// A square matrix with all its diagonal entries, while it is factored.
-struct Work<'a, T: Real> {
+struct Work<'a, T: Scalar> {
     call: &'a Call<'a>,
     context: &'a Context,
     a: &'a CsrMatrix<T>,
     diagonal: Buffer<u32>,
 }
 
-impl<'a, T: Real> Work<'a, T> {
+impl<'a, T: Scalar> Work<'a, T> {
     fn new(call: &'a Call<'a>, a: &'a CsrMatrix<T>, pivots: Pivots) -> Result<Self> {
         let (context, n, (_, (offsets, columns, _))) = (a.handle().context(), a.shape().0, describe(call, a));
         let (mut diagonal, mut bad) = (Buffer::zeros(context, n)?, Buffer::from_slice(context, &[u32::MAX])?);
@@ -163,8 +163,9 @@ impl<'a, T: Real> Work<'a, T> {
         }?;
         match counters.to_vec()?[1] {
             u32::MAX => check_factors(&both).map(|()| both.buffer),
-            row => Err(pivots
-                .error(row as usize, both.buffer.get(self.diagonal.get(row as usize)? as usize)?.widen())),
+            row => {
+                Err(pivots.error(row as usize, both.buffer.get(self.diagonal.get(row as usize)? as usize)?))
+            }
         }
     }
 

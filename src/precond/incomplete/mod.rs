@@ -14,7 +14,7 @@ use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
 use crate::precond::MatrixPreconditioner;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 /// A pivot within this many roundings of its diagonal entry's size counts as zero.
@@ -38,7 +38,7 @@ const OVERFLOW: Error = Error::Overflow { what: "the incomplete factor" };
 /// assert!(SolverCg::new(&handle, SolverControl::default()).solve(&a, &mut x, &b, factors)?.steps < 20);
 /// # Ok::<(), cudirect::Error>(())
 /// ```
-pub struct IncompleteFactors<T: Real = f64> {
+pub struct IncompleteFactors<T: Scalar = f64> {
     handle: Handle,
     order: usize,
     entries: usize,
@@ -46,7 +46,7 @@ pub struct IncompleteFactors<T: Real = f64> {
     engine: Engine<T>,
 }
 
-enum Engine<T: Real> {
+enum Engine<T: Scalar> {
     Cpu(cpu::Factors<T>),
     Cuda(Box<solve::Factors<T>>),
 }
@@ -60,10 +60,10 @@ enum Pivots {
 
 impl Pivots {
     /// For the first row whose pivot is absent or refused.
-    fn error(self, row: usize, pivot: f64) -> Error {
+    fn error(self, row: usize, pivot: impl Scalar) -> Error {
         if !pivot.is_finite() {
             OVERFLOW
-        } else if self == Self::Positive && pivot < 0.0 {
+        } else if self == Self::Positive && pivot.real_part() < 0.0 {
             Error::NotPositiveDefinite { what: "the incomplete Cholesky factor", row: Some(row) }
         } else {
             Error::ZeroPivot { row }
@@ -71,7 +71,7 @@ impl Pivots {
     }
 }
 
-impl<T: Real> IncompleteFactors<T> {
+impl<T: Scalar> IncompleteFactors<T> {
     /// ILU(0). There is no pivoting. An absent diagonal entry counts as a stored zero.
     #[inline(never)]
     pub fn lu(a: &CsrMatrix<T>) -> Result<Self> {
@@ -89,7 +89,7 @@ impl<T: Real> IncompleteFactors<T> {
         })
     }
 
-    /// IC(0) of a symmetric matrix with both triangles, in the form `L D Lᵀ`.
+    /// IC(0) of a symmetric or Hermitian matrix with both triangles, in the form `L D Lᴴ`.
     ///
     /// A pivot that is not positive is an error. Unless the matrix is diagonally dominant or an
     /// M-matrix, that can happen although it is positive definite.
@@ -105,9 +105,11 @@ impl<T: Real> IncompleteFactors<T> {
         a.pattern.require_on_host("checking the symmetry", [32, 48])?;
         let host = a.to_host()?;
         symmetry::check(&host)?;
-        // On a symmetric pattern, elimination leaves D Lᵀ in the upper triangle.
-        let whole =
-            CsrMatrix::from_host(a.handle(), &symmetry::from_triangle(&symmetry::lower_triangle(&host))?)?;
+        // On a symmetric pattern, elimination leaves D Lᴴ in the upper triangle.
+        let whole = CsrMatrix::from_host(
+            a.handle(),
+            &symmetry::from_triangle(&symmetry::lower_triangle(&host), T::conjugate)?,
+        )?;
         Self::new(&whole, Pivots::Positive)
     }
 
@@ -123,7 +125,7 @@ impl<T: Real> IncompleteFactors<T> {
     }
 }
 
-impl<T: Real> Preconditioner<T> for IncompleteFactors<T> {
+impl<T: Scalar> Preconditioner<T> for IncompleteFactors<T> {
     #[inline(never)]
     fn apply(&mut self, z: &mut Vector<T>, r: &Vector<T>) -> Result<()> {
         z.check("z", &self.handle, self.order)?;
@@ -144,33 +146,33 @@ impl<T: Real> Preconditioner<T> for IncompleteFactors<T> {
     }
 }
 
-impl<T: Real> MatrixPreconditioner<T> for IncompleteFactors<T> {
+impl<T: Scalar> MatrixPreconditioner<T> for IncompleteFactors<T> {
     fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         *self = if self.pivots == Pivots::Positive { Self::cholesky(a) } else { Self::lu(a) }?;
         Ok(())
     }
 }
 
-impl<T: Real> fmt::Debug for IncompleteFactors<T> {
+impl<T: Scalar> fmt::Debug for IncompleteFactors<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("IncompleteFactors").field("order", &self.order).finish_non_exhaustive()
     }
 }
 
-/// Whether the matrix is exactly symmetric, if a GPU can tell without a copy to the host.
-fn is_known_symmetric<T: Real>(a: &CsrMatrix<T>) -> Result<bool> {
+/// Whether the matrix is exactly Hermitian, if a GPU can tell without a copy to the host.
+fn is_known_symmetric<T: Scalar>(a: &CsrMatrix<T>) -> Result<bool> {
     match a.handle().enter()? {
         Target::Cpu(_) => Ok(false),
-        Target::Cuda(call) => factor::is_own_transpose(&call, a),
+        Target::Cuda(call) => factor::is_own_adjoint(&call, a),
     }
 }
 
 /// The user's own kernel may have written the values.
-fn check_finite<T: Real>(a: &CsrMatrix<T>) -> Result<()> {
+fn check_finite<T: Scalar>(a: &CsrMatrix<T>) -> Result<()> {
     if a.values().norm_inf()?.is_finite() { Ok(()) } else { validate::check_finite(&a.to_host()?) }
 }
 
 /// An entry can overflow without reaching any pivot.
-fn check_factors<T: Real>(values: &Vector<T>) -> Result<()> {
+fn check_factors<T: Scalar>(values: &Vector<T>) -> Result<()> {
     if values.norm_inf()?.is_finite() { Ok(()) } else { Err(OVERFLOW) }
 }

@@ -6,12 +6,16 @@ constexpr int IN_FLIGHT = 4;
 
 __device__ bool is_known(float value) { return __float_as_int(value) != -1; }
 __device__ bool is_known(double value) { return __double_as_longlong(value) != -1; }
+// The parts of a complex entry may arrive one by one.
+template <typename T> __device__ bool is_known(Complex<T> value) { return is_known(value.re) && is_known(value.im); }
+
 // All bits set but for those in `cleared`.
-__device__ real not_a_number(int cleared) {
-    return sizeof(real) == 4 ? (real)__int_as_float(~cleared) : (real)__longlong_as_double(~(long long)cleared);
+__device__ scalar not_a_number(int cleared) {
+    const real part = sizeof(real) == 4 ? (real)__int_as_float(~cleared) : (real)__longlong_as_double(~(long long)cleared);
+    return from_parts<scalar>(part, part);
 }
 
-KERNEL mark_unknown(usize n, real* lower, real* upper, unsigned* tickets) {
+KERNEL mark_unknown(usize n, scalar* lower, scalar* upper, unsigned* tickets) {
     FOR_EACH(i, n) lower[i] = upper[i] = not_a_number(0);
     if (blockIdx.x == 0 && threadIdx.x < 2) tickets[threadIdx.x] = 0;
 }
@@ -19,17 +23,17 @@ KERNEL mark_unknown(usize n, real* lower, real* upper, unsigned* tickets) {
 struct Triangle {
     unsigned lanes;
     const unsigned *offsets, *columns;
-    const real* values;
-    real* solution;
+    const scalar* values;
+    scalar* solution;
 
     // A group of `lanes` finds (source - row . solution) / pivot at `place`, if it is `active`. The whole
     // warp stays in the loop until all its groups are done, since one may wait for another.
-    __device__ real solve(bool active, unsigned place, real source, real pivot) const {
+    __device__ scalar solve(bool active, unsigned place, scalar source, scalar pivot) const {
         const unsigned lane = threadIdx.x % 32, group = (~0u >> (32 - lanes)) << (lane & -lanes);
         unsigned entry = active ? offsets[place] + lane % lanes : 0;
         const unsigned end = active ? offsets[place + 1] : 0;
         unsigned column[IN_FLIGHT];
-        real value[IN_FLIGHT], known[IN_FLIGHT], sum = 0, result = 0;
+        scalar value[IN_FLIGHT], known[IN_FLIGHT], sum = 0, result = 0;
         auto load = [&] {
             UNROLL for (int k = 0; k < IN_FLIGHT; ++k) {
                 const bool there = entry + k * lanes < end;
@@ -45,14 +49,14 @@ struct Triangle {
                 UNROLL for (int k = 0; k < IN_FLIGHT; ++k) if (!is_known(known[k])) known[k] = load_volatile(solution + column[k]);
                 UNROLL for (int k = 0; k < IN_FLIGHT; ++k) all &= is_known(known[k]);
                 if (all) {
-                    UNROLL for (int k = 0; k < IN_FLIGHT; ++k) sum += value[k] * known[k];
+                    UNROLL for (int k = 0; k < IN_FLIGHT; ++k) add_product(sum, value[k], known[k]);
                     if ((entry += IN_FLIGHT * lanes) < end) load();
                 }
             }
             waiting = __ballot_sync(~0u, entry < end);
             const bool ready = active && !(waiting & group);
             if (!__any_sync(~0u, ready)) continue;
-            real total = sum;
+            scalar total = sum;
             for (unsigned step = lanes / 2; step > 0; step /= 2) total += __shfl_xor_sync(~0u, total, step);
             if (ready) {
                 result = (source - total) / pivot, active = false;
@@ -63,7 +67,7 @@ struct Triangle {
     }
 };
 
-KERNEL forward(usize n, Triangle triangle, const unsigned* rows, const real* r, unsigned* tickets) {
+KERNEL forward(usize n, Triangle triangle, const unsigned* rows, const scalar* r, unsigned* tickets) {
     const unsigned lanes = triangle.lanes;
     FOR_TICKETS(first, tickets, BLOCK / lanes, n) {
         const usize place = first + threadIdx.x / lanes;
@@ -71,13 +75,13 @@ KERNEL forward(usize n, Triangle triangle, const unsigned* rows, const real* r, 
     }
 }
 
-KERNEL backward(usize n, Triangle triangle, const unsigned* rows, const real* lower, unsigned* tickets,
-                const unsigned* sources, const real* pivots, real* z) {
+KERNEL backward(usize n, Triangle triangle, const unsigned* rows, const scalar* lower, unsigned* tickets,
+                const unsigned* sources, const scalar* pivots, scalar* z) {
     const unsigned lanes = triangle.lanes;
     FOR_TICKETS(first, tickets + 1, BLOCK / lanes, n) {
         const usize place = first + threadIdx.x / lanes, safe = min(place, n - 1);
         const unsigned row = rows[safe];
-        const real result = triangle.solve(place < n, place, lower[sources[safe]], pivots[safe]);
+        const scalar result = triangle.solve(place < n, place, lower[sources[safe]], pivots[safe]);
         if (place < n && threadIdx.x % lanes == 0) z[row] = result;
     }
 }

@@ -3,12 +3,12 @@
 use crate::backend::Buffer;
 use crate::backend::cuda::{BLOCK, Call, Grid, In, Out, Source, device_struct, kernels, source};
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 pub(super) static TICKETS_HEADER: Source = source!("tickets.cuh");
 
 kernels! {
-    source!("solve.cu", TICKETS_HEADER), [real = T];
+    source!("solve.cu", TICKETS_HEADER), [scalar = T];
     fn mark_unknown(n: usize, lower: &Out<T>, upper: &Out<T>, tickets: &Out<u32>);
     fn forward(n: usize, triangle: &DeviceTriangle<T>, rows: &In<u32>, r: &In<T>, tickets: &Out<u32>);
     fn backward(
@@ -32,7 +32,7 @@ const IN_FLIGHT: usize = 4;
 /// Blocks on a multiprocessor. More of them mostly poll, and slow down those that can work.
 const RESIDENT: usize = 2;
 
-pub(super) struct Factors<T: Real> {
+pub(super) struct Factors<T: Scalar> {
     pub(super) lower: Triangle<T>,
     pub(super) upper: Triangle<T>,
     /// For each place of the upper triangle: its pivot, and its row's place in the lower one.
@@ -44,7 +44,7 @@ pub(super) struct Factors<T: Real> {
 
 /// A triangle without its diagonal. Rows and columns are places in its schedule, so that
 /// neighbouring threads read neighbouring numbers.
-pub(super) struct Triangle<T: Real> {
+pub(super) struct Triangle<T: Scalar> {
     pub(super) rows: Buffer<u32>,
     pub(super) offsets: Buffer<u32>,
     pub(super) columns: Buffer<u32>,
@@ -52,7 +52,7 @@ pub(super) struct Triangle<T: Real> {
     pub(super) solution: Buffer<T>,
 }
 
-impl<T: Real> Factors<T> {
+impl<T: Scalar> Factors<T> {
     pub(super) fn solve(&mut self, call: &Call, z: &mut Buffer<T>, r: &Buffer<T>) -> Result<()> {
         let (n, tickets) = (r.len(), call.write(&mut self.tickets));
         let [(lower, lower_rows), (upper, upper_rows)] = [&mut self.lower, &mut self.upper].map(|triangle| {

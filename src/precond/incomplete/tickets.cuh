@@ -17,3 +17,9 @@ __device__ usize next_items(unsigned* ticket, unsigned count, usize n) {
 // Reads and writes that reach the level of cache which all blocks share, each time.
 template <typename T> __device__ T load_volatile(const T* at) { return *(const volatile T*)at; }
 template <typename T> __device__ void store_volatile(T* at, T value) { *(volatile T*)at = value; }
+template <typename T> __device__ Complex<T> load_volatile(const Complex<T>* at) {
+    return {load_volatile(&at->re), load_volatile(&at->im)};
+}
+template <typename T> __device__ void store_volatile(Complex<T>* at, Complex<T> value) {
+    store_volatile(&at->re, value.re), store_volatile(&at->im, value.im);
+}

@@ -22,6 +22,12 @@ static CALLS: Group = Group::new(
         "cusolverDnDgetrf",
         "cusolverDnDgetrf_bufferSize",
         "cusolverDnDgetrs",
+        "cusolverDnCgetrf",
+        "cusolverDnCgetrf_bufferSize",
+        "cusolverDnCgetrs",
+        "cusolverDnZgetrf",
+        "cusolverDnZgetrf_bufferSize",
+        "cusolverDnZgetrs",
     ],
 );
 
@@ -75,13 +81,11 @@ impl Handle {
         unsafe {
             by_precision!(
                 a.precision,
-                cusolverDnSgetrf_bufferSize | cusolverDnDgetrf_bufferSize,
-                self.0,
-                n,
-                n,
-                a.values as _,
-                a.leading,
-                &mut len
+                cusolverDnSgetrf_bufferSize
+                    | cusolverDnDgetrf_bufferSize
+                    | cusolverDnCgetrf_bufferSize
+                    | cusolverDnZgetrf_bufferSize,
+                (self.0, n, n, a.values as _, a.leading, &mut len)
             )
         }?;
         workspace_len(len)
@@ -97,15 +101,8 @@ impl Handle {
         unsafe {
             by_precision!(
                 a.precision,
-                cusolverDnSgetrf | cusolverDnDgetrf,
-                self.0,
-                n,
-                n,
-                a.values as _,
-                a.leading,
-                workspace as _,
-                pivots as _,
-                info as _
+                cusolverDnSgetrf | cusolverDnDgetrf | cusolverDnCgetrf | cusolverDnZgetrf,
+                (self.0, n, n, a.values as _, a.leading, workspace as _, pivots as _, info as _)
             )
         }
     }
@@ -129,17 +126,8 @@ impl Handle {
         unsafe {
             by_precision!(
                 a.precision,
-                cusolverDnSgetrs | cusolverDnDgetrs,
-                self.0,
-                operation,
-                n,
-                columns,
-                a.values as _,
-                a.leading,
-                pivots as _,
-                b as _,
-                n,
-                info as _
+                cusolverDnSgetrs | cusolverDnDgetrs | cusolverDnCgetrs | cusolverDnZgetrs,
+                (self.0, operation, n, columns, a.values as _, a.leading, pivots as _, b as _, n, info as _)
             )
         }
     }

@@ -4,12 +4,18 @@
 //! that the library and every symbol in use are present, and each call turns its status into an
 //! [`Error`]. Device memory is passed as plain addresses.
 
-/// Calls the `f32` or the `f64` twin of a routine and checks its status.
+/// Calls the form of a routine for these numbers, and checks its status. The complex forms may be left out.
 macro_rules! by_precision {
-    ($precision:expr, $single:ident | $double:ident, $($argument:expr),*) => {
+    ($precision:expr, $single:ident | $double:ident $(| $complex_single:ident | $complex_double:ident)?, $arguments:tt) => {
         match $precision {
-            Precision::Single => check(stringify!($single), raw::$single($($argument),*)),
-            Precision::Double => check(stringify!($double), raw::$double($($argument),*)),
+            Precision::Single => check(stringify!($single), raw::$single $arguments),
+            Precision::Double => check(stringify!($double), raw::$double $arguments),
+            $(
+                Precision::ComplexSingle => check(stringify!($complex_single), raw::$complex_single $arguments),
+                Precision::ComplexDouble => check(stringify!($complex_double), raw::$complex_double $arguments),
+            )?
+            #[allow(unreachable_patterns, reason = "some calls list all forms")]
+            _ => Err(crate::NOT_COMPLEX),
         }
     };
 }
@@ -47,6 +53,10 @@ impl Error {
         }
     }
 }
+
+/// The sparse calls are bound for real numbers only.
+const NOT_COMPLEX: Error =
+    Error::Status("a sparse call on complex numbers", raw::cusolverStatus_t::CUSOLVER_STATUS_NOT_SUPPORTED);
 
 /// The library as one group of calls needs it: a missing symbol stops only its own group.
 struct Group {

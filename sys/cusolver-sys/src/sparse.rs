@@ -43,10 +43,11 @@ macro_rules! preview {
     }};
 }
 
-fn pick(precision: Precision, single: &'static str, double: &'static str) -> &'static str {
+fn pick(precision: Precision, single: &'static str, double: &'static str) -> Result<&'static str, Error> {
     match precision {
-        Precision::Single => single,
-        Precision::Double => double,
+        Precision::Single => Ok(single),
+        Precision::Double => Ok(double),
+        Precision::ComplexSingle | Precision::ComplexDouble => Err(crate::NOT_COMPLEX),
     }
 }
 
@@ -90,18 +91,20 @@ impl Handle {
             by_precision!(
                 a.precision,
                 cusolverSpScsrlsvchol | cusolverSpDcsrlsvchol,
-                self.raw,
-                a.rows,
-                a.entries,
-                self.general.as_raw().cast(),
-                a.values as _,
-                a.offsets as _,
-                a.indices as _,
-                b as _,
-                0.0,
-                NESTED_DISSECTION,
-                x as _,
-                &mut pivot
+                (
+                    self.raw,
+                    a.rows,
+                    a.entries,
+                    self.general.as_raw().cast(),
+                    a.values as _,
+                    a.offsets as _,
+                    a.indices as _,
+                    b as _,
+                    0.0,
+                    NESTED_DISSECTION,
+                    x as _,
+                    &mut pivot
+                )
             )
         }?;
         Ok(usize::try_from(pivot).ok())
@@ -140,7 +143,7 @@ impl Cholesky {
         unsafe {
             preview!("cusolverSpXcsrcholAnalysis", handle.raw => Host, a.rows => i32, a.entries => i32,
                 general => Host, a.offsets => Device, a.indices => Device, info => Host)?;
-            preview!(pick(a.precision, "cusolverSpScsrcholBufferInfo", "cusolverSpDcsrcholBufferInfo"),
+            preview!(pick(a.precision, "cusolverSpScsrcholBufferInfo", "cusolverSpDcsrcholBufferInfo")?,
                 handle.raw => Host, a.rows => i32, a.entries => i32, general => Host, a.values => Device,
                 a.offsets => Device, a.indices => Device, info => Host,
                 &raw mut internal_bytes => *mut usize, &raw mut this.workspace_bytes => *mut usize)?;
@@ -161,13 +164,13 @@ impl Cholesky {
         let mut pivot = -1_i32;
         // SAFETY: the types are the header's, and the caller vouches for the memory.
         unsafe {
-            preview!(pick(a.precision, "cusolverSpScsrcholFactor", "cusolverSpDcsrcholFactor"),
+            preview!(pick(a.precision, "cusolverSpScsrcholFactor", "cusolverSpDcsrcholFactor")?,
                 handle.raw => Host, a.rows => i32, a.entries => i32, handle.general.as_raw() => Host,
                 a.values => Device, a.offsets => Device, a.indices => Device, self.info => Host, workspace => Device)?;
             match a.precision {
                 Precision::Single => preview!("cusolverSpScsrcholZeroPivot",
                     handle.raw => Host, self.info => Host, 0 => f32, &raw mut pivot => *mut i32),
-                Precision::Double => preview!("cusolverSpDcsrcholZeroPivot",
+                _ => preview!("cusolverSpDcsrcholZeroPivot",
                     handle.raw => Host, self.info => Host, 0 => f64, &raw mut pivot => *mut i32),
             }?;
         }
@@ -188,7 +191,7 @@ impl Cholesky {
     ) -> Result<(), Error> {
         // SAFETY: the types are the header's, and the caller vouches for the memory.
         unsafe {
-            preview!(pick(a.precision, "cusolverSpScsrcholSolve", "cusolverSpDcsrcholSolve"),
+            preview!(pick(a.precision, "cusolverSpScsrcholSolve", "cusolverSpDcsrcholSolve")?,
                 handle.raw => Host, a.rows => i32, b => Device, x => Device, self.info => Host, workspace => Device)
         }
     }

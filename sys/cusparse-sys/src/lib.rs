@@ -67,6 +67,10 @@ pub enum Precision {
     Single,
     /// `f64`
     Double,
+    /// Two `f32`: the real part, and the imaginary one.
+    ComplexSingle,
+    /// Two `f64`.
+    ComplexDouble,
 }
 
 impl Precision {
@@ -74,6 +78,8 @@ impl Precision {
         match self {
             Self::Single => raw::cudaDataType::CUDA_R_32F,
             Self::Double => raw::cudaDataType::CUDA_R_64F,
+            Self::ComplexSingle => raw::cudaDataType::CUDA_C_32F,
+            Self::ComplexDouble => raw::cudaDataType::CUDA_C_64F,
         }
     }
 }
@@ -208,10 +214,13 @@ fn with_operands(
     ) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let Product { a, x, y, alpha, beta } = product;
-    let (double, single) = ([alpha, beta], [alpha as f32, beta as f32]);
+    // A real factor is the first half of the complex one.
+    #[repr(align(16))]
+    struct Factors([[f64; 2]; 2], [[f32; 2]; 2]);
+    let factors = Factors([[alpha, 0.0], [beta, 0.0]], [[alpha as f32, 0.0], [beta as f32, 0.0]]);
     let factor = |index: usize| match a.precision {
-        Precision::Single => (&raw const single[index]).cast(),
-        Precision::Double => (&raw const double[index]).cast(),
+        Precision::Single | Precision::ComplexSingle => (&raw const factors.1[index]).cast(),
+        Precision::Double | Precision::ComplexDouble => (&raw const factors.0[index]).cast(),
     };
     let x = DenseVector::new(a.columns, x, a.precision)?;
     let y = DenseVector::new(a.rows, y, a.precision)?;

@@ -1,4 +1,5 @@
 mod amg;
+mod complex;
 mod heat;
 mod kspsolve;
 mod launched;

@@ -6,7 +6,7 @@ use super::meshes::{fan, perturbed, scrambled};
 use super::{energy, product, wave};
 use crate::support::{assert_close, by_precision, host, nans, sines, vector};
 
-everywhere!(
+in_reals!(
     every_degree_on_every_size_of_patch,
     every_form_with_either_geometry,
     numbering_and_orientation_change_nothing,

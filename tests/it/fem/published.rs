@@ -9,7 +9,7 @@ use cudirect::{Handle, Identity, Real};
 use super::{cg, energy, product, sines, solve, wave, zeros};
 use crate::support::{by_precision, host};
 
-everywhere!(energies_and_traces);
+in_reals!(energies_and_traces);
 in_f64!(errors_of_solutions, the_benchmark_of_degree_five, step_64);
 
 /// The degree, then BP5's energy, trace and L2 error, and the energies of BP3 and BP1.

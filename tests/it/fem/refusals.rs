@@ -5,7 +5,7 @@ use super::meshes::fan;
 use super::zeros;
 use crate::support::{host, solver};
 
-everywhere!(bad_forms_and_vectors_are_refused);
+in_reals!(bad_forms_and_vectors_are_refused);
 
 type Change = dyn Fn(&mut Vec<[f64; 3]>, &mut Vec<[usize; 8]>);
 

@@ -8,7 +8,7 @@ use super::meshes::{fan, perturbed, scrambled};
 use super::{cg, sines, solve, wave, zeros};
 use crate::support::{self, assert_close, by_precision, host, nans, runs_graphs, solver, solvers, vector};
 
-everywhere!(the_cycle_is_symmetric_at_every_degree, any_solver_serves_at_the_bottom);
+in_reals!(the_cycle_is_symmetric_at_every_degree, any_solver_serves_at_the_bottom);
 in_f64!(
     errors_fall_at_the_expected_order,
     iterations_do_not_grow_with_the_mesh,

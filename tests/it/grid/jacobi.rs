@@ -3,7 +3,7 @@ use cudirect::{Error, Handle, Real};
 
 use crate::support::{nans, sines, vector};
 
-everywhere!(sweeps_have_the_bits_of_the_textbook_loop, bad_sweeps_are_refused);
+in_reals!(sweeps_have_the_bits_of_the_textbook_loop, bad_sweeps_are_refused);
 
 fn sweep<T: Real>([nx, ny, nz]: [usize; 3], u: &[T], source: &[f64]) -> Vec<T> {
     let mut next = u.to_vec();

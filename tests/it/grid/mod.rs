@@ -11,7 +11,7 @@ use cudirect::{
 use crate::reference::{Matrix, dot};
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, solvers, vector};
 
-everywhere!(
+in_reals!(
     stencils_match_the_reference,
     the_poisson_problem_has_its_known_residuals,
     coarse_operators_are_galerkin_products,

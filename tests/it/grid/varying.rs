@@ -10,7 +10,7 @@ use super::{BOXES, assert_products_match, iterations, lopsided, lopsided_on, off
 use crate::reference::{Matrix, dot};
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, vector};
 
-everywhere!(
+in_reals!(
     stored_weights_match_the_reference,
     stored_coarse_operators_are_galerkin_products,
     the_stored_cycle_is_symmetric_and_the_same_as_on_the_cpu,

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use cudirect::{
-    Analysis, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Report, Result, SolverControl,
-    SolverDirect, Vector,
+    Analysis, Complex, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Report, Result, Scalar,
+    SolverControl, SolverDirect, Vector,
 };
 use serde_json::{Value, json};
 
+use super::matrix::Assembled;
 use super::matrix::Matrix::{self, Cube, Square};
 use super::measure::{copy_bandwidth, median, per_call};
 use super::{faer, vendor};
@@ -30,20 +31,20 @@ pub struct Arguments {
 }
 
 /// One solver on one system.
-pub struct Timing {
+pub struct Timing<T: Scalar = f64> {
     solver: &'static str,
     /// Absent where the solver has no such call of its own.
     pub analysis_seconds: Option<f64>,
     factor_seconds: Option<f64>,
     apply_seconds: f64,
     /// The answer of one apply.
-    x: Vector,
-    ours: Option<Ours>,
+    x: Vector<T>,
+    ours: Option<Ours<T>>,
 }
 
 /// What only our own solvers report.
-struct Ours {
-    analysis: Option<Analysis>,
+struct Ours<T: Scalar> {
+    analysis: Option<Analysis<T>>,
     factor_nnz: u64,
     factor_bytes: usize,
     /// Each sweep must read each entry of its factor once.
@@ -55,8 +56,8 @@ struct Ours {
     report: Report,
 }
 
-impl Timing {
-    pub fn new(solver: &'static str, factor_seconds: Option<f64>, apply_seconds: f64, x: Vector) -> Self {
+impl<T: Scalar> Timing<T> {
+    pub fn new(solver: &'static str, factor_seconds: Option<f64>, apply_seconds: f64, x: Vector<T>) -> Self {
         Self { solver, analysis_seconds: None, factor_seconds, apply_seconds, x, ours: None }
     }
 }
@@ -73,56 +74,81 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let (bandwidth, mut rows) = (copy_bandwidth(handle)?, Vec::new());
     for matrix in arguments.matrices.as_deref().unwrap_or(usual) {
         progress.show(matrix.to_string());
-        let a = matrix.assemble(handle)?;
-        let b = Vector::from_slice(handle, &sines(a.shape().0))?;
-        let mut residual = Vector::zeros(handle, b.len())?;
-        for timing in timings(&a, &b, arguments, matrix)? {
-            a.residual(&mut residual, &timing.x, &b)?;
-            let ours = timing.ours.as_ref();
-            rows.push(json!({
-                "matrix": matrix.to_string(),
-                "unknowns": b.len(),
-                "solver": timing.solver,
-                "analysis_seconds": timing.analysis_seconds,
-                "factor_seconds": timing.factor_seconds,
-                "apply_seconds": timing.apply_seconds,
-                "apply_16_seconds": ours.map(|ours| ours.apply_16_seconds),
-                "solve_seconds": ours.map(|ours| ours.solve_seconds),
-                "first_answer_seconds": ours.map(|ours| ours.first_answer_seconds),
-                "solve_steps": ours.map(|ours| ours.report.steps),
-                "solved_by": ours.and_then(|ours| ours.report.method).map(DirectMethod::name),
-                "factor_nnz": ours.map(|ours| ours.factor_nnz),
-                "factor_flops": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::flops),
-                "floor_share": ours.map(|ours| ours.least_bytes as f64 / bandwidth / timing.apply_seconds),
-                "factor_bytes": ours.map(|ours| ours.factor_bytes),
-                "device_bytes": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::device_bytes),
-                "relative_residual": residual.norm2()? / b.norm2()?,
-            }));
-        }
+        rows.extend(match matrix.assemble(handle)? {
+            Assembled::Real(a) => measure(&a, arguments, matrix, bandwidth, peers),
+            Assembled::Complex(a) => measure(&a, arguments, matrix, bandwidth, |_, _, _| Ok(Vec::new())),
+        }?);
     }
     Ok(rows)
 }
 
-fn timings(a: &CsrMatrix, b: &Vector, arguments: &Arguments, matrix: &Matrix) -> Result<Vec<Timing>> {
+/// The other solvers on a positive definite system, given our analysis of it.
+type Peers<T> = fn(&CsrMatrix<T>, &Vector<T>, &Analysis<T>) -> Result<Vec<Timing<T>>>;
+
+fn measure<T: Scalar>(
+    a: &CsrMatrix<T>,
+    arguments: &Arguments,
+    matrix: &Matrix,
+    bandwidth: f64,
+    peers: Peers<T>,
+) -> Result<Vec<Value>> {
+    let b = Vector::from_slice(a.handle(), &sines(a.shape().0))?;
+    let (mut residual, mut rows) = (Vector::zeros(a.handle(), b.len())?, Vec::new());
+    for timing in timings(a, &b, arguments, matrix, peers)? {
+        a.residual(&mut residual, &timing.x, &b)?;
+        let ours = timing.ours.as_ref();
+        rows.push(json!({
+            "matrix": matrix.to_string(),
+            "unknowns": b.len(),
+            "solver": timing.solver,
+            "analysis_seconds": timing.analysis_seconds,
+            "factor_seconds": timing.factor_seconds,
+            "apply_seconds": timing.apply_seconds,
+            "apply_16_seconds": ours.map(|ours| ours.apply_16_seconds),
+            "solve_seconds": ours.map(|ours| ours.solve_seconds),
+            "first_answer_seconds": ours.map(|ours| ours.first_answer_seconds),
+            "solve_steps": ours.map(|ours| ours.report.steps),
+            "solved_by": ours.and_then(|ours| ours.report.method).map(DirectMethod::name),
+            "factor_nnz": ours.map(|ours| ours.factor_nnz),
+            "factor_flops": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::flops),
+            "floor_share": ours.map(|ours| ours.least_bytes as f64 / bandwidth / timing.apply_seconds),
+            "factor_bytes": ours.map(|ours| ours.factor_bytes),
+            "device_bytes": ours.and_then(|ours| ours.analysis.as_ref()).map(Analysis::device_bytes),
+            "relative_residual": residual.norm2()? / b.norm2()?,
+        }));
+    }
+    Ok(rows)
+}
+
+fn timings<T: Scalar>(
+    a: &CsrMatrix<T>,
+    b: &Vector<T>,
+    arguments: &Arguments,
+    matrix: &Matrix,
+    peers: Peers<T>,
+) -> Result<Vec<Timing<T>>> {
     let method = match (arguments.method, matrix) {
         (None, Matrix::File(_)) if !arguments.cholesky_only => {
             solver(a, DirectMethod::Auto).factor(a)?.method()
         }
         (method, _) => method.unwrap_or(DirectMethod::Cholesky),
     };
-    let (on_gpu, mut timings) = (a.handle().is_gpu(), vec![phases(a, b, arguments, method, false)?]);
+    let mut timings = vec![phases(a, b, arguments, method, false)?];
     if arguments.method.is_some() || method != DirectMethod::Cholesky {
         return Ok(timings);
     }
     timings.push(Timing { solver: "Cholesky, f32 factor", ..phases(a, b, arguments, method, true)? });
-    if arguments.cholesky_only || b.len() > SPARSE_UP_TO {
-        return Ok(timings);
+    let analysis = timings[0].ours.as_ref().and_then(|ours| ours.analysis.clone());
+    if let Some(analysis) = analysis.filter(|_| !arguments.cholesky_only && b.len() <= SPARSE_UP_TO) {
+        timings.extend(peers(a, b, &analysis)?);
     }
-    if let Some(analysis) =
-        timings[0].ours.as_ref().and_then(|ours| ours.analysis.as_ref()).filter(|_| on_gpu)
-    {
-        timings.push(vendor::csrchol(a, b, &analysis.permutation())?);
-    }
+    Ok(timings)
+}
+
+fn peers(a: &CsrMatrix, b: &Vector, analysis: &Analysis) -> Result<Vec<Timing>> {
+    let on_gpu = a.handle().is_gpu();
+    let mut timings =
+        Vec::from_iter(on_gpu.then(|| vendor::csrchol(a, b, &analysis.permutation())).transpose()?);
     timings.push(faer::sparse_cholesky(a, b)?);
     if b.len() <= DENSE_UP_TO {
         timings.extend([
@@ -136,18 +162,18 @@ fn timings(a: &CsrMatrix, b: &Vector, arguments: &Arguments, matrix: &Matrix) ->
     Ok(timings)
 }
 
-fn solver(a: &CsrMatrix, method: DirectMethod) -> SolverDirect {
+fn solver<T: Scalar>(a: &CsrMatrix<T>, method: DirectMethod) -> SolverDirect {
     SolverDirect::new(a.handle(), SolverControl::default(), method)
 }
 
 /// Each phase of one of our methods.
-fn phases(
-    a: &CsrMatrix,
-    b: &Vector,
+fn phases<T: Scalar>(
+    a: &CsrMatrix<T>,
+    b: &Vector<T>,
     arguments: &Arguments,
     method: DirectMethod,
     single: bool,
-) -> Result<Timing> {
+) -> Result<Timing<T>> {
     let (handle, order, solver) = (a.handle(), b.len(), solver(a, method).with_single_precision(single));
     let solver = solver.with_explicit_inverse(!arguments.no_explicit_inverse);
     let has_analysis = matches!(method, DirectMethod::Cholesky | DirectMethod::Ldlt | DirectMethod::Lu);
@@ -170,7 +196,8 @@ fn phases(
 
     let (factor_nnz, factor_bytes) = (factors.factor_nnz(), factors.factor_bytes());
     let reads = if matches!(factors.method(), DirectMethod::Cholesky | DirectMethod::Ldlt) { 2 } else { 1 };
-    let least_bytes = reads * factor_nnz * if single { 4 } else { 8 };
+    let least_bytes =
+        reads * factor_nnz * if single { size_of::<T::Single>() } else { size_of::<T>() } as u64;
     let ours = Ours {
         analysis,
         factor_nnz,
@@ -196,6 +223,6 @@ fn lu(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
     Ok(Timing::new(method.name(), Some(factor_seconds), apply_seconds, x))
 }
 
-fn sines(len: usize) -> Vec<f64> {
-    (1..=len).map(|i| (i as f64).sin()).collect()
+fn sines<T: Scalar>(len: usize) -> Vec<T> {
+    (1..=len).map(|i| T::from_complex(Complex::new((i as f64).sin(), (i as f64).cos()))).collect()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use cudirect::grid::{Stencil, StencilOperator};
-use cudirect::{CsrMatrix, Handle, Result, io};
+use cudirect::{Complex, CsrMatrix, Handle, Result, io};
 
 /// `M^3` is the 27-point matrix of `poisson`, and `M^2` the 5-point Laplacian.
 #[derive(Clone)]
@@ -15,10 +15,21 @@ pub enum Matrix {
     File(PathBuf),
 }
 
+pub enum Assembled {
+    Real(CsrMatrix),
+    Complex(CsrMatrix<Complex<f64>>),
+}
+
 impl Matrix {
-    pub fn assemble(&self, handle: &Handle) -> Result<CsrMatrix> {
+    pub fn assemble(&self, handle: &Handle) -> Result<Assembled> {
         let (size, stencil) = match *self {
-            Self::File(ref path) => return io::read_matrix(path)?.to_csr(handle),
+            Self::File(ref path) => {
+                let triplets = io::read_matrix(path)?;
+                return match triplets.is_complex() {
+                    true => triplets.to_csr(handle).map(Assembled::Complex),
+                    false => triplets.into_real().to_csr(handle).map(Assembled::Real),
+                };
+            }
             Self::Cube(edge) => ([edge; 3], crate::poisson::stencil(edge)?),
             Self::Square(edge) => {
                 let weight = |k| match k {
@@ -29,7 +40,7 @@ impl Matrix {
                 ([edge, edge, 1], Stencil::new(std::array::from_fn(weight))?)
             }
         };
-        StencilOperator::new(handle, size, stencil)?.to_csr()
+        StencilOperator::new(handle, size, stencil)?.to_csr().map(Assembled::Real)
     }
 }
 

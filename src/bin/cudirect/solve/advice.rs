@@ -1,13 +1,14 @@
 //! Errors and notes as the user of a file needs them.
 
-use cudirect::{CsrMatrix, Error, ErrorKind, Operator, Real, Report, Result, Vector};
+use cudirect::{CsrMatrix, Error, ErrorKind, Operator, Real, Report, Result, Scalar, Vector};
 
+use super::field::Field;
 use super::options::{Arguments, Method, Null};
 use crate::preconditioner::Precision;
 
 /// What to try after a solve has failed.
-pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -> Option<&'static str> {
-    let method = arguments.method;
+pub fn advice<T: Field>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -> Option<&'static str> {
+    let (method, real) = (arguments.method, T::as_real(a));
     let stopped =
         matches!(error, Error::NotConverged { .. } | Error::Overflow { .. } | Error::Breakdown { .. });
     Some(match error {
@@ -20,17 +21,24 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
         }
         Error::Incompatible { .. } => "b must sum to zero on each component",
         _ if method == Method::Cg
-            && (matches!(error, Error::NotSymmetric { .. }) || is_unsymmetric(a).unwrap_or(false)) =>
+            && (matches!(error, Error::NotSymmetric { .. } | Error::NotHermitian { .. })
+                || is_unsymmetric(a).unwrap_or(false)) =>
         {
-            "cg needs a symmetric matrix, and this one is not; try --method gmres"
+            match real {
+                Some(_) => "cg needs a symmetric matrix, and this one is not; try --method gmres",
+                None => "cg needs a Hermitian matrix, and this one is not; try --method gmres",
+            }
         }
-        _ if arguments.null_space.is_none() && a.constants().is_ok() => {
+        _ if arguments.null_space.is_none() && real.is_some_and(|a| a.constants().is_ok()) => {
             "the rows sum to zero on a connected component, so its constant is a null vector; try --null-space constant"
         }
-        _ if stopped && is_rounded(a).unwrap_or(false) => {
+        _ if stopped && real.is_some_and(|a| is_rounded(a).unwrap_or(false)) => {
             "the rows sum to zero only to the digits of the file, which limits the residual; save more, or raise --rtol"
         }
-        _ if a.diagonal().and_then(|d| d.to_vec()).is_ok_and(|d| d.iter().all(|&d| d < T::zero()))
+        _ if a
+            .diagonal()
+            .and_then(|d| d.to_vec())
+            .is_ok_and(|d| d.iter().all(|&d| d.to_complex().re < 0.0 && d.to_complex().im == 0.0))
             && !stopped =>
         {
             "the whole diagonal is negative; if the matrix is negative definite, negate it and b"
@@ -54,7 +62,7 @@ pub fn advice<T: Real>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) -
 }
 
 /// What the reports of a successful solve should not leave unsaid.
-pub fn notes<T: Real>(reports: &[Report], arguments: &Arguments) -> impl Iterator<Item = String> {
+pub fn notes<T: Scalar>(reports: &[Report], arguments: &Arguments) -> impl Iterator<Item = String> {
     let rounding = 1000.0 * T::EPSILON;
     let removed = reports
         .iter()
@@ -70,7 +78,7 @@ pub fn notes<T: Real>(reports: &[Report], arguments: &Arguments) -> impl Iterato
 }
 
 /// Why a direct solve has left a large residual.
-fn explain_residual<T: Real>(report: &Report) -> Option<String> {
+fn explain_residual<T: Scalar>(report: &Report) -> Option<String> {
     let (residual, condition, bound) = (report.relative_residual(), report.condition?, report.error_bound?);
     // The condition number is that after scaling, so the units explain what it does not.
     let cause = match 100.0 * condition * T::EPSILON > residual || condition * T::EPSILON.sqrt() > 1.0 {
@@ -84,13 +92,13 @@ fn explain_residual<T: Real>(report: &Report) -> Option<String> {
 }
 
 /// By its products with a vector that has no pattern.
-fn is_unsymmetric<T: Real>(a: &CsrMatrix<T>) -> Result<bool> {
+fn is_unsymmetric<T: Scalar>(a: &CsrMatrix<T>) -> Result<bool> {
     let x =
         Vector::from_slice(a.handle(), &Vec::from_iter((0..a.shape().0).map(|i| T::of((i as f64).cos()))))?;
     let mut difference = x.try_clone()?;
-    a.apply(&mut difference, &x)?;
+    a.apply_adjoint(&mut difference, &x)?;
     difference.scale(-T::one())?;
-    a.apply_transpose_add(&mut difference, &x)?;
+    a.apply_add(&mut difference, &x)?;
     Ok(difference.norm_inf()? > 1000.0 * T::EPSILON * a.norm_inf()?)
 }
 

@@ -5,34 +5,42 @@ use std::path::Path;
 
 use cudirect::io::{self, Columns, Triplets};
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Error, Handle, MultiVector, NullSpace, Real, Result, Triangle,
+    AlgebraicMultigrid, Complex, CsrMatrix, Error, Handle, MultiVector, NullSpace, Result, Scalar, Symmetry,
+    Triangle,
 };
 
-use super::options::{Arguments, Half, Null};
+use super::field::Field;
+use super::options::{Arguments, Half, Mirror, Null};
 use crate::output::remark;
 
 /// How far the rows may outnumber the entries of a matrix with a declared null space.
 const MOST_EMPTY_ROWS: usize = 1 << 22;
 
-pub struct System<T: Real> {
+pub struct System<T: Scalar> {
     pub a: CsrMatrix<T>,
     /// The shape of the right-hand sides, which `b` holds one after another.
     pub shape: (usize, usize),
     pub b: Vec<T>,
+    /// 2 where the matrix is real and b is not. Each column of `b` is then its real part and its imaginary one.
+    pub parts: usize,
     pub amg: AlgebraicMultigrid,
 }
 
-pub fn read<T: Real>(handle: &Handle, arguments: &Arguments) -> Result<System<T>> {
-    let mut a = square_matrix(handle, entries(arguments)?, arguments.null_space.is_some())?;
+pub fn system<T: Field>(handle: &Handle, triplets: Triplets<T>, arguments: &Arguments) -> Result<System<T>> {
+    let mut a = square_matrix(handle, triplets, arguments.null_space.is_some())?;
     // Factors solve with the transpose themselves.
-    if arguments.transpose && arguments.method.is_iterative() {
-        a = a.to_transpose()?;
+    if arguments.method.is_iterative() && (arguments.transpose || arguments.adjoint) {
+        a = if arguments.adjoint { a.to_adjoint() } else { a.to_transpose() }?;
     }
     let order = a.shape().0;
-    let (shape, b) = match arguments.rhs() {
-        Some(path) => columns(path, order).map(|b| (b.shape, b.values))?,
-        None => ((order, 1), vec![T::one(); order]),
-    };
+    let (shape, parts, b) =
+        match arguments.rhs().map(|path| columns::<T::Complex>(path, order)).transpose()? {
+            Some(b) if b.is_complex && !T::IS_COMPLEX => (b.shape, 2, split(&b.values, order)),
+            Some(b) => {
+                (b.shape, 1, b.values.iter().map(|value| T::from_complex(value.to_complex())).collect())
+            }
+            None => ((order, 1), 1, vec![T::one(); order]),
+        };
     let vectors = |path: &Path| {
         let Columns { shape, values, .. } = columns::<f64>(path, order)?;
         MultiVector::from_slice(handle, shape, order, &values)
@@ -43,23 +51,52 @@ pub fn read<T: Real>(handle: &Handle, arguments: &Arguments) -> Result<System<T>
         amg = amg.with_near_null_space(&vectors(path)?)?;
     }
     match &arguments.null_space {
-        Some(Null::Constant) => a.set_null_space(a.constants()?)?,
-        Some(Null::Vectors(path)) => a.set_null_space(NullSpace::from_vectors(&vectors(path)?)?)?,
+        Some(Null::Constant) => T::set_null_space(&mut a, &CsrMatrix::constants)?,
+        Some(Null::Vectors(path)) => {
+            T::set_null_space(&mut a, &|_| NullSpace::from_vectors(&vectors(path)?))?
+        }
         None => {}
     }
-    Ok(System { a, shape, b, amg })
+    Ok(System { a, shape, b, parts, amg })
 }
 
-fn entries<T: Real>(arguments: &Arguments) -> Result<Triplets<T>> {
+/// Each column becomes its two parts.
+fn split<T: Field>(columns: &[T::Complex], order: usize) -> Vec<T> {
+    let parts = |column: &[T::Complex]| {
+        let values = || column.iter().map(|value| value.to_complex());
+        Vec::from_iter(values().map(|value| value.re).chain(values().map(|value| value.im)).map(T::of))
+    };
+    columns.chunks(order.max(1)).flat_map(parts).collect()
+}
+
+/// The inverse of that.
+pub fn join<T: Field>(parts: &[T], order: usize) -> Vec<T::Complex> {
+    let number = |(real, imaginary): (&T, &T)| Complex::new(real.to_complex().re, imaginary.to_complex().re);
+    let columns = parts.chunks(2 * order.max(1)).flat_map(|both| both.iter().zip(&both[order..]));
+    columns.map(number).map(T::Complex::from_complex).collect()
+}
+
+pub fn entries<T: Scalar>(arguments: &Arguments) -> Result<Triplets<T>> {
     let triplets = io::read_matrix(&arguments.matrix)?;
     if triplets.has_right_hand_side() && arguments.rhs().is_none() {
         remark("note: b is all ones; to use the one in the matrix's file, give that file to --rhs too");
     }
-    match (arguments.triangle, triplets.triangle()) {
-        (Some(Half::Lower), _) => triplets.mirrored(Triangle::Lower),
-        (Some(Half::Upper), _) => triplets.mirrored(Triangle::Upper),
-        (None, found) => {
-            if let Some(half) = found.map(|half| if half == Triangle::Lower { "lower" } else { "upper" }) {
+    let triangle = arguments.triangle.map(|half| match half {
+        Half::Lower => Triangle::Lower,
+        Half::Upper => Triangle::Upper,
+    });
+    match (triangle, arguments.symmetry) {
+        (Some(half), Some(Mirror::Symmetric)) => triplets.mirrored_as(half, Symmetry::Symmetric),
+        (Some(half), Some(Mirror::Hermitian)) => triplets.mirrored_as(half, Symmetry::Hermitian),
+        (Some(half), None) => triplets.mirrored(half).inspect_err(|error| {
+            if matches!(error, Error::InvalidArgument(_)) {
+                remark("note: give --symmetry symmetric or --symmetry hermitian");
+            }
+        }),
+        (None, _) => {
+            if let Some(half) =
+                triplets.triangle().map(|half| if half == Triangle::Lower { "lower" } else { "upper" })
+            {
                 remark(format_args!(
                     "note: the matrix is solved as {half} triangular; if it is half of a symmetric one, give --triangle {half}"
                 ));
@@ -69,10 +106,11 @@ fn entries<T: Real>(arguments: &Arguments) -> Result<Triplets<T>> {
     }
 }
 
-fn columns<T: Real>(path: &Path, rows: usize) -> Result<Columns<T>> {
+fn columns<T: Scalar>(path: &Path, rows: usize) -> Result<Columns<T>> {
     let columns = io::read_columns::<T>(path, rows)?;
-    let counts_from =
-        |first: usize| (first..).zip(&columns.values[..rows]).all(|(row, value)| value.widen() == row as f64);
+    let counts_from = |first: usize| {
+        (first..).zip(&columns.values[..rows]).all(|(row, value)| value.to_complex() == (row as f64).into())
+    };
     if columns.shape.1 > 1 && rows > 2 && (counts_from(0) || counts_from(1)) {
         remark(format_args!(
             "note: the first column of {} is taken for a vector; if it only numbers the rows, delete it",
@@ -82,7 +120,7 @@ fn columns<T: Real>(path: &Path, rows: usize) -> Result<Columns<T>> {
     Ok(columns)
 }
 
-fn square_matrix<T: Real>(handle: &Handle, triplets: Triplets<T>, singular: bool) -> Result<CsrMatrix<T>> {
+fn square_matrix<T: Scalar>(handle: &Handle, triplets: Triplets<T>, singular: bool) -> Result<CsrMatrix<T>> {
     let (rows, columns) = triplets.shape();
     if rows != columns {
         return Err(Error::NotSquare { rows, columns });

@@ -1,19 +1,20 @@
 //! Chooses the solver for a matrix, and sets it up.
 
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, DirectMethod, Factors, Hierarchy, IncompleteFactors, Jacobi, Krylov,
-    Preconditioner, Real, Report, Result, Side, SolverControl, SolverDirect, Vector,
+    AlgebraicMultigrid, CsrMatrix, DirectMethod, Factors, Hierarchy, Identity, IncompleteFactors, Jacobi,
+    Krylov, Preconditioner, Real, Report, Result, Scalar, Side, SolverControl, SolverDirect, Vector,
 };
 
+use super::field::Field;
 use super::options::{Arguments, Choice, Method};
 use crate::krylov::Iterative;
 use crate::output::remark;
 use crate::preconditioner::{COARSE, Precision, Smoother};
 
-pub enum Solver<'a, T: Real> {
+pub enum Solver<'a, T: Scalar> {
     Direct {
         factors: Box<Factors<T>>,
-        transposed: bool,
+        solve: Solve<T>,
     },
     Iterative {
         name: &'static str,
@@ -22,7 +23,9 @@ pub enum Solver<'a, T: Real> {
     },
 }
 
-type AnyPreconditioner<'a, T> = Box<dyn Preconditioner<T> + 'a>;
+type Solve<T> = fn(&mut Factors<T>, &mut Vector<T>, &Vector<T>) -> Result<Report>;
+
+pub type AnyPreconditioner<'a, T> = Box<dyn Preconditioner<T> + 'a>;
 
 pub struct Request<'a> {
     pub arguments: &'a Arguments,
@@ -30,13 +33,13 @@ pub struct Request<'a> {
     pub amg: AlgebraicMultigrid,
 }
 
-impl<T: Real> Solver<'_, T> {
+impl<T: Scalar> Solver<'_, T> {
     /// With the history, which an iteration has also when it fails.
     pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> (Result<Report>, Vec<f64>) {
         match self {
-            Self::Direct { factors, transposed } => {
+            Self::Direct { factors, solve } => {
                 let before = factors.method();
-                let outcome = if *transposed { factors.solve_transpose(x, b) } else { factors.solve(x, b) };
+                let outcome = solve(factors, x, b);
                 if factors.method() != before {
                     note_fallback(factors);
                 }
@@ -71,7 +74,7 @@ impl<T: Real> Solver<'_, T> {
     }
 }
 
-fn note_fallback<T: Real>(factors: &Factors<T>) {
+fn note_fallback<T: Scalar>(factors: &Factors<T>) {
     let Some(why) = factors.fallback() else { return };
     match factors.hierarchy() {
         Some(_) => remark(format_args!(
@@ -82,7 +85,7 @@ fn note_fallback<T: Real>(factors: &Factors<T>) {
 }
 
 impl Request<'_> {
-    pub fn prepare<'a, T: Real>(&self, a: &'a CsrMatrix<T>) -> Result<Solver<'a, T>> {
+    pub fn prepare<'a, T: Field>(&self, a: &'a CsrMatrix<T>) -> Result<Solver<'a, T>> {
         let Arguments { method, pc, side, restart, .. } = *self.arguments;
         let (pc, side) = (pc.unwrap_or(Choice::Jacobi), side.map_or(Side::Right, Side::from));
         match method {
@@ -101,7 +104,7 @@ impl Request<'_> {
         }
     }
 
-    fn factor<'a, T: Real>(&self, a: &CsrMatrix<T>, method: DirectMethod) -> Result<Solver<'a, T>> {
+    fn factor<'a, T: Scalar>(&self, a: &CsrMatrix<T>, method: DirectMethod) -> Result<Solver<'a, T>> {
         // A few solves do not repay an inverse.
         let solver = SolverDirect::new(a.handle(), self.control, method)
             .with_explicit_inverse(false)
@@ -113,7 +116,12 @@ impl Request<'_> {
             .fold(solver, SolverDirect::with_memory_budget)
             .factor(a)?;
         note_fallback(&factors);
-        Ok(Solver::Direct { factors: Box::new(factors), transposed: self.arguments.transpose })
+        let solve = match (self.arguments.transpose, self.arguments.adjoint) {
+            (true, _) => Factors::solve_transpose,
+            (_, true) => Factors::solve_adjoint,
+            _ => Factors::solve,
+        };
+        Ok(Solver::Direct { factors: Box::new(factors), solve })
     }
 
     /// GMRES and BiCGStab, unlike CG, rely on a preconditioner that is linear to rounding.
@@ -123,33 +131,36 @@ impl Request<'_> {
         )
     }
 
-    fn iterate<'a, T: Real>(
+    fn iterate<'a, T: Field>(
         &self,
         a: &'a CsrMatrix<T>,
         name: &'static str,
         method: Iterative,
         pc: Choice,
     ) -> Result<Solver<'a, T>> {
-        let (mut hierarchy, smoother) = (None, |smoother: Smoother| smoother.build(a, || a.diagonal()));
-        let preconditioner: AnyPreconditioner<T> = match pc {
-            Choice::None => smoother(Smoother::None)?,
-            Choice::Jacobi => Box::new(Jacobi::new(a)?),
-            Choice::Chebyshev => smoother(Smoother::Chebyshev)?,
-            Choice::Ic => Box::new(IncompleteFactors::cholesky(a)?),
-            Choice::Ilu => Box::new(IncompleteFactors::lu(a)?),
-            Choice::Amg => {
-                let is_cg = matches!(method, Iterative::Cg);
-                let coarse = SolverDirect::new(
-                    a.handle(),
-                    self.control,
-                    if is_cg { COARSE } else { DirectMethod::Auto },
-                );
-                let cycle = self.multigrid(is_cg).build(a, &coarse)?;
-                hierarchy = Some(cycle.hierarchy().clone());
-                Box::new(cycle)
-            }
+        let (preconditioner, hierarchy): (AnyPreconditioner<T>, _) = match pc {
+            Choice::None => (Box::new(Identity), None),
+            Choice::Jacobi => (Box::new(Jacobi::new(a)?), None),
+            Choice::Ic => (Box::new(IncompleteFactors::cholesky(a)?), None),
+            Choice::Ilu => (Box::new(IncompleteFactors::lu(a)?), None),
+            Choice::Chebyshev | Choice::Amg => T::real_preconditioner(a, self)?,
         };
         let krylov = Box::new(method.prepare(a.handle(), self.control, a, preconditioner)?);
         Ok(Solver::Iterative { name, krylov, hierarchy })
+    }
+
+    pub fn real_preconditioner<'a, T: Real>(
+        &self,
+        a: &'a CsrMatrix<T>,
+    ) -> Result<(AnyPreconditioner<'a, T>, Option<Hierarchy>)> {
+        if self.arguments.pc == Some(Choice::Chebyshev) {
+            return Ok((Smoother::Chebyshev.build(a, || a.diagonal())?, None));
+        }
+        let is_cg = self.arguments.method == Method::Cg;
+        let coarse =
+            SolverDirect::new(a.handle(), self.control, if is_cg { COARSE } else { DirectMethod::Auto });
+        let cycle = self.multigrid(is_cg).build(a, &coarse)?;
+        let hierarchy = cycle.hierarchy().clone();
+        Ok((Box::new(cycle), Some(hierarchy)))
     }
 }

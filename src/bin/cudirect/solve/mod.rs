@@ -1,6 +1,7 @@
 //! `cudirect solve`.
 
 mod advice;
+mod field;
 mod input;
 mod method;
 mod options;
@@ -8,14 +9,15 @@ mod options;
 use std::path::Path;
 
 use cudirect::grid::{Stencil, StencilOperator};
-use cudirect::io;
+use cudirect::io::{self, Triplets};
 use cudirect::{
-    AlgebraicMultigrid, CsrMatrix, Factors, Handle, Hierarchy, NullSpace, Operator, Real, Report, Result,
-    SolverControl, Vector,
+    AlgebraicMultigrid, Complex, CsrMatrix, Factors, Handle, Hierarchy, NullSpace, Operator, Report, Result,
+    Scalar, SolverControl, Vector,
 };
 use serde_json::{Value, json};
 
 use self::advice::{advice, notes};
+use self::field::Field;
 use self::input::System;
 use self::method::Request;
 pub use self::options::Arguments;
@@ -42,37 +44,65 @@ struct Solution<T> {
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     arguments.check()?;
     let outcome = match arguments.precision {
-        Precision::F64 => run_in::<f64>(handle, arguments, progress),
-        Precision::F32 => run_in::<f32>(handle, arguments, progress),
+        Precision::F64 => read_and_run::<Complex<f64>>(handle, arguments, progress),
+        Precision::F32 => read_and_run::<Complex<f32>>(handle, arguments, progress),
     };
     // Files count rows and columns from 1, and so must messages about them.
     outcome.map_err(|error| error.renumbered(|row| row + 1))
 }
 
-fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
+/// A file may be a pipe, and so is read once, in the type that takes both kinds.
+fn read_and_run<T: Field<Real: Field>>(
+    handle: &Handle,
+    arguments: &Arguments,
+    progress: &Progress,
+) -> Result<Value> {
     progress.show("reading");
-    let System { a, shape, b, amg } = input::read::<T>(handle, arguments)?;
+    let triplets = input::entries::<T>(arguments)?;
+    match triplets.is_complex() {
+        true => run_in(handle, triplets, arguments, progress),
+        false => run_in(handle, triplets.into_real(), arguments, progress),
+    }
+}
+
+fn run_in<T: Field>(
+    handle: &Handle,
+    triplets: Triplets<T>,
+    arguments: &Arguments,
+    progress: &Progress,
+) -> Result<Value> {
+    let System { a, shape, b, parts, amg } = input::system(handle, triplets, arguments)?;
 
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
-        let tiny = StencilOperator::<T>::new(handle, [4; 3], Stencil::seven_point())?.to_csr()?;
+        let tiny = StencilOperator::<f64>::new(&Handle::cpu(), [4; 3], Stencil::seven_point())?
+            .to_csr()?
+            .to_triplets()?;
+        let tiny = CsrMatrix::from_triplets(
+            handle,
+            (64, 64),
+            &Vec::from_iter(tiny.into_iter().map(|(i, j, value)| (i, j, T::of(value)))),
+        )?;
         let arguments = &mut arguments.clone();
         arguments.memory_budget = None;
         let request =
             Request { arguments, control: SolverControl::new(1000, 1e-2), amg: AlgebraicMultigrid::new() };
-        solve(&tiny, &[T::one(); 64], &request, &mut Vec::new())
+        solve(&tiny, (&[T::one(); 64], 1), &request, &mut Vec::new())
     })?;
     let control = SolverControl::new(arguments.max_iterations, 0.0).with_relative_tolerance(arguments.rtol);
     let request = Request { arguments, control: control.with_history(arguments.plot.is_some()), amg };
     let mut histories = Vec::new();
-    let solution = solve(&a, &b, &request, &mut histories).inspect_err(|error| {
+    let solution = solve(&a, (&b, parts), &request, &mut histories).inspect_err(|error| {
         if let Some(advice) = advice(error, &a, arguments) {
             remark(format_args!("note: {advice}"));
         }
     });
     progress.show("writing");
     if let (Some(output), Ok(solution)) = (&arguments.output, &solution) {
-        io::write_columns(output, shape, &solution.values)?;
+        match parts {
+            1 => io::write_columns(output, shape, &solution.values),
+            _ => io::write_columns(output, shape, &input::join(&solution.values, shape.0)),
+        }?;
     }
     // The history of a failure is the one most worth seeing.
     let wanted = arguments.plot.as_ref().filter(|_| solution.is_ok() || !histories.is_empty());
@@ -102,9 +132,9 @@ fn run_in<T: Real>(handle: &Handle, arguments: &Arguments, progress: &Progress) 
 }
 
 /// Solves for each column of `b`, and adds what history there is of each to `histories`.
-fn solve<T: Real>(
+fn solve<T: Field>(
     a: &CsrMatrix<T>,
-    b: &[T],
+    (b, parts): (&[T], usize),
     request: &Request,
     histories: &mut Vec<Vec<f64>>,
 ) -> Result<Solution<T>> {
@@ -112,31 +142,37 @@ fn solve<T: Real>(
     let (mut solver, setup_seconds) = time(handle, || request.prepare(a))?;
     let mut solution = Solution { setup_seconds, ..Solution::default() };
     for (index, column) in b.chunks(order.max(1)).enumerate() {
-        let several = b.len() > order;
+        let several = b.len() > parts * order;
         let (mut x, b) = (Vector::zeros(handle, order)?, Vector::from_slice(handle, column)?);
         let ((outcome, history), seconds) = time(handle, || Ok(solver.solve(&mut x, &b)))?;
         histories.extend((!history.is_empty()).then_some(history));
         if outcome.is_err() && several {
-            remark(format_args!("note: right-hand side {} fails", index + 1));
+            remark(format_args!("note: right-hand side {} fails", index / parts + 1));
         }
         solution.reports.push(outcome?);
         solution.values.extend(x.to_vec()?);
         solution.solve_seconds += seconds;
+    }
+    if parts == 2 {
+        solution.reports =
+            solution.reports.chunks(2).map(|both| Report::of_parts(&both[0], &both[1])).collect();
     }
     let factor_fields = factor_fields(solver.factors());
     Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), factor_fields, ..solution })
 }
 
 /// Null for an iteration, and for what the factors cannot tell.
-fn factor_fields<T: Real>(factors: Option<&Factors<T>>) -> Value {
+fn factor_fields<T: Scalar>(factors: Option<&Factors<T>>) -> Value {
     let inertia = factors.and_then(Factors::inertia);
     let determinant = factors.and_then(|factors| factors.log_determinant().ok());
+    let sign = determinant.map(|determinant| determinant.sign.to_complex());
     json!({
         "factor_nnz": factors.map(Factors::factor_nnz),
         "factor_bytes": factors.map(Factors::factor_bytes),
         "inertia": inertia.map(|signs| json!({"positive": signs.positive, "negative": signs.negative, "zero": signs.zero})),
         "log_abs_determinant": determinant.map(|determinant| determinant.log_abs),
-        "determinant_sign": determinant.map(|determinant| determinant.sign as i32),
+        "determinant_sign": sign.filter(|sign| sign.im == 0.0).map(|sign| sign.re as i32),
+        "determinant_angle": sign.map(|sign| sign.arg()),
     })
 }
 

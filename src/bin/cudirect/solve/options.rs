@@ -25,7 +25,10 @@ pub struct Arguments {
     /// Declare the matrix symmetric, and the file this triangle of it
     #[arg(long, value_enum, ignore_case = true)]
     pub triangle: Option<Half>,
-    /// Write the solution: .npy, .csv or .tsv, and else a Matrix Market array
+    /// How --triangle mirrors a complex matrix
+    #[arg(long, value_enum, ignore_case = true, requires = "triangle")]
+    pub symmetry: Option<Mirror>,
+    /// Write the solution: .npy, .npz, .csv or .tsv, and else a Matrix Market array
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Draw the convergence history as SVG
@@ -37,6 +40,9 @@ pub struct Arguments {
     /// Solve with the transposed matrix
     #[arg(long)]
     pub transpose: bool,
+    /// Solve with the conjugate transpose
+    #[arg(long, conflicts_with = "transpose")]
+    pub adjoint: bool,
     /// The preconditioner of cg, gmres or bicgstab; amg is algebraic multigrid [default: jacobi]
     #[arg(long, value_enum, ignore_case = true)]
     pub pc: Option<Choice>,
@@ -70,7 +76,7 @@ pub struct Arguments {
     /// The most iterations of cg, gmres or bicgstab
     #[arg(long, value_name = "K", default_value_t = 10_000)]
     pub max_iterations: usize,
-    /// The type of the numbers
+    /// The type of the numbers, or of their two parts if a file is complex
     #[arg(long, value_enum, ignore_case = true, default_value = "f64")]
     pub precision: Precision,
 }
@@ -109,6 +115,12 @@ pub enum Choice {
 pub enum Half {
     Lower,
     Upper,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Mirror {
+    Symmetric,
+    Hermitian,
 }
 
 #[derive(Clone, PartialEq)]

@@ -8,7 +8,7 @@ use cudirect_faer::{FrontSide, Pivot, PivotRule};
 use super::CpuFronts;
 use super::plan::CpuPlan;
 use crate::backend::cpu;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// What one front writes. A symmetric front's second panel is empty.
 struct Job<'a, F> {
@@ -19,11 +19,11 @@ struct Job<'a, F> {
     update: Vec<F>,
 }
 
-impl<F: Real> CpuFronts<F> {
+impl<F: Scalar> CpuFronts<F> {
     /// The panels hold the matrix.
     pub(super) fn factor_fronts(&mut self, least_pivot: f64) {
         let (plan, count) = (&*self.plan, self.plan.tree.fronts.len());
-        let rule = PivotRule { least_pivot, signs: self.signs.as_deref() };
+        let rule = PivotRule { least_pivot, signs: self.signs.as_deref(), hermitian: self.hermitian };
         let sides =
             (0..plan.layout.sides()).flat_map(|side| (0..count).map(move |index| plan.panel(side, index)));
         let mut panels = carve(&mut self.factor, sides);
@@ -59,7 +59,7 @@ impl<F: Real> CpuFronts<F> {
     }
 }
 
-impl<F: Real> Job<'_, F> {
+impl<F: Scalar> Job<'_, F> {
     /// `children` are their updates.
     fn run(&mut self, plan: &CpuPlan, children: Vec<Vec<F>>, rule: PivotRule) {
         let (tree, shape) = (&plan.tree, plan.shape(self.index));

@@ -9,21 +9,21 @@ mod solve;
 use std::sync::Arc;
 
 use cudirect_analysis::FailedPivot;
-use cudirect_faer::{LogDeterminant, Pivot};
+use cudirect_faer::Pivot;
 pub(in crate::direct) use plan::CpuPlan;
-use plan::UNUSED;
+use plan::{MIRRORED, UNUSED};
 
 use super::pivots;
 use crate::backend::{Reservation, cpu, refuse_in_graph, threads};
 use crate::csr::CsrMatrix;
-use crate::direct::engine::{Counts, Engine, Pivots, RHS_BLOCK};
+use crate::direct::engine::{Counts, Determinant, Engine, Pivots, RHS_BLOCK};
 use crate::direct::scaling::Scaled;
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::{Number, Scalar};
 use crate::vector::Vector;
 
 /// `F` is the precision of the factor.
-pub(in crate::direct) struct CpuFronts<F: Real> {
+pub(in crate::direct) struct CpuFronts<F: Scalar> {
     plan: Arc<CpuPlan>,
     factor: Vec<F>,
     /// For each entry of the matrix, its place in the factor.
@@ -31,11 +31,13 @@ pub(in crate::direct) struct CpuFronts<F: Real> {
     pivots: Vec<Pivot>,
     /// Those that the user has declared, in the order of elimination.
     signs: Option<Vec<i8>>,
+    /// As in the last scaling.
+    hermitian: bool,
     _reservation: Reservation,
 }
 
-impl<F: Real> CpuFronts<F> {
-    pub(in crate::direct) fn new<T: Real>(
+impl<F: Scalar> CpuFronts<F> {
+    pub(in crate::direct) fn new<T: Scalar>(
         plan: Arc<CpuPlan>,
         a: &CsrMatrix<T>,
         signs: Option<Vec<i8>>,
@@ -47,12 +49,21 @@ impl<F: Real> CpuFronts<F> {
         // Zeros cost nothing until they are written, which all threads do together.
         let (factor, mut places) = (vec![F::zero(); plan.factor_len()], vec![0; a.nnz()]);
         plan.place(&a.pattern, &mut places);
-        Ok(Self { pivots: vec![Pivot::default(); a.shape().0], plan, factor, places, signs, _reservation })
+        Ok(Self {
+            pivots: vec![Pivot::default(); a.shape().0],
+            plan,
+            factor,
+            places,
+            signs,
+            hermitian: false,
+            _reservation,
+        })
     }
 }
 
-impl<T: Real, F: Real> Engine<T> for CpuFronts<F> {
+impl<T: Scalar, F: Scalar> Engine<T> for CpuFronts<F> {
     fn factor(&mut self, s: Scaled<T>) -> Result<Pivots> {
+        self.hermitian = s.scaling.hermitian;
         let (factor, mut places) = (&mut self.factor, self.places.iter());
         let (rows, columns) = (s.scaling.rows.buffer.host(), s.scaling.columns.buffer.host());
         cpu::for_pieces(factor, 16 * cpu::PIECE, |_, piece| piece.fill(F::zero()));
@@ -60,7 +71,9 @@ impl<T: Real, F: Real> Engine<T> for CpuFronts<F> {
             for ((j, value), &place) in
                 s.a.host_row(i).zip(&mut places).filter(|(_, place)| **place != UNUSED)
             {
-                factor[place as usize] = F::of(scale.widen() * value.widen() * columns[j].widen());
+                let value = value.widen().conjugate_if(self.hermitian && place >= MIRRORED);
+                factor[(place % MIRRORED) as usize] =
+                    (value * scale.real_part() * columns[j].real_part()).convert();
             }
         }
         self.factor_fronts(s.least_pivot);
@@ -82,7 +95,7 @@ impl<T: Real, F: Real> Engine<T> for CpuFronts<F> {
         F::EPSILON
     }
 
-    fn determinant(&self) -> Result<Option<LogDeterminant>> {
+    fn determinant(&self) -> Result<Option<Determinant>> {
         Ok(Some(pivots::determinant(&self.plan.tree, &self.pivots, self.plan.layout.sides() == 1)))
     }
 

@@ -14,6 +14,8 @@ use crate::direct::multifrontal::plan::{self, Shape};
 
 /// Stands for an entry above the diagonal of a symmetric matrix, which is not read.
 pub(super) const UNUSED: u64 = u64::MAX;
+/// Added to the place of an entry that the ordering has moved above the diagonal.
+pub(super) const MIRRORED: u64 = 1 << 63;
 /// A subtree has at most this share of the factor, or so few entries that other threads would not pay. Neither depends
 /// on the number of threads, and so the results do not.
 const SHARES: u64 = 64;
@@ -115,7 +117,7 @@ impl CpuPlan {
             let index = owners[column as usize] as usize;
             let (front, panel) = (&fronts[index], self.layout.panels[index]);
             let row = self.tree.place_in(front, row);
-            let side = if rows[i] < columns[j] { self.layout.backward_offset } else { 0 };
+            let side = if rows[i] < columns[j] { MIRRORED + self.layout.backward_offset } else { 0 };
             side + panel.start + u64::from(column - front.first) * u64::from(panel.leading) + u64::from(row)
         };
         cpu::for_rows(

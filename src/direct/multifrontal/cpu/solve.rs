@@ -6,7 +6,8 @@ use cudirect_analysis::carve;
 
 use super::CpuFronts;
 use crate::backend::cpu;
-use crate::real::{Real, reciprocal_power_of_two};
+use crate::real::reciprocal_power_of_two;
+use crate::scalar::{Number, Scalar};
 
 /// What a run of fronts may touch: the rows of its pivots, and a copy of those that its root updates.
 struct Rows<'a, F> {
@@ -17,7 +18,7 @@ struct Rows<'a, F> {
     columns: usize,
 }
 
-impl<F: Real> Rows<'_, F> {
+impl<F: Scalar> Rows<'_, F> {
     /// Calls `visit` on each entry of these rows, which rise, together with its copy.
     fn pair(&mut self, rows: &[u32], copies: &mut [F], visit: impl Fn(&mut F, &mut F)) {
         let (first, columns) = (self.first, self.columns);
@@ -41,20 +42,23 @@ impl<F: Real> Rows<'_, F> {
     }
 }
 
-impl<F: Real> CpuFronts<F> {
+impl<F: Scalar> CpuFronts<F> {
     /// For up to a block of columns.
-    pub(super) fn solve_block<T: Real>(&self, x: &mut [T], transposed: bool) {
+    pub(super) fn solve_block<T: Scalar>(&self, x: &mut [T], transposed: bool) {
         let (plan, order) = (&*self.plan, self.pivots.len());
         let (mut numberings, mut sides) =
             ([&plan.equations, &plan.tree.permutation], [0, plan.layout.sides() - 1]);
+        // With a Hermitian factor, the backward sweep finds the conjugate of the solution.
+        let mut conjugates = [false, self.hermitian];
         if transposed {
             numberings.reverse();
             sides.reverse();
+            conjugates.reverse();
         }
         // A column must be brought into the range of a narrower type.
         let scale = |column: &[T]| match F::EPSILON > T::EPSILON {
             true => {
-                reciprocal_power_of_two::<f64>(column.iter().fold(0.0, |size, x| x.widen().abs().max(size)))
+                reciprocal_power_of_two::<f64>(column.iter().fold(0.0, |size, x| x.magnitude().max(size)))
             }
             false => 1.0,
         };
@@ -62,7 +66,9 @@ impl<F: Real> CpuFronts<F> {
             (x.chunks(order).map(scale).collect(), vec![F::zero(); x.len()]);
         for (index, (column, scale)) in x.chunks(order).zip(&scales).enumerate() {
             let entries = all[index..].iter_mut().step_by(scales.len()).zip(numberings[0]);
-            entries.for_each(|(own, &i)| *own = F::of(column[i as usize].widen() * scale));
+            entries.for_each(|(own, &i)| {
+                *own = (column[i as usize].widen() * *scale).conjugate_if(conjugates[0]).convert()
+            });
         }
         plan.stages.iter().for_each(|runs| self.sweep_stage(sides[0], runs, &mut all, false));
         if plan.layout.sides() == 1 {
@@ -70,10 +76,15 @@ impl<F: Real> CpuFronts<F> {
                 all.chunks_mut(scales.len()).zip(&self.pivots).filter(|(_, pivot)| pivot.value < 0.0);
             negative.flat_map(|(row, _)| row).for_each(|own| *own = -*own);
         }
+        if F::IS_COMPLEX && self.hermitian {
+            all.iter_mut().for_each(|own| *own = own.conjugate());
+        }
         plan.stages.iter().rev().for_each(|runs| self.sweep_stage(sides[1], runs, &mut all, true));
         for (index, (column, scale)) in x.chunks_mut(order).zip(&scales).enumerate() {
             let entries = all[index..].iter().step_by(scales.len()).zip(numberings[1]);
-            entries.for_each(|(own, &j)| column[j as usize] = T::of(own.widen() * scale.recip()));
+            entries.for_each(|(own, &j)| {
+                column[j as usize] = (own.widen() * scale.recip()).conjugate_if(conjugates[1]).convert()
+            });
         }
     }
 

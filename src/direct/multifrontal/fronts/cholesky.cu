@@ -5,33 +5,35 @@
 struct Cholesky {
     static constexpr int SIDES = 1;
     static constexpr bool FULL_TILES = false;
+    // Whether there is room for a whole triangle, whose loads are then in flight together. Else it comes block by block.
+    static constexpr bool LOADS_AHEAD = sizeof(scalar) <= 8;
 
     // Substitution goes by blocks of eight columns, within which a lane takes a row. Products join the blocks.
     struct alignas(16) Scratch {
         // A block on its way between the two layouts. The spare numbers spread the banks.
-        real rows[32][10];
+        scalar rows[32][sizeof(scalar) > 8 ? 9 : 10];
         // The diagonal blocks of the triangle by columns, with the reciprocals of the pivots on their diagonals.
-        real triangles[32][8];
+        scalar triangles[LOADS_AHEAD ? 32 : 8][8];
 
-        __device__ void take_rows(const real (&block)[4][2], real (&row)[8]) {
+        __device__ void take_rows(const scalar (&block)[4][2], scalar (&row)[8]) {
             __syncwarp();
             UNROLL for (int i = 0; i < 4; ++i) {
-                *(Pair*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
+                *(Group<2>*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
             }
             __syncwarp();
             load(rows[LANE], row);
         }
 
-        __device__ void put_rows(const real (&row)[8], real (&block)[4][2]) {
-            UNROLL for (int c = 0; c < 8; c += 2) *(Pair*)&rows[LANE][c] = {row[c], row[c + 1]};
+        __device__ void put_rows(const scalar (&row)[8], scalar (&block)[4][2]) {
+            UNROLL for (int c = 0; c < 8; c += 2) *(Group<2>*)&rows[LANE][c] = {row[c], row[c + 1]};
             __syncwarp();
             UNROLL for (int i = 0; i < 4; ++i) load(&rows[Tile::own_row(i)][LANE % 4 * 2], block[i]);
         }
 
-        template <int N> __device__ static void load(const real* from, real (&to)[N]) {
+        template <int N> __device__ static void load(const scalar* from, scalar (&to)[N]) {
             UNROLL for (int c = 0; c < N; c += 2) {
-                const Pair pair = *(const Pair*)(from + c);
-                to[c] = pair.x, to[c + 1] = pair.y;
+                const Group<2> pair = *(const Group<2>*)(from + c);
+                to[c] = pair.at[0], to[c + 1] = pair.at[1];
             }
         }
     };
@@ -47,24 +49,24 @@ struct Cholesky {
         real own_reciprocal = 1;
         UNROLL for (int j = 0; j < 4; ++j) {
             if (8 * j >= tile.columns) break;
-            real row[8];
+            scalar row[8];
             scratch.take_rows(tile.sums[j], row);
             UNROLL for (int c = 0; c < 8; ++c) {
                 if (8 * j + c >= tile.columns) break;
                 // The column is passed round unscaled, while the root is still being found.
-                real column[8];
+                scalar column[8];
                 UNROLL for (int d = c; d < 8; ++d) column[d] = __shfl_sync(FULL_WARP, row[c], 8 * j + d);
-                const real reciprocal = rsqrt(column[c]);
+                const real reciprocal = rsqrt(real_part(column[c]));
                 row[c] *= reciprocal;
-                const real factor = row[c] * reciprocal;
-                UNROLL for (int d = c + 1; d < 8; ++d) row[d] -= factor * column[d];
+                const scalar factor = row[c] * reciprocal;
+                UNROLL for (int d = c + 1; d < 8; ++d) add_product(row[d], -factor, conjugate(column[d]));
                 if (LANE == 8 * j + c) own_reciprocal = reciprocal;
             }
             scratch.put_rows(row, tile.sums[j]);
             if (8 * j + 8 >= tile.columns) break;
             UNROLL for (int e = 0; e < 2; ++e) {
                 const Strip strip = tile.strip(j, e);
-                UNROLL for (int m = j + 1; m < 4; ++m) strip.multiply_add(tile.sums[m], -tile.sums[j][m][e]);
+                UNROLL for (int m = j + 1; m < 4; ++m) strip.multiply_add(tile.sums[m], -conjugate(tile.sums[j][m][e]));
             }
         }
         const unsigned pivot = step.side.front.first + tile.column + LANE;
@@ -83,49 +85,58 @@ struct Cholesky {
 
     __device__ void invert(Tile& tile, const Side& side, Scratch& scratch) const {
         if (tile.row == tile.column) {
-            tile.for_all([](real& sum, int i, int j, int e) { sum = Tile::own_row(i) == Tile::own_column(j, e); });
+            tile.for_all([](scalar& sum, int i, int j, int e) { sum = real(Tile::own_row(i) == Tile::own_column(j, e)); });
         }
         substitute<true>(tile, side, scratch);
         tile.store(side);
     }
 
-    // Multiplies a tile by L⁻ᵀ or, going backward, by L⁻¹, where L is the diagonal tile of its columns. Each sweep
+    // Multiplies a tile by L⁻ᴴ or, going backward, by L⁻¹, where L is the diagonal tile of its columns. Each sweep
     // reads its own half of that tile, in which column c has what it passes on to the others.
     template <bool BACKWARD> __device__ void substitute(Tile& tile, const Side& side, Scratch& scratch) const {
         const auto comes_later = [](unsigned d, unsigned c) { return BACKWARD ? d < c : d > c; };
         const unsigned leading = side.front.leading;
         const stored* own = side.column(tile.column + Tile::own_column(0, 0)) + tile.column + Tile::own_row(0);
-        // In a tile's layout. All loads are in flight together.
-        real triangle[4][4][2] = {};
-        UNROLL for (int j = 0; j < 4; ++j) {
-            if (8 * j >= tile.columns) break;
+        // In a tile's layout.
+        scalar triangle[4][4][2] = {};
+        const auto load = [&](int j) {
             UNROLL for (int k = 0; k < 8; ++k) {
                 const int m = k / 2, e = k % 2;
                 if (comes_later(j, m)) continue;
                 const unsigned r = Tile::own_row(m), c = Tile::own_column(j, e);
                 const bool is_stored = (m != j || comes_later(r, c)) && (BACKWARD ? c : r) < tile.columns;
-                if (is_stored) triangle[j][m][e] = own[(8 * j + e) * leading + 8 * m];
+                if (is_stored) triangle[j][m][e] = conjugate_if(!BACKWARD, own[(8 * j + e) * leading + 8 * m]);
             }
+        };
+        UNROLL for (int j = 0; j < 4; ++j) {
+            if (!LOADS_AHEAD || 8 * j >= tile.columns) break;
+            load(j);
         }
-        const real reciprocal = LANE < tile.columns ? reciprocals[side.front.first + tile.column + LANE] : 0;
-        __syncwarp();
-        UNROLL for (int k = 0; k < 8; ++k) {
-            scratch.triangles[Tile::own_column(k / 2, k % 2)][LANE / 4] = triangle[k / 2][k / 2][k % 2];
-        }
-        __syncwarp();
-        scratch.triangles[LANE][LANE % 8] = reciprocal;
+        const real reciprocal = LANE < tile.columns ? real_part(reciprocals[side.front.first + tile.column + LANE]) : 0;
+        const auto shared_column = [&](int j, unsigned c) { return scratch.triangles[LOADS_AHEAD ? 8 * j + c : c]; };
+        // Shares the diagonal blocks from `first` to `end` among the lanes.
+        const auto share = [&](int first, int end) {
+            __syncwarp();
+            UNROLL for (int k = 2 * first; k < 2 * end; ++k) {
+                shared_column(k / 2, Tile::own_column(0, k % 2))[LANE / 4] = triangle[k / 2][k / 2][k % 2];
+            }
+            __syncwarp();
+            if (LANE >= 8 * first && LANE < 8 * end) shared_column(LANE / 8, LANE % 8)[LANE % 8] = reciprocal;
+        };
+        if (LOADS_AHEAD) share(0, 4);
         UNROLL for (int turn = 0; turn < 4; ++turn) {
             const int j = BACKWARD ? 3 - turn : turn;
             if (8 * j >= tile.columns) continue;
-            real row[8];
+            if (!LOADS_AHEAD) load(j), share(j, j + 1);
+            scalar row[8];
             scratch.take_rows(tile.sums[j], row);
             UNROLL for (int step = 0; step < 8; ++step) {
                 const int c = BACKWARD ? 7 - step : step;
-                real column[8];
-                Scratch::load(scratch.triangles[8 * j + c], column);
-                row[c] *= column[c];
+                scalar column[8];
+                Scratch::load(shared_column(j, c), column);
+                row[c] *= real_part(column[c]);
                 UNROLL for (int d = 0; d < 8; ++d) {
-                    if (comes_later(d, c)) row[d] -= row[c] * column[d];
+                    if (comes_later(d, c)) add_product(row[d], -row[c], column[d]);
                 }
             }
             scratch.put_rows(row, tile.sums[j]);
@@ -150,7 +161,7 @@ KERNEL log_determinant(usize count, const Front* fronts, const stored* factor, d
     FOR_EACH(thread, 32 * count) {
         const Front& front = fronts[thread / 32];
         for (usize c = LANE; c < front.width; c += 32) {
-            sum -= 2 * log((double)factor[front.panel + c * front.leading + c]);
+            sum -= 2 * log((double)real_part(factor[front.panel + c * front.leading + c]));
         }
     }
     if (grid_reduce(sum, partials, Sum())) *result = sum;

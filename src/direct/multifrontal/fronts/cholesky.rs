@@ -1,19 +1,18 @@
-//! Fronts of a positive definite matrix: `F11 = L11 L11ᵀ`, `L21 = F21 L11⁻ᵀ`, and the update `F22 - L21 L21ᵀ`.
+//! Fronts of a positive definite matrix: `F11 = L11 L11ᴴ`, `L21 = F21 L11⁻ᴴ`, and the update `F22 - L21 L21ᴴ`.
 
 use cudirect_analysis::Tree;
-use cudirect_faer::LogDeterminant;
 
 use super::{FrontKind, grid};
 use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, In, Out, kernels};
-use crate::direct::engine::Pivots;
+use crate::direct::engine::{Determinant, Pivots};
 use crate::direct::multifrontal::arrays::{Front, Fronts, Launch, STAGE_HEADER};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 kernels! {
-    source!("cholesky.cu", STAGE_HEADER), [real = T, stored = F];
+    source!("cholesky.cu", STAGE_HEADER), [scalar = T, stored = F];
     fn factor_stage(fronts: &Fronts<F>, launch: &Launch, reciprocals: &Out<F>, status: &Out<u32>);
     fn log_determinant(count: usize, fronts: &In<Front>, factor: &In<F>, partials: &Out<f64>, result: &Out<f64>);
 }
@@ -37,7 +36,7 @@ impl FrontKind for Cholesky {
         call.clear(&mut self.status)
     }
 
-    unsafe fn enqueue<T: Real, F: Real>(
+    unsafe fn enqueue<T: Scalar, F: Scalar>(
         &mut self,
         call: &Call,
         fronts: &Fronts<F>,
@@ -46,7 +45,7 @@ impl FrontKind for Cholesky {
     ) -> Result<()> {
         let status = call.write(&mut self.status);
         // SAFETY: the plan keeps each front inside the factor and the workspace.
-        unsafe { kernel::factor_stage::<T, F>(call, grid(launch), fronts, launch, scratch, &status) }
+        unsafe { kernel::factor_stage::<T, F>(call, grid::<T>(launch), fronts, launch, scratch, &status) }
     }
 
     fn verdict(&self, tree: &Tree) -> Result<Pivots> {
@@ -56,13 +55,13 @@ impl FrontKind for Cholesky {
         })
     }
 
-    unsafe fn determinant<T: Real, F: Real>(
+    unsafe fn determinant<T: Scalar, F: Scalar>(
         &self,
         call: &Call,
         tree: &Tree,
         fronts: &In<Front>,
         factor: &In<F>,
-    ) -> Result<LogDeterminant> {
+    ) -> Result<Determinant> {
         let count = tree.fronts.len();
         // SAFETY: the caller vouches for the arrays.
         let log_abs = call.fetch(|sum| unsafe {
@@ -76,6 +75,6 @@ impl FrontKind for Cholesky {
                 &sum,
             )
         })?;
-        Ok(LogDeterminant { log_abs, sign: 1.0 })
+        Ok(Determinant { log_abs, sign: 1.0.into() })
     }
 }

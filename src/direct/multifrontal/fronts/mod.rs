@@ -5,15 +5,15 @@ mod pivoted;
 
 pub(in crate::direct) use cholesky::Cholesky;
 use cudirect_analysis::Tree;
-use cudirect_faer::{LogDeterminant, Pivot};
+use cudirect_faer::Pivot;
 pub(in crate::direct) use pivoted::Pivoted;
 
 use super::arrays::{Front, Fronts, Launch};
 use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, In, Out};
-use crate::direct::engine::{Counts, Pivots};
+use crate::direct::engine::{Counts, Determinant, Pivots};
 use crate::error::Result;
-use crate::real::Real;
+use crate::scalar::Scalar;
 
 /// How the tiles of a panel are factored and inverted: the host's side of a `Kind` of stage.cuh.
 ///
@@ -27,7 +27,7 @@ pub(in crate::direct) trait FrontKind: Sized + Send + 'static {
     ///
     /// # Safety
     /// The launch and all arrays belong to one plan.
-    unsafe fn enqueue<T: Real, F: Real>(
+    unsafe fn enqueue<T: Scalar, F: Scalar>(
         &mut self,
         call: &Call,
         fronts: &Fronts<F>,
@@ -56,16 +56,16 @@ pub(in crate::direct) trait FrontKind: Sized + Send + 'static {
 
     /// # Safety
     /// The tree, its fronts on the device and the factor belong to one plan.
-    unsafe fn determinant<T: Real, F: Real>(
+    unsafe fn determinant<T: Scalar, F: Scalar>(
         &self,
         call: &Call,
         tree: &Tree,
         fronts: &In<Front>,
         factor: &In<F>,
-    ) -> Result<LogDeterminant>;
+    ) -> Result<Determinant>;
 }
 
 /// `each` is the launch bound of a STAGE_KERNEL.
-fn grid(launch: &Launch) -> Grid<'static> {
-    Grid::Resident { blocks: launch.count as usize, each: 2 }
+fn grid<T: Scalar>(launch: &Launch) -> Grid<'static> {
+    Grid::Resident { blocks: launch.count as usize, each: if T::IS_COMPLEX { 1 } else { 2 } }
 }

@@ -1,34 +1,51 @@
-// Up to 16 right-hand sides for one read of the factor. They lie side by side in `work`, and two
+// Up to 16 right-hand sides for one read of the factor, or 8 of 16 bytes. They lie side by side in `work`, and two
 // passes of their own move them there and back, in whole cache lines on both ends.
 #include "tasks.cuh"
 
-// Calls `move` with a pair in `work`, its row, and its first right-hand side.
-template <typename Move> __device__ void for_each_pair(const Solve& in, const Numbering& numbering, Move move) {
+// A row of `work` has eight groups, each of which one instruction moves.
+constexpr int MEMBERS = 2 / DIVISOR;
+typedef Group<MEMBERS> Members;
+
+__device__ Members* group_at(const Solve& in, usize place, unsigned rhs) {
+    return (Members*)(in.work + 8 * MEMBERS * place + rhs);
+}
+
+// Calls `move` with a group in `work`, its row, and its first right-hand side.
+template <typename Move> __device__ void for_each_group(const Solve& in, const Numbering& numbering, Move move) {
     FOR_EACH(thread, 8 * usize(in.order)) {
-        const unsigned row = thread / 8, rhs = thread % 8 * 2;
-        if (rhs >= in.rhs_count) continue;
-        move(*(Pair*)(in.work + 16 * usize(in.order + numbering.inverse_permutation[row]) + rhs), row, rhs);
+        const unsigned row = thread / 8, rhs = thread % 8 * MEMBERS;
+        if (rhs < in.rhs_count) move(*group_at(in, in.order + numbering.inverse_permutation[row], rhs), row, rhs);
     }
 }
 
 KERNEL load_rhs(Solve in) {
-    for_each_pair(in, in.equations, [&](Pair& pair, unsigned row, usize rhs) {
-        const real *b = in.b + rhs * in.order + row, scale = in.equations.scale(row);
-        pair = {scale * b[0], rhs + 1 < in.rhs_count ? scale * b[in.order] : 0};
+    for_each_group(in, in.equations, [&](Members& to, unsigned row, usize rhs) {
+        Members group = {};
+        UNROLL for (int m = 0; m < MEMBERS; ++m) {
+            if (rhs + m < in.rhs_count) group.at[m] = in.equations.scaled(row, in.b[(rhs + m) * in.order + row]);
+        }
+        to = group;
     });
 }
 
 KERNEL store_solutions(Solve in) {
-    for_each_pair(in, in.unknowns, [&](Pair pair, unsigned row, usize rhs) {
-        real *x = in.x + rhs * in.order + row, scale = in.unknowns.scale(row);
-        x[0] = scale * pair.x;
-        if (rhs + 1 < in.rhs_count) x[in.order] = scale * pair.y;
+    for_each_group(in, in.unknowns, [&](Members group, unsigned row, usize rhs) {
+        UNROLL for (int m = 0; m < MEMBERS; ++m) {
+            if (rhs + m < in.rhs_count) in.x[(rhs + m) * in.order + row] = in.unknowns.scaled(row, group.at[m]);
+        }
     });
 }
 
+template <int BYTES> struct WordOf { typedef double2 Type; };
+template <> struct WordOf<8> { typedef float2 Type; };
+
 // Zero for a right-hand side past the last, such as NONE.
-__device__ Pair load(const Solve& in, usize place, unsigned rhs) {
-    return rhs < in.rhs_count ? __ldcg((const Pair*)(in.work + 16 * place + rhs)) : Pair{};
+__device__ Members load(const Solve& in, usize place, unsigned rhs) {
+    typedef WordOf<sizeof(Members)>::Type Word;
+    const Word word = rhs < in.rhs_count ? __ldcg((const Word*)group_at(in, place, rhs)) : Word{};
+    Members group;
+    memcpy(&group, &word, sizeof(group));
+    return group;
 }
 
 // The children's updates to four rows of a front, with the loads for all four in flight together.
@@ -40,14 +57,14 @@ struct Updates {
         end[i] = __ldg(in.source_range(task, row) + 1);
     }
 
-    // Calls `add(i, p, pair)` for PAIRS pairs from `rhs` on, of each update to each row.
-    template <int PAIRS, typename Add> __device__ void finish(const Solve& in, unsigned rhs, Add add) {
+    // Calls `add(i, p, group)` for GROUPS groups from `rhs` on, of each update to each row.
+    template <int GROUPS, typename Add> __device__ void finish(const Solve& in, unsigned rhs, Add add) {
         while (next[0] < end[0] || next[1] < end[1] || next[2] < end[2] || next[3] < end[3]) {
             unsigned places[4];
             UNROLL for (int i = 0; i < 4; ++i) places[i] = next[i] < end[i] ? __ldg(in.sources + next[i]++) : NONE;
             UNROLL for (int i = 0; i < 4; ++i) {
-                UNROLL for (int p = 0; p < PAIRS; ++p) {
-                    add(i, p, load(in, 2 * in.order + places[i], places[i] == NONE ? NONE : rhs + 2 * p));
+                UNROLL for (int p = 0; p < GROUPS; ++p) {
+                    add(i, p, load(in, 2 * in.order + places[i], places[i] == NONE ? NONE : rhs + MEMBERS * p));
                 }
             }
         }
@@ -55,19 +72,18 @@ struct Updates {
     }
 };
 
-// Lane 4 g + t holds right-hand sides 4 t to 4 t + 3 of the outputs g, g + 8, g + 16 and g + 24.
+// Lane 4 g + t holds the groups 2 t and 2 t + 1 of the outputs g, g + 8, g + 16 and g + 24.
 struct Many {
-    typedef real Sums[16][32];
-    // The member of a pair, then the output, then the pair.
-    real sums[2][4][2] = {};
+    typedef scalar Sums[8 * MEMBERS][32];
+    // The member of a group, then the output, then the group.
+    scalar sums[MEMBERS][4][2] = {};
     Updates base;
 
     __device__ static unsigned output(int i) { return 8 * i + LANE / 4; }
-    __device__ static unsigned rhs(int pair) { return LANE % 4 * 4 + 2 * pair; }
+    __device__ static unsigned rhs(int p) { return (LANE % 4 * 2 + p) * MEMBERS; }
 
-    __device__ void add(int i, int p, Pair pair) {
-        sums[0][i][p] += pair.x;
-        sums[1][i][p] += pair.y;
+    __device__ void add(int i, int p, Members group) {
+        UNROLL for (int m = 0; m < MEMBERS; ++m) sums[m][i][p] += group.at[m];
     }
 
     __device__ Many(const Solve& in, const Task& task) {
@@ -82,28 +98,28 @@ struct Many {
     }
 
     __device__ void multiply(const Solve& in, const Task& task, Sums& shared) {
-        base.finish<2>(in, rhs(0), [&](int i, int p, Pair pair) { add(i, p, pair); });
+        base.finish<2>(in, rhs(0), [&](int i, int p, Members group) { add(i, p, group); });
         const bool backward = task.step() == BACKWARD;
         const usize along = backward ? 1 : task.leading, across = backward ? task.leading : 1;
         const stored* panel = (backward ? in.backward : in.forward) + task.panel + (task.output + output(0)) * across;
         const auto place = [&](unsigned i) { return i < task.end ? in.input(task, i) : 0; };
         unsigned places = place(task.begin + LANE % 16);
         for (unsigned begin = task.begin; begin < task.end; begin += 16) {
-            Pair b[4];
+            Members b[4];
             Updates updates;
             const bool gathers = task.step() == GATHER_FORWARD && task.arrivals;
             UNROLL for (int step = 0; step < 4; ++step) {
                 const unsigned k = begin + 4 * step + LANE % 4;
-                b[step] = load(in, __shfl_sync(FULL_WARP, places, k - begin), k < task.end ? LANE / 4 * 2 : NONE);
+                b[step] = load(in, __shfl_sync(FULL_WARP, places, k - begin), k < task.end ? LANE / 4 * MEMBERS : NONE);
                 if (gathers && k < task.end) updates.start(in, task, step, k);
             }
             if (gathers) {
-                updates.finish<1>(in, LANE / 4 * 2, [&](int step, int, Pair pair) {
-                    b[step] = {b[step].x + pair.x, b[step].y + pair.y};
+                updates.finish<1>(in, LANE / 4 * MEMBERS, [&](int step, int, Members group) {
+                    UNROLL for (int m = 0; m < MEMBERS; ++m) b[step].at[m] += group.at[m];
                 });
             }
             places = place(begin + 16 + LANE % 16);
-            real a[4][4];
+            scalar a[4][4];
             UNROLL for (int step = 0; step < 4; ++step) {
                 UNROLL for (int i = 0; i < 4; ++i) {
                     const unsigned k = begin + 4 * step + LANE % 4, own = task.output + output(i);
@@ -114,24 +130,26 @@ struct Many {
             }
             UNROLL for (int step = 0; step < 4; ++step) {
                 const Strip strip(a[step]);
-                strip.multiply_add(sums[0], b[step].x);
-                strip.multiply_add(sums[1], b[step].y);
+                UNROLL for (int m = 0; m < MEMBERS; ++m) strip.multiply_add(sums[m], b[step].at[m]);
             }
         }
         if (task.team() || task.step() == IDLE) return;
-        UNROLL for (int k = 0; k < 16; ++k) shared[k][LANE] = sums[k / 8][k / 2 % 4][k % 2];
+        UNROLL for (int k = 0; k < 8 * MEMBERS; ++k) shared[k][LANE] = sums[k / 8][k / 2 % 4][k % 2];
     }
 
     __device__ void write(const Solve& in, const Task& task, const Sums* shared) {
         for (unsigned warp = 1; warp < task.team(); ++warp) {
-            UNROLL for (int k = 0; k < 16; ++k) sums[k / 8][k / 2 % 4][k % 2] += shared[warp][k][LANE];
+            UNROLL for (int k = 0; k < 8 * MEMBERS; ++k) sums[k / 8][k / 2 % 4][k % 2] += shared[warp][k][LANE];
         }
         UNROLL for (int i = 0; i < 4; ++i) {
-            real* to = in.work + 16 * usize(in.output(task, task.output + output(i)));
-            const real sign = in.negates(task, task.output + output(i)) ? -1 : 1;
+            const unsigned row = task.output + output(i);
+            const real sign = in.negates(task, row) ? -1 : 1;
             UNROLL for (int p = 0; p < 2; ++p) {
-                const Pair pair{sign * sums[0][i][p], sign * sums[1][i][p]};
-                if (output(i) < task.outputs && rhs(p) < in.rhs_count) *(Pair*)(to + rhs(p)) = pair;
+                Members group;
+                UNROLL for (int m = 0; m < MEMBERS; ++m) {
+                    group.at[m] = conjugate_if(in.conjugates(task, row), sign * sums[m][i][p]);
+                }
+                if (output(i) < task.outputs && rhs(p) < in.rhs_count) *group_at(in, in.output(task, row), rhs(p)) = group;
             }
         }
     }

@@ -21,7 +21,7 @@ use crate::direct::engine::RHS_BLOCK;
 use crate::direct::scaling::Scaling;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use crate::real::Real;
+use crate::scalar::Scalar;
 use crate::vector::Vector;
 
 // What the kernels are written for.
@@ -48,24 +48,33 @@ device_struct! {
         bundles: u32,
         order: u32,
         rhs_count: u32,
-        tile_mask: u32,
+                tile_mask: u32,
+        hermitian: bool,
     }
+}
+
+/// Complex numbers in f64 take twice the registers and the shared memory, so the kernels hold half as many of them.
+/// This is `DIVISOR` of tasks.cuh, for vectors of numbers with so many bytes.
+const fn divisor(bytes: usize) -> u32 {
+    if bytes > 8 { 2 } else { 1 }
 }
 
 mod one {
     use super::*;
 
-    pub(super) const SHAPE: Shape = Shape { columns: 16, widest_fused: 512 };
+    pub(super) const fn shape(bytes: usize) -> Shape {
+        Shape { columns: 16 / divisor(bytes), widest_fused: 512 }
+    }
 
     kernels! {
-        source!("one.cu", TASKS_HEADER), [real = T, stored = F];
+        source!("one.cu", TASKS_HEADER), [scalar = T, stored = F];
         fn copy_rhs(n: usize, b: &In<T>, copy: &Out<T>);
         fn solve_one | solve_one_pivoted(solve: &Solve<T, F>);
     }
 
     /// # Safety
     /// The arrays belong to one plan, and the tasks have this shape.
-    pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
+    pub(super) unsafe fn enqueue<T: Scalar, F: Scalar>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
         let kernel = if solve.tile_mask == 0 { kernel::solve_one } else { kernel::solve_one_pivoted };
         // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
         unsafe { kernel(call, Grid::Resident { blocks: solve.bundles as usize, each: 3 }, solve) }
@@ -73,7 +82,7 @@ mod one {
 
     /// # Safety
     /// Both arrays have `n` entries.
-    pub(super) unsafe fn copy_rhs<T: Real, F: Real>(
+    pub(super) unsafe fn copy_rhs<T: Scalar, F: Scalar>(
         call: &Call,
         n: usize,
         b: &In<T>,
@@ -98,7 +107,7 @@ mod bottom {
     }
 
     kernels! {
-        source!("subtrees.cu", TASKS_HEADER), [real = T, stored = F];
+        source!("subtrees.cu", TASKS_HEADER), [scalar = T, stored = F];
         fn forward_subtrees | backward_subtrees(solve: &Solve<T, F>, subtrees: &Subtrees);
     }
 
@@ -106,7 +115,7 @@ mod bottom {
     ///
     /// # Safety
     /// The arrays belong to one plan, and the tasks are those of its `Sweeps`.
-    pub(super) unsafe fn enqueue_around_top<T: Real, F: Real>(
+    pub(super) unsafe fn enqueue_around_top<T: Scalar, F: Scalar>(
         call: &Call,
         solve: &Solve<T, F>,
         indices: &Indices,
@@ -132,20 +141,25 @@ mod many {
 
     pub(super) const SHAPE: Shape = Shape { columns: 32, widest_fused: 256 };
 
+    /// The right-hand sides of one launch.
+    pub(super) const fn at_once(bytes: usize) -> usize {
+        RHS_BLOCK / divisor(bytes) as usize
+    }
+
     kernels! {
-        source!("many.cu", TASKS_HEADER), [real = T, stored = F];
+        source!("many.cu", TASKS_HEADER), [scalar = T, stored = F];
         fn load_rhs | solve_many | store_solutions(solve: &Solve<T, F>);
     }
 
     /// # Safety
-    /// The arrays belong to one plan, the tasks have this shape, and the work array has room for 16 right-hand sides.
-    pub(super) unsafe fn enqueue<T: Real, F: Real>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
-        let pairs = Grid::Threads(8 * solve.order as usize);
+    /// The arrays belong to one plan, the tasks have this shape, and the work array has room for `at_once` of them.
+    pub(super) unsafe fn enqueue<T: Scalar, F: Scalar>(call: &Call, solve: &Solve<T, F>) -> Result<()> {
+        let groups = Grid::Threads(8 * solve.order as usize);
         // SAFETY: the caller vouches for the arrays. `each` is the kernel's launch bound.
         unsafe {
-            kernel::load_rhs(call, pairs, solve)?;
+            kernel::load_rhs(call, groups, solve)?;
             kernel::solve_many(call, Grid::Resident { blocks: solve.bundles as usize, each: 2 }, solve)?;
-            kernel::store_solutions(call, pairs, solve)
+            kernel::store_solutions(call, groups, solve)
         }
     }
 }
@@ -158,9 +172,10 @@ pub(super) struct Sweeps {
 }
 
 impl Sweeps {
-    pub(super) fn new(tree: &Tree, layout: &Layout) -> Self {
-        let bottom = Bottom::new(tree);
-        Self { tasks: tasks::tasks(tree, layout, one::SHAPE, &bottom.top(tree)), bottom }
+    /// For vectors of numbers with so many `bytes`.
+    pub(super) fn new(tree: &Tree, layout: &Layout, bytes: usize) -> Self {
+        let bottom = Bottom::new(tree, divisor(bytes));
+        Self { tasks: tasks::tasks(tree, layout, one::shape(bytes), &bottom.top(tree)), bottom }
     }
 }
 
@@ -175,17 +190,18 @@ pub(super) fn state_bytes(tree: &Tree) -> usize {
 }
 
 /// A factor.
-pub(super) struct Operands<'a, F: Real> {
+pub(super) struct Operands<'a, F: Scalar> {
     pub(super) tree: &'a Tree,
     pub(super) layout: &'a Layout,
     pub(super) indices: &'a Indices,
     pub(super) factor: &'a Buffer<F>,
     /// For LDLᵀ, the pivots.
     pub(super) signs: Option<&'a Buffer<f64>>,
+    pub(super) hermitian: bool,
 }
 
 /// What to solve with it.
-pub(super) struct Vectors<'a, T: Real> {
+pub(super) struct Vectors<'a, T: Scalar> {
     pub(super) x: &'a mut Vector<T>,
     pub(super) transposed: bool,
     /// The right-hand sides of the matrix as it was before scaling. Without them, the solve is in place.
@@ -206,10 +222,16 @@ enum Many {
 }
 
 impl Many {
-    /// `real` is the size of a number in the vectors.
-    fn new(context: &Context, tree: &Tree, layout: &Layout, real: usize, spare_bytes: usize) -> Result<Self> {
+    /// `bytes` is the size of a number in the vectors.
+    fn new(
+        context: &Context,
+        tree: &Tree,
+        layout: &Layout,
+        bytes: usize,
+        spare_bytes: usize,
+    ) -> Result<Self> {
         let tasks = tasks::tasks(tree, layout, many::SHAPE, &vec![true; tree.fronts.len()]);
-        let work_bytes = RHS_BLOCK * real * work_len(tree);
+        let work_bytes = many::at_once(bytes) * bytes * work_len(tree);
         if work_bytes + size_of_val(&*tasks) + state_bytes(tree) > spare_bytes {
             return Ok(Self::NoRoom);
         }
@@ -233,10 +255,10 @@ impl Solver {
     }
 
     /// Solves for each column of `x`. `workspace` has room for the work of one and, if rows are permuted, for its copy.
-    pub(super) fn run<T: Real, F: Real>(
+    pub(super) fn run<T: Scalar, F: Scalar>(
         &mut self,
         handle: &Handle,
-        Operands { tree, layout, indices, factor, signs }: Operands<F>,
+        Operands { tree, layout, indices, factor, signs, hermitian }: Operands<F>,
         workspace: &mut Buffer<u8>,
         Vectors { x, transposed, unscaled }: Vectors<T>,
     ) -> Result<()> {
@@ -246,14 +268,16 @@ impl Solver {
             self.many = Many::new(handle.context(), tree, layout, size_of::<T>(), spare_bytes)?;
         }
         let (tasks, state, work, at_once) = match &mut self.many {
-            Many::Ready { tasks, state, work } if columns > 1 => (&*tasks, state, work, RHS_BLOCK),
+            Many::Ready { tasks, state, work } if columns > 1 => {
+                (&*tasks, state, work, many::at_once(size_of::<T>()))
+            }
             _ => (&indices.solve_tasks, &mut self.state, workspace, 1),
         };
         let call = handle.enter()?.expect_cuda();
         let (factor, x) = (call.read(factor), call.write(&mut x.buffer));
         let b = unscaled.map(|(b, _)| call.read(&b.buffer));
         let ([equations, unknowns], work) =
-            (indices.numberings(&call, unscaled.map(|both| both.1)), call.write(work).cast());
+            (indices.numberings(&call, unscaled.map(|both| both.1), hermitian), call.write(work).cast());
         let mut solve = Solve {
             tasks: call.read(tasks),
             state: call.write(state).cast(),
@@ -272,6 +296,7 @@ impl Solver {
             order: order as u32,
             rhs_count: 0,
             tile_mask: layout.tile_mask(),
+            hermitian,
         };
         if transposed {
             std::mem::swap(&mut solve.forward, &mut solve.backward);

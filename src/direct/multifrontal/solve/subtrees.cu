@@ -4,7 +4,9 @@
 #include "tasks.cuh"
 
 // As in subtrees.rs.
-constexpr unsigned MOST_VALUES = 512;
+constexpr unsigned MOST_VALUES = 512 / DIVISOR;
+// The columns of one load.
+constexpr int SPAN = 8 / DIVISOR;
 
 struct alignas(16) Subtree {
     unsigned front, first, rows;
@@ -28,7 +30,7 @@ struct alignas(16) SmallFront {
 
 // What a warp keeps in shared memory.
 struct Kept {
-    real values[MOST_VALUES];
+    scalar values[MOST_VALUES];
     SmallFront fronts[32];
 };
 
@@ -71,14 +73,14 @@ template <bool BACKWARD_SWEEP> struct Panels {
 
 SUBTREE_KERNEL forward_subtrees(Solve in, Subtrees all) {
     __shared__ Kept shared[WARPS];
-    real* values = shared[WARP].values;
+    scalar* values = shared[WARP].values;
     FOR_EACH(thread, 32 * usize(all.count)) {
         const Subtree subtree = all.subtrees[thread / 32];
         Panels<false> panels(in, all, subtree, shared[WARP]);
 #pragma unroll 4
         for (unsigned k = LANE; k < subtree.columns; k += 32) {
             const unsigned original = __ldg(in.equations.permutation + subtree.first + k);
-            values[k] = in.equations.scale(original) * in.b[original];
+            values[k] = in.equations.scaled(original, in.b[original]);
         }
         for (unsigned k = LANE; k < subtree.below; k += 32) values[subtree.columns + k] = 0;
         for (unsigned index = 0; index < subtree.fronts; ++index) {
@@ -89,14 +91,14 @@ SUBTREE_KERNEL forward_subtrees(Solve in, Subtrees all) {
                 const bool is_pivot = row < front.width, exists = row < front.height;
                 const unsigned place = exists && !is_pivot ? __ldg(all.places + front.rows + row - front.width) : 0;
                 const unsigned end = min(front.width, row - LANE + 32), reach = exists ? min(end, in.reach(row)) : 0;
-                real sum = 0;
+                scalar sum = 0;
 #pragma unroll 1
-                for (unsigned c = 0; c < end; c += 8) {
-                    stored a[8];
+                for (unsigned c = 0; c < end; c += SPAN) {
+                    stored a[SPAN];
                     const stored* entries = panel + c * front.leading + row;
-                    UNROLL for (int j = 0; j < 8; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
-                    UNROLL for (int j = 0; j < 8; ++j) {
-                        if (c + j < reach) sum += a[j] * values[front.first + c + j];
+                    UNROLL for (int j = 0; j < SPAN; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    UNROLL for (int j = 0; j < SPAN; ++j) {
+                        if (c + j < reach) add_product(sum, a[j], values[front.first + c + j]);
                     }
                 }
                 if (is_pivot) in.work[subtree.first + front.first + row] = sum;
@@ -104,7 +106,7 @@ SUBTREE_KERNEL forward_subtrees(Solve in, Subtrees all) {
             }
         }
         __syncwarp();
-        real* update = in.work + 2 * usize(in.order) + subtree.rows;
+        scalar* update = in.work + 2 * usize(in.order) + subtree.rows;
         for (unsigned k = LANE; k < subtree.below; k += 32) update[k] = values[subtree.columns + k];
         __syncwarp();
     }
@@ -112,13 +114,13 @@ SUBTREE_KERNEL forward_subtrees(Solve in, Subtrees all) {
 
 SUBTREE_KERNEL backward_subtrees(Solve in, Subtrees all) {
     __shared__ Kept shared[WARPS];
-    real* values = shared[WARP].values;
+    scalar* values = shared[WARP].values;
     FOR_EACH(thread, 32 * usize(all.count)) {
         const Subtree subtree = all.subtrees[thread / 32];
         Panels<true> panels(in, all, subtree, shared[WARP]);
 #pragma unroll 4
         for (unsigned k = LANE; k < subtree.columns; k += 32) {
-            const real value = in.work[subtree.first + k];
+            const scalar value = conjugate_if(in.hermitian, in.work[subtree.first + k]);
             values[k] = in.signs && __ldg(in.signs + subtree.first + k) < 0 ? -value : value;
         }
 #pragma unroll 4
@@ -129,26 +131,26 @@ SUBTREE_KERNEL backward_subtrees(Solve in, Subtrees all) {
             __syncwarp();
             const SmallFront front = shared[WARP].fronts[index];
             const stored* panel = panels.of(front);
-            real solved = 0;
+            scalar solved = 0;
 #pragma unroll 1
-            for (unsigned c = 0; c < front.width; c += 8) {
-                real sums[8] = {};
+            for (unsigned c = 0; c < front.width; c += SPAN) {
+                scalar sums[SPAN] = {};
                 const unsigned tile = c / 32 * 32;
 #pragma unroll 1
                 for (unsigned row = tile + LANE; row < front.height; row += 32) {
                     const unsigned reach = min(front.width, in.reach(row));
                     const unsigned below = row >= front.width ? __ldg(all.places + front.rows + row - front.width) : 0;
                     const stored* entries = panel + c * front.leading + row;
-                    stored a[8];
-                    UNROLL for (int j = 0; j < 8; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
-                    const real value = values[row < front.width ? front.first + row : below];
-                    UNROLL for (int j = 0; j < 8; ++j) sums[j] += a[j] * value;
+                    stored a[SPAN];
+                    UNROLL for (int j = 0; j < SPAN; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    const scalar value = values[row < front.width ? front.first + row : below];
+                    UNROLL for (int j = 0; j < SPAN; ++j) add_product(sums[j], a[j], value);
                 }
                 __syncwarp();
-                const real sum = sum_each_over_lanes(sums);
-                if (LANE / 8 == c / 8 % 4) solved = sum;
+                const scalar sum = sum_each_over_lanes(sums);
+                if (LANE / SPAN == c % 32 / SPAN) solved = sum;
                 // The columns of a tile overwrite its rows only when all are done.
-                if (c + 8 >= min(front.width, tile + 32) && tile + LANE < front.width) {
+                if (c + SPAN >= min(front.width, tile + 32) && tile + LANE < front.width) {
                     values[front.first + tile + LANE] = solved;
                 }
             }
@@ -157,7 +159,7 @@ SUBTREE_KERNEL backward_subtrees(Solve in, Subtrees all) {
 #pragma unroll 4
         for (unsigned k = LANE; k < subtree.columns; k += 32) {
             const unsigned original = __ldg(in.unknowns.permutation + subtree.first + k);
-            in.x[original] = in.unknowns.scale(original) * values[k];
+            in.x[original] = in.unknowns.scaled(original, values[k]);
         }
         __syncwarp();
     }

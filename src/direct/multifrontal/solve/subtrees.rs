@@ -48,16 +48,16 @@ struct Extent {
 impl Bottom {
     /// The pieces are shared among about as many warps as a large GPU runs at once. With fewer than 12 each, the two
     /// launches cost more than they save; with more than 48, the last warps finish late.
-    pub(super) fn new(tree: &Tree) -> Self {
+    pub(super) fn new(tree: &Tree, divisor: u32) -> Self {
         let small = tree.fronts.iter().filter(|front| front.height <= u8::MAX.into());
         match small.map(|front| u64::from(pieces(front))).sum::<u64>() / 3000 {
             ..12 => Self::default(),
-            each => Self::with_limit(tree, each.min(48) as u32),
+            each => Self::with_limit(tree, each.min(48) as u32, divisor),
         }
     }
 
     /// The largest subtrees of at most so many pieces.
-    pub(super) fn with_limit(tree: &Tree, most_pieces: u32) -> Self {
+    pub(super) fn with_limit(tree: &Tree, most_pieces: u32, divisor: u32) -> Self {
         let mut extents: Vec<Extent> = Vec::with_capacity(tree.fronts.len());
         for (index, front) in tree.fronts.iter().enumerate() {
             let own = Extent { fronts: 1, columns: front.width, pieces: pieces(front), fits: true };
@@ -68,7 +68,8 @@ impl Bottom {
                 fits: a.fits && b.fits,
             });
             all.fits &= all.fronts <= MOST_FRONTS && all.pieces <= most_pieces;
-            all.fits &= front.below() <= u8::MAX.into() && all.columns + front.below() <= MOST_VALUES;
+            all.fits &=
+                front.below() <= u8::MAX.into() && all.columns + front.below() <= MOST_VALUES / divisor;
             extents.push(all);
         }
         let is_root = |&index: &usize| {

@@ -3,6 +3,9 @@
 #include "numbering.cuh"
 #include "warp.cuh"
 
+// Numbers of 16 bytes take twice the registers and the shared memory, so the kernels hold half as many.
+constexpr int DIVISOR = sizeof(scalar) > 8 ? 2 : 1;
+
 enum Step { IDLE, GATHER, GATHER_FORWARD, FORWARD, BACKWARD };
 
 struct alignas(16) Task {
@@ -29,23 +32,30 @@ struct Solve {
     // For `b`, and for `x`.
     Numbering equations, unknowns;
     // These two may be one array.
-    const real* b;
-    real* x;
+    const scalar* b;
+    scalar* x;
     // Three parts: the result of the forward sweep, by pivots; the gathered right-hand side and later the solution,
     // by pivots; and the updates, by their places in `rows`.
-    real* work;
+    scalar* work;
     unsigned bundles, order, rhs_count;
     // 31 where the panels' diagonal tiles are full, and 0 where they are triangles.
     unsigned tile_mask;
+    // A Hermitian factor P solves by x = Pᴴ S P b. That is conj(Pᵀ S conj(P b)), so the sweeps need no conjugates.
+    bool hermitian;
 
     // The number of a panel's columns that this row can have entries in.
     __device__ unsigned reach(unsigned row) const { return (row | tile_mask) + 1; }
 
-    // Whether this output of a forward task changes its sign.
-    __device__ bool negates(const Task& task, unsigned row) const {
-        const bool is_forward = task.step() == FORWARD || task.step() == GATHER_FORWARD;
-        return signs && is_forward && row < task.width && __ldg(signs + task.first + row) < 0;
+    // Whether this output of a task lies between the sweeps.
+    __device__ static bool is_halfway(const Task& task, unsigned row) {
+        return (task.step() == FORWARD || task.step() == GATHER_FORWARD) && row < task.width;
     }
+
+    // Whether it changes its sign there, and whether it is conjugated.
+    __device__ bool negates(const Task& task, unsigned row) const {
+        return signs && is_halfway(task, row) && __ldg(signs + task.first + row) < 0;
+    }
+    __device__ bool conjugates(const Task& task, unsigned row) const { return hermitian && is_halfway(task, row); }
 
     // Where the entries of `sources` for a row of the task's front start and end.
     __device__ const unsigned* source_range(const Task& task, unsigned row) const {

@@ -126,7 +126,7 @@ proptest! {
     #[test]
     fn subtrees_find_their_rows_and_the_top_waits_for_none(steps in patterns(), most_pieces in 0..60_u32) {
         let tree = tree(&steps, true, 0);
-        let bottom = Bottom::with_limit(&tree, most_pieces);
+        let bottom = Bottom::with_limit(&tree, most_pieces, 1);
         for subtree in &bottom.subtrees {
             let fronts = &tree.fronts[subtree.front as usize..][..subtree.fronts.into()];
             let outside = &tree.rows[subtree.rows as usize..][..subtree.below.into()];

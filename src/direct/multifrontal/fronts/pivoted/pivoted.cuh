@@ -4,8 +4,10 @@
 
 // By the place of a pivot in the order of elimination.
 struct Pivots {
-    // For a 2 x 2 pivot, its two eigenvalues.
+    // For a 2 x 2 pivot, its two eigenvalues. Of one that need not be real, this is the magnitude.
     double* values;
+    // The argument of such a one. Null for real numbers.
+    double* angles;
     // 32 times its row in the tile, plus its column.
     unsigned short* places;
     // Its largest multiplier as a float, if that is above `noted`, and in the low half the row of that in the front.

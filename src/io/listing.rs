@@ -1,0 +1,83 @@
+//! The entries of a file as it lists them. The parts lie apart, so one reader serves real and complex files.
+
+use super::banner::Symmetry;
+use super::collect::Underflow;
+use super::entries::Entry;
+use crate::real::Real;
+use crate::scalar::Number;
+
+#[derive(Clone)]
+pub(super) struct Listing<T: Real> {
+    pub(super) shape: (usize, usize),
+    pub(super) symmetry: Symmetry,
+    pub(super) is_complex: bool,
+    /// What the file gives, in the blocks that it was parsed in. Joining them would take as long again.
+    pub(super) blocks: Vec<Block<T>>,
+    /// With both triangles.
+    pub(super) nnz: usize,
+    /// Until the reader has judged them.
+    pub(super) underflows: Vec<Underflow>,
+    pub(super) has_rhs: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Block<T> {
+    pub(super) entries: Vec<Entry<T>>,
+    /// Beside the entries. Past its end they are real.
+    pub(super) imaginary: Vec<T>,
+}
+
+impl<T: Real> Block<T> {
+    pub(super) fn imaginary_part(&self, index: usize) -> T {
+        self.imaginary.get(index).copied().unwrap_or_default()
+    }
+
+    pub(super) fn drop_zeros(&mut self) {
+        let is_kept = |(index, entry): (usize, &Entry<T>)| {
+            entry.2 != T::zero() || self.imaginary_part(index) != T::zero()
+        };
+        let kept = Vec::from_iter(self.entries.iter().enumerate().map(is_kept));
+        let [mut first, mut second] = [kept.iter(), kept.iter()];
+        self.entries.retain(|_| first.next() == Some(&true));
+        self.imaginary.retain(|_| second.next() == Some(&true));
+        self.entries.shrink_to_fit();
+        self.imaginary.shrink_to_fit();
+    }
+}
+
+impl<T: Real> Listing<T> {
+    pub(super) fn empty(shape: (usize, usize), symmetry: Symmetry, is_complex: bool) -> Self {
+        Self {
+            shape,
+            symmetry,
+            is_complex,
+            blocks: Vec::new(),
+            nnz: 0,
+            underflows: Vec::new(),
+            has_rhs: false,
+        }
+    }
+
+    /// With both triangles.
+    pub(super) fn iter<S: Number>(&self) -> impl Iterator<Item = (usize, usize, S)> + Clone {
+        let given = self.blocks.iter().flat_map(|block| {
+            block.entries.iter().enumerate().map(|(index, &(row, column, real))| {
+                (
+                    row as usize,
+                    column as usize,
+                    S::from_parts(real.widen(), block.imaginary_part(index).widen()),
+                )
+            })
+        });
+        given.flat_map(|(row, column, value)| {
+            let mirrored = match self.symmetry {
+                Symmetry::General => None,
+                Symmetry::Symmetric => Some(value),
+                Symmetry::Hermitian => Some(value.conjugate()),
+                Symmetry::Skew => Some(-value),
+            };
+            std::iter::once((row, column, value))
+                .chain(mirrored.filter(|_| row != column).map(|value| (column, row, value)))
+        })
+    }
+}
