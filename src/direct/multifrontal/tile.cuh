@@ -35,18 +35,18 @@ struct Tile {
     }
 
     __device__ void load(const Side& side) {
-        for_each([&](unsigned c) { return side.column(c); }, [](scalar& sum, stored entry) { sum = entry; });
+        for_each([&](unsigned c) { return side.column(c); }, [](scalar& sum, stored entry) { sum = untied(entry); });
     }
 
     __device__ void store(const Side& side) {
-        for_each([&](unsigned c) { return side.column(c); }, [](scalar sum, stored& entry) { entry = sum; });
+        for_each([&](unsigned c) { return side.column(c); }, [](scalar sum, stored& entry) { entry = untied(sum); });
     }
 
     __device__ void store_update(const Side& side) {
         const unsigned width = side.front.width, below = side.front.height - width;
         stored* update = side.updates() + side.front.update - width;
         for_each([&](unsigned c) { return update + packed_column(below, c - width); },
-                 [](scalar sum, stored& entry) { entry = sum; });
+                 [](scalar sum, stored& entry) { entry = untied(sum); });
     }
 
     // For a tile of L11: copies its transpose above the panel's diagonal, where the inversion reads it.
@@ -55,7 +55,7 @@ struct Tile {
             stored* entries = side.column(row + own_row(i)) + column + LANE % 4 * 2;
             const int end = own_row(i) < rows ? min(columns, row + own_row(i) - column) - LANE % 4 * 2 : 0;
             UNROLL for (int k = 0; k < 8; ++k) {
-                if (k / 2 * 8 + k % 2 < end) entries[k / 2 * 8 + k % 2] = sums[k / 2][i][k % 2];
+                if (k / 2 * 8 + k % 2 < end) entries[k / 2 * 8 + k % 2] = untied(sums[k / 2][i][k % 2]);
             }
         }
     }

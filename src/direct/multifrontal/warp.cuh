@@ -14,6 +14,11 @@ __device__ unsigned warp_largest(unsigned value) {
 #endif
 }
 
+// For a number on its way to or from memory. A load or a store wants the parts of a number in neighbouring registers, and
+// the tensor cores want like parts there. The addition unties the two, or every product would move all its sums twice.
+template <typename T> __device__ T untied(T value) { return value; }
+__device__ Complex<double> untied(Complex<double> value) { return {value.re + 0.0, value.im + 0.0}; }
+
 // The left factor of a warp's products, 32 x 4. Lane 4 g + t holds its entries [8 i + g][t], entry [t][g] of the right
 // factor, which is 4 x 8, and the entries [8 i + g][2 t + e] of the product. That is the layout of the tensor cores.
 template <typename Number> struct StripOf {
@@ -62,8 +67,9 @@ template <> struct StripOf<double> {
 template <> struct StripOf<Complex<double>> {
     StripOf<double> re, im;
 
-    __device__ StripOf(const Complex<double> (&own)[4])
-        : re({own[0].re, own[1].re, own[2].re, own[3].re}), im({own[0].im, own[1].im, own[2].im, own[3].im}) {}
+    __device__ StripOf(const Complex<double> (&own)[4]) : re({0, 0, 0, 0}), im({0, 0, 0, 0}) {
+        UNROLL for (int i = 0; i < 4; ++i) re.rows[i] = untied(own[i]).re, im.rows[i] = untied(own[i]).im;
+    }
 
     __device__ void multiply_add(Complex<double> (&sums)[4][2], Complex<double> right) const {
         double parts[2][4][2];

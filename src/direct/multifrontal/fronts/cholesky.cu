@@ -18,7 +18,7 @@ struct Cholesky {
         __device__ void take_rows(const scalar (&block)[4][2], scalar (&row)[8]) {
             __syncwarp();
             UNROLL for (int i = 0; i < 4; ++i) {
-                *(Group<2>*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {block[i][0], block[i][1]};
+                *(Group<2>*)&rows[Tile::own_row(i)][LANE % 4 * 2] = {untied(block[i][0]), untied(block[i][1])};
             }
             __syncwarp();
             load(rows[LANE], row);
@@ -27,7 +27,10 @@ struct Cholesky {
         __device__ void put_rows(const scalar (&row)[8], scalar (&block)[4][2]) {
             UNROLL for (int c = 0; c < 8; c += 2) *(Group<2>*)&rows[LANE][c] = {row[c], row[c + 1]};
             __syncwarp();
-            UNROLL for (int i = 0; i < 4; ++i) load(&rows[Tile::own_row(i)][LANE % 4 * 2], block[i]);
+            UNROLL for (int i = 0; i < 4; ++i) {
+                load(&rows[Tile::own_row(i)][LANE % 4 * 2], block[i]);
+                block[i][0] = untied(block[i][0]), block[i][1] = untied(block[i][1]);
+            }
         }
 
         template <int N> __device__ static void load(const scalar* from, scalar (&to)[N]) {

@@ -32,7 +32,7 @@ __device__ real strength_of_key(unsigned key) {
 
 // Returns an entry, and leaves zero.
 __device__ scalar take(scalar& entry) {
-    const scalar value = entry;
+    const scalar value = untied(entry);
     entry = 0;
     return value;
 }
@@ -86,7 +86,7 @@ template <bool SYMMETRIC> struct DiagonalTile {
                 scalar& entry = tile.sums[k / 2][i][k % 2];
                 // Both halves are rounded alike, so that a symmetric tile stays so.
                 entry = k / 2 <= i && r >= c && r < tile.rows ? stored(entry) : 0;
-                if (k / 2 >= i && r < c && c < tile.rows) entry = conjugate_if(self_adjoint, above[k / 2 * 8 + k % 2]);
+                if (k / 2 >= i && r < c && c < tile.rows) entry = untied(conjugate_if(self_adjoint, above[k / 2 * 8 + k % 2]));
             }
         }
         __syncwarp();
@@ -161,9 +161,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
         const bool has_column = LANE % 4 == pair, has_row = LANE / 4 == c;
         __syncwarp();
         UNROLL for (int i = 0; i < 4; ++i) {
-            if (has_column) cross.down[Tile::own_row(i)] = tile.sums[J][i][E];
+            if (has_column) cross.down[Tile::own_row(i)] = untied(tile.sums[J][i][E]);
             if (!SYMMETRIC && has_row) {
-                *(Group<2>*)&cross.across[Tile::own_column(i, 0)] = {tile.sums[i][J][0], tile.sums[i][J][1]};
+                *(Group<2>*)&cross.across[Tile::own_column(i, 0)] = {untied(tile.sums[i][J][0]), untied(tile.sums[i][J][1])};
             }
         }
         __syncwarp();

@@ -31,7 +31,7 @@ __device__ void store_times_inverse(const Tile& tile, const Side& side, const Si
             scalar sums[] = {out[0][e], out[1][e], out[2][e], out[3][e]};
             finish(Tile::own_column(block, e), sums);
             UNROLL for (int i = 0; i < 4; ++i) {
-                if (int(8 * block + e) < inner && 8 * i < rows) product[e * leading + 8 * i] = sums[i];
+                if (int(8 * block + e) < inner && 8 * i < rows) product[e * leading + 8 * i] = untied(sums[i]);
             }
         }
     }
