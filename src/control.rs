@@ -194,23 +194,4 @@ impl Report {
     pub fn relative_residual(&self) -> f64 {
         if self.residual_norm > 0.0 { self.residual_norm / self.rhs_norm } else { 0.0 }
     }
-
-    /// That of a complex right-hand side, from those of its two parts under one real matrix. It has no history.
-    pub fn of_parts(real: &Self, imaginary: &Self) -> Self {
-        let norm = |of: fn(&Self) -> f64| of(real).hypot(of(imaginary));
-        let both = |of: fn(&Self) -> Option<f64>, join: fn(f64, f64) -> f64| {
-            of(real).into_iter().chain(of(imaginary)).reduce(join)
-        };
-        Self {
-            steps: real.steps.max(imaginary.steps),
-            residual_norm: norm(|part| part.residual_norm),
-            initial_residual_norm: norm(|part| part.initial_residual_norm),
-            rhs_norm: norm(|part| part.rhs_norm),
-            incompatible_part: both(|part| part.incompatible_part, f64::max),
-            backward_error: both(|part| part.backward_error, f64::max),
-            error_bound: both(|part| part.error_bound, f64::hypot),
-            history: Vec::new(),
-            ..*imaginary
-        }
-    }
 }

@@ -66,11 +66,7 @@ pub enum Error {
     #[non_exhaustive]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
     /// Cholesky or CG was given a complex matrix that is not Hermitian, or LDLT one that is not symmetric either.
-    #[error(
-        "the matrix is {}: entry ({row}, {column}) is {value:e} and ({column}, {row}) is {mirrored:e}; use {}, unless this is one triangle and must be declared so",
-        if *nor_symmetric { "neither Hermitian nor symmetric" } else { "not Hermitian" },
-        if *nor_symmetric { "LU or GMRES" } else { "LDLT if it is symmetric, and else LU or GMRES" }
-    )]
+    #[error("{}", not_hermitian([*row, *column], [*value, *mirrored], *nor_symmetric))]
     #[non_exhaustive]
     NotHermitian { row: usize, column: usize, value: Complex64, mirrored: Complex64, nor_symmetric: bool },
     /// The method needs a positive definite matrix.
@@ -318,6 +314,24 @@ impl Error {
             }
         }
     }
+}
+
+fn not_hermitian(
+    [row, column]: [usize; 2],
+    [value, mirrored]: [Complex64; 2],
+    nor_symmetric: bool,
+) -> String {
+    let fault = match row == column {
+        true => "which is not real".to_owned(),
+        false if nor_symmetric => format!("but ({column}, {row}) is {mirrored:e}"),
+        false => format!("but ({column}, {row}) is {mirrored:e} and not its conjugate"),
+    };
+    let (what, remedy) = match nor_symmetric {
+        true => ("neither Hermitian nor symmetric", "LU or GMRES"),
+        false => ("not Hermitian", "LDLT if it is symmetric, and else LU or GMRES"),
+    };
+    let triangle = if row == column { "" } else { ", unless this is one triangle and must be declared so" };
+    format!("the matrix is {what}: entry ({row}, {column}) is {value:e}, {fault}; use {remedy}{triangle}")
 }
 
 fn at_row(row: &Option<usize>) -> String {

@@ -44,6 +44,7 @@ mod method;
 mod multigrid;
 mod null_space;
 mod operator;
+mod parts;
 mod precond;
 mod ranks;
 mod real;
@@ -83,5 +84,5 @@ pub use vector::{MultiVector, Vector};
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"), include_str!("../docs/cholesky.md"))]
 #[doc = concat!(include_str!("../docs/grids.md"), include_str!("../docs/finite-elements.md"))]
 #[doc = concat!(include_str!("../docs/algebraic-multigrid.md"), include_str!("../docs/null-spaces.md"))]
-#[doc = include_str!("../docs/ldlt-and-lu.md")]
+#[doc = concat!(include_str!("../docs/ldlt-and-lu.md"), include_str!("../docs/complex.md"))]
 struct Manual;

@@ -117,7 +117,7 @@ impl<T: Scalar> CsrMatrix<T> {
         self.mirrored(Symmetry::Symmetric)
     }
 
-    /// The Hermitian matrix of which this is the lower or the upper triangle.
+    /// The Hermitian matrix of which this is the lower or the upper triangle. Its diagonal must be real.
     pub fn to_hermitian(&self) -> Result<Self> {
         self.mirrored(Symmetry::Hermitian)
     }
@@ -125,10 +125,11 @@ impl<T: Scalar> CsrMatrix<T> {
     #[inline(never)]
     pub(super) fn mirrored(&self, symmetry: Symmetry) -> Result<Self> {
         check_square(self.shape())?;
-        let whole = Self::from_host(
-            self.handle(),
-            &host::symmetry::from_triangle(&self.to_host()?, |value| symmetry.mirror(value))?,
-        )?;
+        let whole = host::symmetry::from_triangle(&self.to_host()?, |value| symmetry.mirror(value))?;
+        if T::IS_COMPLEX && symmetry == Symmetry::Hermitian {
+            host::symmetry::check(&whole)?;
+        }
+        let whole = Self::from_host(self.handle(), &whole)?;
         Ok(Self { null_space: self.null_space.clone(), ..whole })
     }
 

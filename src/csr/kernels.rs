@@ -16,7 +16,9 @@ kernels! {
     fn diagonal | magnitudes | largest(a: DeviceTeams, values: &In<T>, n: usize, result: &Out<T>);
     fn scale(a: DeviceTeams, values: &Out<T>, rows: &In<T>, columns: &In<T>);
     fn residual(a: DeviceTeams, values: &In<T>, x: &In<T>, b: &In<T>, r: &Out<T>);
-    fn multiply(a: DeviceTeams, values: &In<T>, x: &In<T>, y: &Out<T>, beta: T, partials: &Out<f64>, dot: &Out<T::Wide>);
+    fn multiply(
+        a: DeviceTeams, values: &In<T>, x: &In<T>, y: &Out<T>, beta: T, partials: &Out<f64>, dot: &Out<T::Wide>
+    );
     fn longest_row(a: DeviceTeams, partials: &Out<f64>, result: &Out<f64>);
 }
 

@@ -5,7 +5,7 @@ use num_complex::Complex;
 use super::factors::Factors;
 use crate::control::Report;
 use crate::error::Result;
-use crate::precond::Parts;
+use crate::parts::Parts;
 use crate::real::Real;
 use crate::scalar::Scalar;
 use crate::vector::{MultiVector, Vector};
@@ -16,8 +16,6 @@ pub(super) struct Spare<T: Scalar> {
     conjugate: Option<MultiVector<T>>,
     parts: Option<Parts<T::Real>>,
 }
-
-type Solve<'a, T> = &'a mut dyn FnMut(&mut Factors<T>, &mut Vector<T>, &Vector<T>) -> Result<()>;
 
 /// `Aᴴ x = b` is `Aᵀ conj(x) = conj(b)`. The first call allocates room for that right-hand side.
 impl<T: Scalar> Factors<T> {
@@ -69,12 +67,12 @@ impl<T: Scalar> Factors<T> {
     }
 }
 
-/// Real factors solve for the two parts of a complex right-hand side in turn. The first call allocates three vectors.
+/// Real factors solve for the two parts of a complex right-hand side in turn. The first call allocates four vectors.
 impl<T: Real> Factors<T>
 where
     Complex<T>: Scalar<Real = T>,
 {
-    /// [`solve`](Self::solve) for a complex `b`. The report has no history.
+    /// [`solve`](Self::solve) for a complex `b`. The history is that of the larger part.
     pub fn solve_complex(&mut self, x: &mut Vector<Complex<T>>, b: &Vector<Complex<T>>) -> Result<Report> {
         self.solve_parts(x, b, false)
     }
@@ -90,7 +88,7 @@ where
 
     /// [`apply`](Self::apply) for a complex `b`.
     pub fn apply_complex(&mut self, x: &mut Vector<Complex<T>>, b: &Vector<Complex<T>>) -> Result<()> {
-        self.for_parts(x, b, &mut Self::apply)
+        self.apply_parts(x, b, false)
     }
 
     /// The same for `x = A⁻ᵀ b`.
@@ -99,7 +97,7 @@ where
         x: &mut Vector<Complex<T>>,
         b: &Vector<Complex<T>>,
     ) -> Result<()> {
-        self.for_parts(x, b, &mut Self::apply_transpose)
+        self.apply_parts(x, b, true)
     }
 
     #[inline(never)]
@@ -109,23 +107,26 @@ where
         b: &Vector<Complex<T>>,
         transposed: bool,
     ) -> Result<Report> {
-        let mut reports = Vec::new();
-        self.for_parts(x, b, &mut |own, x, b| {
-            own.solve_one(x, b, transposed).map(|report| reports.push(report))
-        })?;
-        Ok(Report::of_parts(&reports[0], &reports[1]))
+        self.with_parts(|own, parts| {
+            let report = parts.solve(x, b, &mut |x, b| own.solve_one(x, b, transposed))?;
+            parts.join(x).and(Ok(report))
+        })
     }
 
     #[inline(never)]
-    pub(super) fn for_parts(
+    pub(super) fn apply_parts(
         &mut self,
         x: &mut Vector<Complex<T>>,
         b: &Vector<Complex<T>>,
-        solve: Solve<T>,
+        transposed: bool,
     ) -> Result<()> {
+        self.with_parts(|own, parts| parts.apply(x, b, &mut |x, b| own.apply_one(x, b, transposed)))
+    }
+
+    fn with_parts<R>(&mut self, work: impl FnOnce(&mut Self, &mut Parts<T>) -> Result<R>) -> Result<R> {
         let mut parts =
             self.spare.parts.take().map_or_else(|| Parts::new(&self.handle, self.unknowns()), Ok)?;
-        let outcome = parts.solve(x, b, &mut |x, b| solve(self, x, b));
+        let outcome = work(self, &mut parts);
         self.spare.parts = Some(parts);
         outcome
     }

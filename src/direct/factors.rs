@@ -75,8 +75,9 @@ impl<T: Scalar> Factors<T> {
     }
 
     /// Factors new values on the same pattern, without a new analysis.
-    /// On a GPU, `Cholesky`, `LDLT` and `LU` read them there and allocate nothing, unless `a` has a null space or the
-    /// planned pivots no longer suit the values. `auto` keeps its method for as long as that succeeds.
+    /// On a GPU, `Cholesky`, `LDLT` and `LU` read them there and allocate nothing, unless `a` has a null space, the
+    /// planned pivots no longer suit the values, or these turn from Hermitian to complex symmetric or back.
+    /// `auto` keeps its method for as long as that succeeds.
     ///
     /// Another pattern is refused and changes nothing. After any other error, solves are refused
     /// until a `refactor` succeeds.
@@ -141,8 +142,9 @@ impl<T: Scalar> Factors<T> {
 
     /// [`apply`](Self::apply) for all columns at once.
     ///
-    /// On a GPU, `Cholesky`, `LDLT` and `LU` read their factor once for every 16 columns, and allocate a workspace for
-    /// them in the first call. If the device or the budget has no room, they take them one by one.
+    /// On a GPU, `Cholesky`, `LDLT` and `LU` read their factor once for every 16 columns, or 8 of `Complex<f64>`, and
+    /// allocate a workspace for them in the first call. If the device or the budget has no room, they take them one
+    /// by one.
     pub fn apply_many(&mut self, x: &mut MultiVector<T>, b: &MultiVector<T>) -> Result<()> {
         self.apply_columns(x, b, false)
     }
@@ -152,8 +154,9 @@ impl<T: Scalar> Factors<T> {
         self.apply_columns(x, b, true)
     }
 
-    /// The signs of the eigenvalues, after `Cholesky` or `LDLT` of a real symmetric or a Hermitian matrix, and only where they
-    /// are certain: rounding and perturbed pivots must be too small to have carried an eigenvalue across zero.
+    /// The signs of the eigenvalues, after `Cholesky` or `LDLT` of a real symmetric or a Hermitian matrix, and only
+    /// where they are certain: rounding and perturbed pivots must be too small to have carried an eigenvalue across
+    /// zero.
     pub fn inertia(&self) -> Option<Inertia> {
         self.chosen.factorization().filter(|_| self.valid)?.inertia()
     }

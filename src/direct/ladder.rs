@@ -38,6 +38,8 @@ pub(super) struct Ladder<T: Scalar> {
     start: [Vector<T>; 2],
     /// False while the engine is not that of `symbolic`.
     has_engine: bool,
+    /// What the engine has taken the matrix for.
+    hermitian: bool,
     /// Whether pivots are perturbed only at rounding level, and not from √ε down.
     trusts_small_pivots: bool,
     /// The contraction that was left when every remedy had been tried. Factors about as good pass from then on.
@@ -59,6 +61,7 @@ impl<T: Scalar> Ladder<T> {
             start: [vector()?, vector()?],
             symbolic,
             has_engine: false,
+            hermitian: false,
             trusts_small_pivots: options.nearly_singular,
             settled_for: 0.0,
         };
@@ -138,6 +141,10 @@ impl<T: Scalar> Ladder<T> {
     ) -> Result<Judgement> {
         let symmetric = self.options.method()?.properties().symmetric;
         scaling.balance(a, Some(&self.start), symmetric, self.options.nearly_singular)?;
+        // A graph of the user's has recorded the symmetry, and only an allocation tells them to record it again.
+        if std::mem::replace(&mut self.hermitian, scaling.hermitian) != scaling.hermitian {
+            self.drop_engine(engine);
+        }
         if !self.has_engine {
             *engine = self.symbolic.engine(&self.options, a)?;
             self.has_engine = true;

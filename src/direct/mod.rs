@@ -79,5 +79,5 @@ pub(crate) fn real_instances<T: crate::Real>() -> Vec<*const ()>
 where
     crate::Complex<T>: crate::Scalar<Real = T>,
 {
-    vec![Factors::<T>::solve_parts as _, Factors::<T>::for_parts as _]
+    vec![Factors::<T>::solve_parts as _, Factors::<T>::apply_parts as _]
 }

@@ -72,7 +72,9 @@ impl Options {
         self.handle.check_same("the matrix", a.handle())?;
         let order = check_square(a.shape())?;
         if T::IS_COMPLEX && self.triangle.is_some() && self.symmetry()?.is_none() {
-            return Err(Error::InvalidArgument("a complex triangle may be half of a symmetric or of a Hermitian matrix; say which by with_symmetry".to_owned()));
+            let message = "a complex triangle may be half of a symmetric or of a Hermitian matrix; \
+                           say which by with_symmetry";
+            return Err(Error::InvalidArgument(message.to_owned()));
         }
         if let Some(signs) = &self.signs {
             if !matches!(method, DirectMethod::Auto | DirectMethod::Ldlt) {

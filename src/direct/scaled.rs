@@ -56,7 +56,7 @@ impl<T: Scalar> ScaledFactors<T> {
         scratch: &mut Scratch<T>,
     ) -> Result<Self> {
         let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
-        let (mut scaling, mut ladder) = (Scaling::new(method.properties(), a, options.dominance)?, None);
+        let (mut scaling, mut ladder) = (Scaling::new(options, a)?, None);
         let symbolic = || source.known.cloned().map_or_else(source.analyse, Ok);
         let (size, engine): (Size, Box<dyn Engine<T>>) = match method {
             _ if order == 0 => (Size::default(), Box::new(Empty)),

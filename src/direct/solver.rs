@@ -70,7 +70,8 @@ impl SolverDirect {
         self
     }
 
-    /// Says how a complex triangle is mirrored. A whole matrix needs none: `LDLT` finds out from its values.
+    /// Says how a complex triangle is mirrored. A whole matrix needs none: `LDLT` finds out from its values. One that
+    /// is declared Hermitian and is not is refused.
     #[must_use]
     pub fn with_symmetry(mut self, symmetry: Symmetry) -> Self {
         self.options.symmetry = Some(symmetry);
@@ -100,10 +101,9 @@ impl SolverDirect {
         self
     }
 
-    /// Declares the real or Hermitian matrices quasi-definite,
-    /// with 1 for each row of the positive definite block and -1 for each of the
-    /// negative definite one. `LDLT` then needs no matching and no search for pivots. It still judges its factors, and
-    /// turns to both if they are poor.
+    /// Declares the real or Hermitian matrices quasi-definite, with 1 for each row of the positive definite block and
+    /// -1 for each of the negative definite one. `LDLT` then needs no matching and no search for pivots. It still
+    /// judges its factors, and turns to both if they are poor.
     #[must_use]
     pub fn with_signs(mut self, signs: &[i8]) -> Self {
         self.options.signs = Some(signs.into());

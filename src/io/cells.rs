@@ -4,7 +4,7 @@ use std::io::{Cursor, SeekFrom};
 
 use num_complex::Complex64;
 
-use super::lines::{Line, complex_number, number, quote};
+use super::lines::{IMAGINARY_UNITS, Line, SIGNS, complex_number, number, quote};
 use crate::error::{Error, Result};
 
 /// Splits lines into cells.
@@ -66,7 +66,7 @@ impl Cells {
         };
         // The second half of `1 -2i` must not pass for a column of its own.
         let is_half = |word: &&str| {
-            word.starts_with(['+', '-']) && word.strip_suffix(['i', 'j']).and_then(number).is_some()
+            word.starts_with(SIGNS) && word.strip_suffix(IMAGINARY_UNITS).and_then(number).is_some()
         };
         if let Some(half) =
             line.text.split_ascii_whitespace().skip(1).find(is_half).filter(|_| self.separator.is_none())

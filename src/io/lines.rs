@@ -172,13 +172,16 @@ pub(super) fn number(word: &str) -> Option<f64> {
     word.parse().or_else(|_| word.replacen(['D', 'd'], "e", 1).replace('−', "-").parse()).ok()
 }
 
+pub(super) const SIGNS: [char; 3] = ['+', '-', '−'];
+pub(super) const IMAGINARY_UNITS: [char; 4] = ['i', 'j', 'I', 'J'];
+
 /// A real number, or a complex one as NumPy, pandas, MATLAB and R write it: `(1+2j)`, `2j` or `1-2i`.
 pub(super) fn complex_number(word: &str) -> Option<Complex64> {
     number(word).map(Complex64::from).or_else(|| {
         let bare = word.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(word);
-        let both = bare.strip_suffix(['i', 'j'])?;
+        let both = bare.strip_suffix(IMAGINARY_UNITS)?;
         let split = |(at, _): (usize, &str)| Some(Complex64::new(number(&both[..at])?, number(&both[at..])?));
-        both.rmatch_indices(['+', '-']).find_map(split).or_else(|| Some(Complex64::new(0.0, number(both)?)))
+        both.rmatch_indices(SIGNS).find_map(split).or_else(|| Some(Complex64::new(0.0, number(both)?)))
     })
 }
 

@@ -1,8 +1,14 @@
 //! The entries of a file as it lists them. The parts lie apart, so one reader serves real and complex files.
 
+use std::collections::BTreeMap;
+
+use num_complex::Complex64;
+
 use super::banner::Symmetry;
 use super::collect::Underflow;
 use super::entries::Entry;
+use crate::csr::host::symmetry::ROUNDINGS;
+use crate::error::{Error, Result};
 use crate::real::Real;
 use crate::scalar::Number;
 
@@ -58,7 +64,36 @@ impl<T: Real> Listing<T> {
         }
     }
 
-    /// With both triangles.
+    /// Fails if it is Hermitian, and a diagonal entry has more of an imaginary part than the rounding of its row
+    /// leaves.
+    pub(super) fn check_diagonal(&self) -> Result<()> {
+        let mut doubtful = BTreeMap::<usize, [f64; 2]>::new();
+        for block in self.blocks.iter().filter(|_| self.symmetry == Symmetry::Hermitian) {
+            for (&(row, ..), part) in block
+                .entries
+                .iter()
+                .zip(&block.imaginary)
+                .filter(|(entry, part)| entry.0 == entry.1 && !part.is_zero())
+            {
+                doubtful.entry(row as usize).or_default()[0] += part.widen().abs();
+            }
+        }
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        for (row, _, value) in self.iter::<Complex64>() {
+            doubtful.entry(row).and_modify(|[_, largest]| *largest = largest.max(value.magnitude()));
+        }
+        match doubtful.iter().find(|(_, [part, largest])| *part > ROUNDINGS * T::EPSILON * largest) {
+            Some((row, _)) => Err(Error::InvalidMatrix(format!(
+                "entry ({0}, {0}) is not real, as the diagonal of a Hermitian matrix must be; is it symmetric?",
+                row + 1
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// With both triangles, and with a real diagonal if it is Hermitian.
     pub(super) fn iter<S: Number>(&self) -> impl Iterator<Item = (usize, usize, S)> + Clone {
         let given = self.blocks.iter().flat_map(|block| {
             block.entries.iter().enumerate().map(|(index, &(row, column, real))| {
@@ -70,6 +105,8 @@ impl<T: Real> Listing<T> {
             })
         });
         given.flat_map(|(row, column, value)| {
+            let is_real = row == column && self.symmetry == Symmetry::Hermitian;
+            let value = if is_real { value.real_part().convert() } else { value };
             let mirrored = match self.symmetry {
                 Symmetry::General => None,
                 Symmetry::Symmetric => Some(value),

@@ -11,10 +11,10 @@ use super::entries::{Entry, Form, Parsed};
 use super::foreign;
 use super::lines::{Line, Lines};
 use super::listing::{Block, Listing};
-use super::source::Content;
+use super::source::{Content, refusal};
 use super::text::{Idle, Text, decode};
 use crate::backend::require_host_memory;
-use crate::csr::host::symmetry::ROUNDINGS;
+
 use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
 use crate::real::Real;
@@ -48,6 +48,7 @@ pub(super) fn after_banner<T: Real>(mut text: Text, banner: Banner, wanted: Cont
         let cause = format!("the file is truncated: {declared} entries declared, {found} found");
         return Err(Line::at(path, last_entry).error(cause));
     }
+    listing.check_diagonal().map_err(|error| refusal(path, error))?;
     Ok(listing)
 }
 
@@ -174,11 +175,10 @@ impl<T: Real> Body<T> {
             return Ok(None);
         }
         for (index, &(row, column, value)) in entries.iter().enumerate() {
-            let (real, imaginary) = (value.widen().abs(), block.imaginary_part(index).widen().abs());
-            // A product such as BᴴB leaves rounding errors there, which writers do not remove.
-            if row == column && symmetry == Symmetry::Hermitian && imaginary > ROUNDINGS * T::EPSILON * real {
-                return Ok(Some((index, "a Hermitian matrix has a real diagonal; is it symmetric?".into())));
-            } else if row == column && symmetry == Symmetry::Skew && real + imaginary != 0.0 {
+            if row == column
+                && symmetry == Symmetry::Skew
+                && [value, block.imaginary_part(index)] != [T::zero(); 2]
+            {
                 return Ok(Some((index, "a skew-symmetric matrix has only zeros on its diagonal".into())));
             } else if row != column
                 && self.form.layout != Layout::Array

@@ -21,7 +21,8 @@ const LONGEST_NUMBER: usize = 64;
 /// Reads a matrix: Matrix Market on rayon's threads, SciPy's `.npz`, NumPy's `.npy`, PETSc's binary form, or an
 /// archive of the SuiteSparse collection. Each may be compressed by gzip.
 ///
-/// A real `T` refuses a complex file. A complex one takes both kinds, and [`Triplets::is_complex`] then tells which it was.
+/// A real `T` refuses a complex file. A complex one takes both kinds, and [`Triplets::is_complex`] then tells which
+/// it was.
 pub fn read_matrix<T: Scalar>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
     read(path.as_ref(), Content::Matrix, T::IS_COMPLEX).map(Triplets)
 }

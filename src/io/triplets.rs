@@ -56,8 +56,8 @@ impl<T: Scalar> Triplets<T> {
         }
     }
 
-    /// The symmetric matrix of which the file holds this triangle. A file that calls itself symmetric or Hermitian stays
-    /// as it is. Any other complex one needs [`mirrored_as`](Self::mirrored_as).
+    /// The symmetric matrix of which the file holds this triangle. A file that calls itself symmetric or Hermitian
+    /// stays as it is. Any other complex one needs [`mirrored_as`](Self::mirrored_as).
     pub fn mirrored(self, triangle: Triangle) -> Result<Self> {
         match self.0.symmetry {
             banner::Symmetry::Hermitian => Ok(self),
@@ -88,6 +88,7 @@ impl<T: Scalar> Triplets<T> {
             )));
         }
         self.0.symmetry = wanted;
+        self.0.check_diagonal()?;
         self.0.nnz = self.iter().count();
         Ok(self)
     }

@@ -2,11 +2,15 @@
 
 use std::fmt;
 
+use num_complex::Complex;
+
 use super::driver::Driver;
 use super::system::Problem;
 use crate::control::{Report, SolverControl};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::operator::{Operator, Preconditioner};
+use crate::parts::Parts;
+use crate::real::Real;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -125,6 +129,22 @@ impl<T: Scalar, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T> {
     pub fn parts_mut(&mut self) -> (&mut A, &mut P) {
         self.driver.discard_loops();
         (&mut self.given.operator, &mut self.given.preconditioner)
+    }
+}
+
+impl<T: Real, A: Operator<T>, P: Preconditioner<T>> Krylov<A, P, T>
+where
+    Complex<T>: Scalar<Real = T>,
+{
+    /// [`solve`](Self::solve) for the two parts of a complex `b` in turn. It allocates four vectors, and the report has
+    /// the history of the larger part.
+    pub fn solve_complex(&mut self, x: &mut Vector<Complex<T>>, b: &Vector<Complex<T>>) -> Result<Report> {
+        let mut parts = Parts::new(b.handle(), b.len())?;
+        let outcome = parts.solve(x, b, &mut |x, b| self.solve(x, b));
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NoSolution) {
+            parts.join(x)?;
+        }
+        outcome
     }
 }
 

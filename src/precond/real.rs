@@ -5,9 +5,10 @@ use num_complex::Complex;
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
+use crate::parts::Parts;
 use crate::real::Real;
 use crate::scalar::Scalar;
-use crate::vector::{Vector, check_vectors};
+use crate::vector::Vector;
 
 /// Applies a real preconditioner, such as multigrid or real factors, to both parts of a complex vector.
 ///
@@ -40,38 +41,10 @@ where
     Complex<T>: Scalar<Real = T>,
 {
     fn apply(&mut self, z: &mut Vector<Complex<T>>, r: &Vector<Complex<T>>) -> Result<()> {
-        self.parts.solve(z, r, &mut |z, r| self.inner.apply(z, r))
+        self.parts.apply(z, r, &mut |z, r| self.inner.apply(z, r))
     }
 
     fn capturable(&self) -> bool {
         self.inner.capturable()
-    }
-}
-
-/// Room to solve for the two parts of a complex vector in turn.
-#[derive(Debug)]
-pub(crate) struct Parts<T: Real>([Vector<T>; 3]);
-
-type Solve<'a, T> = &'a mut dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<()>;
-
-impl<T: Real> Parts<T> {
-    pub(crate) fn new(handle: &Handle, order: usize) -> Result<Self> {
-        let zeros = || Vector::zeros(handle, order);
-        Ok(Self([zeros()?, zeros()?, zeros()?]))
-    }
-
-    /// `x` is written only once both solves have succeeded.
-    pub(crate) fn solve<C: Scalar<Real = T>>(
-        &mut self,
-        x: &mut Vector<C>,
-        b: &Vector<C>,
-        solve: Solve<T>,
-    ) -> Result<()> {
-        let [first, second, third] = &mut self.0;
-        check_vectors(first.handle(), first.len(), x, b)?;
-        b.copy_to_parts(second, third)?;
-        solve(first, second)?;
-        solve(second, third)?;
-        x.copy_from_parts(first, second)
     }
 }

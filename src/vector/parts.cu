@@ -1,4 +1,6 @@
-KERNEL join(usize n, scalar* y, const real* re, const real* im) { FOR_EACH(i, n) y[i] = from_parts<scalar>(re[i], im[i]); }
+KERNEL join(usize n, scalar* y, const real* re, const real* im) {
+    FOR_EACH(i, n) y[i] = from_parts<scalar>(re[i], im[i]);
+}
 
 KERNEL split(usize n, const scalar* x, real* re, real* im) {
     FOR_EACH(i, n) {

@@ -1,10 +1,12 @@
 use cudirect::{
-    DirectMethod, Error, Handle, Identity, MultiVector, Scalar, SolverCg, SolverControl, SolverDirect, Vector,
+    DirectMethod, Error, Handle, Identity, MultiVector, Real, Scalar, SolverCg, SolverControl, SolverDirect,
+    Vector,
 };
 
 use crate::reference::{Matrix, norm};
 use crate::support::{assert_close, by_precision, csr, host, nans, sines, solver, solvers, vector};
 
+in_reals!(repeated_solves_give_the_same_bits);
 everywhere!(
     the_tridiagonal_system,
     lu_pivots_past_an_absent_diagonal,
@@ -16,7 +18,6 @@ everywhere!(
     refactor_reaches_every_path,
     padding_is_never_read,
     empty_systems_and_zero_right_hand_sides,
-    repeated_solves_give_the_same_bits,
 );
 
 fn the_tridiagonal_system<T: Scalar>(handle: &Handle) {
@@ -195,7 +196,7 @@ fn empty_systems_and_zero_right_hand_sides<T: Scalar>(handle: &Handle) {
     }
 }
 
-fn repeated_solves_give_the_same_bits<T: Scalar>(handle: &Handle) {
+fn repeated_solves_give_the_same_bits<T: Real>(handle: &Handle) {
     let a = csr::<T>(handle, &Matrix::laplacian([64, 64, 1]));
     let b = vector(handle, &Vec::from_iter((0..4096).map(|i| f64::from(i).sin())));
     let assert_repeats = |solve: &mut dyn FnMut(bool, &mut Vector<T>)| {

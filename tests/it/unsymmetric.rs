@@ -2,13 +2,14 @@
 
 use approx::assert_relative_eq;
 use cudirect::{
-    CsrMatrix, Error, Handle, Identity, IncompleteFactors, Jacobi, Krylov, Norm, Preconditioner, Scalar,
-    Side, SolverBicgstab, SolverCg, SolverControl, SolverGmres, Vector,
+    CsrMatrix, Error, Handle, Identity, IncompleteFactors, Jacobi, Krylov, Norm, Preconditioner, Real,
+    Scalar, Side, SolverBicgstab, SolverCg, SolverControl, SolverGmres, Vector,
 };
 
 use crate::reference::{Matrix, combine, dot, norm};
 use crate::support::{assert_close, by_precision, csr, host, nans, runs_graphs, sines, vector};
 
+in_reals!(bicgstab_recovers_from_a_spoilt_pass);
 everywhere!(
     histories_match_the_reference,
     either_side_meets_the_true_residual,
@@ -16,7 +17,6 @@ everywhere!(
     small_systems_end_exactly,
     breakdowns_and_stagnation_are_errors,
     a_failed_solve_keeps_its_iterate_and_history,
-    bicgstab_recovers_from_a_spoilt_pass,
     a_target_just_below_the_start_is_reached,
 );
 
@@ -192,8 +192,8 @@ fn a_failed_solve_keeps_its_iterate_and_history<T: Scalar>(handle: &Handle) {
     }
 }
 
-fn bicgstab_recovers_from_a_spoilt_pass<T: Scalar>(handle: &Handle) {
-    let (edge, flow) = if size_of::<T::Real>() == 8 { (150, 0.9) } else { (100, 0.5) };
+fn bicgstab_recovers_from_a_spoilt_pass<T: Real>(handle: &Handle) {
+    let (edge, flow) = if size_of::<T>() == 8 { (150, 0.9) } else { (100, 0.5) };
     let windy = Matrix::stencil([edge, edge, 1], |offset| match offset {
         [0, 0, 0] => 4.0,
         [x, y, 0] if x * y == 0 => flow * (x + y) as f64 - 1.0,

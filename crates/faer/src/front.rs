@@ -1,8 +1,8 @@
 //! One front of a multifrontal LDLᵀ or LU, with pivoting inside its diagonal tiles.
 //!
 //! A front has two sides: the lower triangle of its matrix, and that of the transpose. A symmetric front stores only
-//! the first, and is `L S Lᵀ` or `L S Lᴴ` with signs in S. A factored panel has
-//! the inverses of its diagonal tiles in their places.
+//! the first, and is `L S Lᵀ` or `L S Lᴴ` with signs in S. A factored panel has the inverses of its diagonal tiles in
+//! their places.
 
 use std::cell::RefCell;
 
@@ -166,8 +166,8 @@ fn note_multiplier<T: Field>(pivot: &mut Pivot, column: &[T], first: usize) {
     }
 }
 
-/// `c -= left · S · rightᵀ`, or with `rightᴴ`, on and below the diagonal and on some entries above it. The strips are the
-/// same for any number of threads, and so is the result.
+/// `c -= left · S · rightᵀ`, or with `rightᴴ`, on and below the diagonal and on some entries above it. The strips are
+/// the same for any number of threads, and so is the result.
 fn subtract_product<T: Field>(
     c: MatMut<T>,
     left: MatRef<T>,

@@ -77,7 +77,9 @@ macro_rules! device_struct {
                 }
             }
 
-            by_reference!([$($($lifetime,)? $($generic: $crate::scalar::Scalar),*)?] $name $(<$($lifetime,)? $($generic),*>)?);
+            by_reference!(
+                [$($($lifetime,)? $($generic: $crate::scalar::Scalar),*)?] $name $(<$($lifetime,)? $($generic),*>)?
+            );
         };
     };
 }

@@ -10,7 +10,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 
-use super::launch::MOST_BLOCKS;
+use super::launch::PARTIALS;
 use super::{Call, CallersContext, Gpu, staging};
 use crate::backend::buffer::CHECKED;
 use crate::backend::{Buffer, Element};
@@ -207,7 +207,7 @@ impl Call<'_> {
 
     /// Lends `work` room for one number on the device, and waits for what it leaves there.
     pub(crate) fn fetch<S: Element>(&self, work: impl FnOnce(Out<S>) -> Result<()>) -> Result<S> {
-        let slot = || self.gpu.partials.slice(MOST_BLOCKS + 2..);
+        let slot = || self.gpu.partials.slice(PARTIALS + 2..);
         work(Out(In::new(slot().view_ptr(&self.gpu.stream))))?;
         let mut value = [0.0_f64; 2];
         self.gpu.stream.memcpy_dtoh(&slot(), &mut value)?;

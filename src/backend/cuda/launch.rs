@@ -14,10 +14,12 @@ use crate::error::{Error, Result};
 
 /// Threads in a block, unless its kernel is specialised.
 pub(crate) const BLOCK: usize = 256;
-/// The most blocks in a launch, and so the size of a reduction's scratch.
+/// The most blocks in a launch.
 pub(crate) const MOST_BLOCKS: usize = 1 << 14;
-/// The most numbers that one kernel reduces, which it must do in a `Grid::Wave`.
-const MOST_SUMS: usize = 8;
+/// The most numbers that one kernel reduces.
+pub(super) const MOST_SUMS: usize = 8;
+/// A reduction's scratch has room for all of those from any grid. Its counter follows, and then a result.
+pub(super) const PARTIALS: usize = MOST_SUMS * MOST_BLOCKS;
 const MOST_PARAMETERS: usize = 16;
 
 pub(super) struct Module {
@@ -76,9 +78,7 @@ impl Call<'_> {
         let multiprocessors = self.gpu.multiprocessors;
         let (function, blocks, threads, shared_bytes) = match grid {
             Grid::Threads(items) => strided(items.div_ceil(BLOCK))?,
-            Grid::Wave(items) => {
-                strided(items.div_ceil(BLOCK).min(multiprocessors * 8).min(MOST_BLOCKS / MOST_SUMS))?
-            }
+            Grid::Wave(items) => strided(items.div_ceil(BLOCK).min(multiprocessors * 8))?,
             Grid::Blocks(items) => strided(items)?,
             Grid::Resident { blocks, each } => strided(blocks.min(multiprocessors * each))?,
             Grid::Specialised(_, 0) => return Ok(()),

@@ -106,7 +106,7 @@ impl Gpu {
         versions::check(architecture, driver::version()?, nvrtc.version()?, &nvrtc.architectures()?)?;
         Ok(Self {
             state: ReentrantMutex::default(),
-            partials: stream.alloc_zeros(launch::MOST_BLOCKS + 4)?,
+            partials: stream.alloc_zeros(launch::PARTIALS + 4)?,
             name: format!("cuda:{} ({})", context.ordinal(), context.name()?),
             architecture,
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,

@@ -1,4 +1,4 @@
-// Included before every kernel file, after `scalar`, BLOCK and MOST_BLOCKS are defined.
+// Included before every kernel file, after `scalar`, BLOCK, MOST_BLOCKS and MOST_SUMS are defined.
 #include "scalar.cuh"
 
 typedef unsigned long long usize;
@@ -70,6 +70,7 @@ template <int K, typename Join> __device__ void block_reduce(double (&values)[K]
 // holds the results, after all others have arrived. The last block to arrive joins the partial
 // results in index order, so the bits do not depend on timing.
 template <int K, typename Join> __device__ bool grid_reduce(double (&values)[K], double* partials, Join join) {
+    static_assert(K <= MOST_SUMS, "`partials` has no room for more");
     __shared__ bool last;
     block_reduce(values, join);
     if (gridDim.x == 1) return threadIdx.x == 0;
@@ -77,7 +78,7 @@ template <int K, typename Join> __device__ bool grid_reduce(double (&values)[K],
         UNROLL for (int k = 0; k < K; ++k) partials[k * gridDim.x + blockIdx.x] = values[k];
         __threadfence();
         // The count wraps to 0, ready for the next launch.
-        last = atomicInc((unsigned*)(partials + MOST_BLOCKS), gridDim.x - 1) == gridDim.x - 1;
+        last = atomicInc((unsigned*)(partials + MOST_SUMS * MOST_BLOCKS), gridDim.x - 1) == gridDim.x - 1;
         __threadfence();
     }
     __syncthreads();

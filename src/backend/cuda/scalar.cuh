@@ -37,11 +37,12 @@ ARITHMETIC operator*(Complex<A> a, Complex<B> b) { return {a.re * b.re - a.im * 
 #undef ARITHMETIC
 
 // The same with a real operand.
-#define WITH_REAL(B)                                                                                                   \
-    template <typename A> __device__ Complex<decltype(A() * B())> operator+(B b, Complex<A> a) { return {b + a.re, a.im}; } \
-    template <typename A> __device__ Complex<decltype(A() * B())> operator*(B b, Complex<A> a) { return {b * a.re, b * a.im}; } \
-    template <typename A> __device__ auto operator*(Complex<A> a, B b) { return b * a; }                               \
-    template <typename A> __device__ Complex<decltype(A() * B())> operator/(Complex<A> a, B b) { return {a.re / b, a.im / b}; }
+template <typename A, typename B> using Mixture = Complex<decltype(A() * B())>;
+#define WITH_REAL(B)                                                                                                \
+    template <typename A> __device__ Mixture<A, B> operator+(B b, Complex<A> a) { return {b + a.re, a.im}; }        \
+    template <typename A> __device__ Mixture<A, B> operator*(B b, Complex<A> a) { return {b * a.re, b * a.im}; }    \
+    template <typename A> __device__ Mixture<A, B> operator*(Complex<A> a, B b) { return b * a; }                   \
+    template <typename A> __device__ Mixture<A, B> operator/(Complex<A> a, B b) { return {a.re / b, a.im / b}; }
 WITH_REAL(float)
 WITH_REAL(double)
 #undef WITH_REAL
@@ -80,7 +81,8 @@ template <typename T> __device__ bool isfinite(Complex<T> value) { return isfini
 // The magnitude, also where its square is out of range.
 template <typename T> __device__ double fabs(Complex<T> value) {
     const double square = squared(Complex<double>(value));
-    return sizeof(T) == 4 || square > 1e-280 && square < 1e280 ? sqrt(square) : hypot((double)value.re, (double)value.im);
+    const bool in_range = sizeof(T) == 4 || square > 1e-280 && square < 1e280;
+    return in_range ? sqrt(square) : hypot((double)value.re, (double)value.im);
 }
 
 // The number over its magnitude. Zero gives 1, or its sign.

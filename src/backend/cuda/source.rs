@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::launch::{BLOCK, MOST_BLOCKS};
+use super::launch::{BLOCK, MOST_BLOCKS, MOST_SUMS};
 
 /// A file of kernels or a header, made by [`source!`].
 pub(crate) struct Source {
@@ -53,7 +53,9 @@ impl Instance {
 
     /// The text to compile. The prelude follows `defines`, so they may give its reductions another `BLOCK`.
     pub(super) fn main_file(self, defines: &str) -> String {
-        let mut text = format!("#define BLOCK {BLOCK}\n#define MOST_BLOCKS {MOST_BLOCKS}\n");
+        let mut text = format!(
+            "#define BLOCK {BLOCK}\n#define MOST_BLOCKS {MOST_BLOCKS}\n#define MOST_SUMS {MOST_SUMS}\n"
+        );
         // Kernels on indices alone name no type, but the prelude needs one.
         let scalar = self.types.first().map_or("double", |first| first.1);
         text += "template <typename> struct Complex;\n";

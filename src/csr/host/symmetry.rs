@@ -48,6 +48,11 @@ pub(crate) fn check<T: Scalar>(a: &HostMatrix<T>) -> Result<()> {
         .map_or(Ok(()), |place| Err(refusal_at(a, place, false)))
 }
 
+/// With its tolerance.
+pub(crate) fn nearly_hermitian<T: Scalar>() -> (Symmetry, f64) {
+    (Symmetry::Hermitian, ROUNDINGS * T::EPSILON)
+}
+
 /// The symmetries to try in turn, each with its tolerance. A complex matrix that is exactly symmetric must not pass
 /// for Hermitian, however light its damping is.
 pub(crate) fn candidates<T: Scalar>() -> impl Iterator<Item = (Symmetry, f64)> {

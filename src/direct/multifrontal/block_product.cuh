@@ -101,7 +101,8 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
     // Rows above the block's first column have no tile in it.
     Watch watch = product.watch(max(i, j), i_end - max(i, j), j, min(2, front.part_end(j) - j));
     const int first = SLABS_IN_TILE * product.first_step(i_end - 1);
-    const int last = inverts ? SLABS_IN_TILE * end : min(SLABS_IN_TILE * end, (width + SLAB_COLUMNS - 1) / SLAB_COLUMNS);
+    const int last =
+        inverts ? SLABS_IN_TILE * end : min(SLABS_IN_TILE * end, (width + SLAB_COLUMNS - 1) / SLAB_COLUMNS);
     const unsigned own_column = WARP % SLAB_COLUMNS;
     // The column that this warp copies next, and how far it moves from slab to slab.
     unsigned k = (inverts ? product.first_column(first / SLABS_IN_TILE) + 32 - SLAB_COLUMNS : 0) + own_column;
@@ -137,7 +138,9 @@ __device__ void subtract_steps_together(Tile& tile, bool is_active, const Produc
             if (SLAB_COLUMNS == WARPS || WARP < SLAB_COLUMNS) left.copy(to, k < width, stride);
             if (SLAB_COLUMNS == WARPS || WARP >= SLAB_COLUMNS) {
                 right.copy(to + LEFT_ROWS, k < width, stride);
-                if (product.signs && LANE == 0) copy_async<8>(((Slab*)next)->signs + own_column, product.signs + k, k < width);
+                if (product.signs && LANE == 0) {
+                    copy_async<8>(((Slab*)next)->signs + own_column, product.signs + k, k < width);
+                }
             }
             k += advance;
         };

@@ -68,8 +68,8 @@ impl Indices {
         self.equations.is_some()
     }
 
-    /// That of the equations, and that of the unknowns. The backward sweep of a `hermitian` factor finds the conjugate of
-    /// the solution.
+    /// That of the equations, and that of the unknowns. The backward sweep of a `hermitian` factor finds the
+    /// conjugate of the solution.
     pub(super) fn numberings<'a, T: Scalar>(
         &'a self,
         call: &'a Call,

@@ -65,11 +65,13 @@ __device__ float negated_if(bool negative, float value) { return negative ? -val
 
 // Negates a number if it is `negative`, and then conjugates it if it `conjugates`.
 __device__ scalar flipped(bool negative, bool conjugates, scalar value) {
-    return from_parts<scalar>(negated_if(negative, real_part(value)), negated_if(negative != conjugates, imaginary_part(value)));
+    return from_parts<scalar>(negated_if(negative, real_part(value)),
+                              negated_if(negative != conjugates, imaginary_part(value)));
 }
 
 // Subtracts the products of four columns. With `negative`, this lane's column is added.
-__device__ void subtract_strips(Tile& tile, const scalar (&left)[4], const scalar (&right)[4], bool negative, bool conjugates) {
+__device__ void subtract_strips(Tile& tile, const scalar (&left)[4], const scalar (&right)[4], bool negative,
+                                bool conjugates) {
     const Strip strip(left);
     UNROLL for (int j = 0; j < 4; ++j) strip.multiply_add(tile.sums[j], -flipped(negative, conjugates, right[j]));
 }

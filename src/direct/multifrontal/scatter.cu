@@ -7,8 +7,9 @@ struct Nothing {
 };
 
 // Puts the scaled matrix into the cleared panels; for one side, its lower triangle.
-KERNEL scatter(Fronts in, usize n, unsigned team, const unsigned* offsets, const unsigned* indices, const scalar* values,
-               Numbering equations, Numbering unknowns, double diagonal, const unsigned* front_of) {
+KERNEL scatter(Fronts in, usize n, unsigned team, const unsigned* offsets, const unsigned* indices,
+               const scalar* values, Numbering equations, Numbering unknowns, double diagonal,
+               const unsigned* front_of) {
     const auto put = [&](Nothing&, usize i, unsigned k) {
         const unsigned j = indices[k];
         if (in.sides == 1 && j > i) return;

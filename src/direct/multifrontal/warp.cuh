@@ -14,8 +14,9 @@ __device__ unsigned warp_largest(unsigned value) {
 #endif
 }
 
-// For a number on its way to or from memory. A load or a store wants the parts of a number in neighbouring registers, and
-// the tensor cores want like parts there. The addition unties the two, or every product would move all its sums twice.
+// For a number on its way to or from memory. A load or a store wants the parts of a number in neighbouring registers,
+// and the tensor cores want like parts there. The addition unties the two, or every product would move all its sums
+// twice.
 template <typename T> __device__ T untied(T value) { return value; }
 __device__ Complex<double> untied(Complex<double> value) { return {value.re + 0.0, value.im + 0.0}; }
 

@@ -5,6 +5,7 @@ pub(super) mod host;
 
 use host::Scales;
 
+use super::options::Options;
 use super::rows::{self, ROWS_HEADER};
 use crate::backend::Target;
 use crate::backend::cuda::{Call, Grid, In, kernels};
@@ -32,18 +33,33 @@ pub(super) struct Scaling<T: Scalar> {
     pub(super) norm: f64,
     /// Whether the method takes the matrix for Hermitian, as any real symmetric one is.
     pub(super) hermitian: bool,
+    /// Whether a complex matrix was declared Hermitian, which its diagonal may belie.
+    is_declared_hermitian: bool,
 }
 
 impl<T: Scalar> Scaling<T> {
-    /// A definite method refuses an entry that is more than `dominance` times the mean of its diagonal entries.
-    pub(super) fn new(method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<Self> {
-        let vector = || Vector::zeros(a.handle(), a.shape().0);
-        let mut scaling = Self { rows: vector()?, columns: vector()?, norm: 0.0, hermitian: method.definite };
-        scaling.fit(method, a, dominance)?;
+    pub(super) fn new(options: &Options, a: &CsrMatrix<T>) -> Result<Self> {
+        let (method, vector) = (options.method()?.properties(), || Vector::zeros(a.handle(), a.shape().0));
+        let is_declared_hermitian = T::IS_COMPLEX && options.symmetry == Some(Symmetry::Hermitian);
+        let mut scaling = Self {
+            rows: vector()?,
+            columns: vector()?,
+            norm: 0.0,
+            hermitian: method.definite,
+            is_declared_hermitian,
+        };
+        scaling.fit(method, a, options.dominance)?;
         Ok(scaling)
     }
 
+    /// A definite method refuses an entry that is more than `dominance` times the mean of its diagonal entries.
     pub(super) fn fit(&mut self, method: Properties, a: &CsrMatrix<T>, dominance: f64) -> Result<()> {
+        if self.is_declared_hermitian
+            && !method.definite
+            && !self.gpu_confirms(a, symmetry::nearly_hermitian::<T>())?
+        {
+            symmetry::check(&finite_copy(a)?)?;
+        }
         if method.pivots_statically() {
             // The ladder scales.
             return self.find_symmetry(method, a);
@@ -52,12 +68,7 @@ impl<T: Scalar> Scaling<T> {
         }
         // A GPU only tells whether the matrix is symmetric with a positive diagonal. If not, the host finds the cause.
         if let Target::Cuda(call) = a.handle().enter()? {
-            self.norm = self.fit_diagonal(
-                &call,
-                a,
-                (Symmetry::Hermitian, symmetry::ROUNDINGS * T::EPSILON),
-                Some(dominance),
-            )?;
+            self.norm = self.fit_diagonal(&call, a, symmetry::nearly_hermitian::<T>(), Some(dominance))?;
             if self.norm.is_finite() {
                 return self.columns.copy_from(&self.rows);
             }
@@ -84,22 +95,24 @@ impl<T: Scalar> Scaling<T> {
         if !method.symmetric {
             return Ok(());
         }
-        if let Target::Cuda(call) = a.handle().enter()? {
-            for candidate in symmetry::candidates::<T>() {
-                if self.fit_diagonal(&call, a, candidate, None)?.is_finite() {
-                    self.hermitian = candidate.0 == Symmetry::Hermitian;
-                    return Ok(());
-                }
+        for candidate in symmetry::candidates::<T>() {
+            if self.gpu_confirms(a, candidate)? {
+                self.hermitian = candidate.0 == Symmetry::Hermitian;
+                return Ok(());
             }
         }
-        let a = a.to_host()?;
-        validate::check_finite(&a)?;
-        self.hermitian = symmetry::find(&a)? == Symmetry::Hermitian;
+        self.hermitian = symmetry::find(&finite_copy(a)?)? == Symmetry::Hermitian;
         Ok(())
     }
 
-    /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix lacks
-    /// the symmetry, or if a definite method gives its `dominance` and must refuse the matrix.
+    /// Whether the matrix has this symmetry within this tolerance, if a GPU can tell without a copy to the host.
+    fn gpu_confirms(&mut self, a: &CsrMatrix<T>, symmetry: (Symmetry, f64)) -> Result<bool> {
+        let Target::Cuda(call) = a.handle().enter()? else { return Ok(false) };
+        Ok(self.fit_diagonal(&call, a, symmetry, None)?.is_finite())
+    }
+
+    /// Sets the row scales, with the others as scratch. Returns the scaled norm, which is not finite if the matrix
+    /// lacks the symmetry, or if a definite method gives its `dominance` and must refuse the matrix.
     fn fit_diagonal(
         &mut self,
         call: &Call,
@@ -129,14 +142,18 @@ impl<T: Scalar> Scaling<T> {
         scales: &dyn Fn(&HostMatrix<T>) -> Result<Scales<T>>,
     ) -> Result<()> {
         a.pattern.require_on_host("scaling the matrix", [32, 24])?;
-        let a = a.to_host()?;
-        // A user's kernel may have written the values since they were last checked.
-        validate::check_finite(&a)?;
+        let a = finite_copy(a)?;
         let scales = scales(&a)?;
         self.norm = scales.norm(&a);
         self.rows.copy_from_slice(&scales.rows)?;
         self.columns.copy_from_slice(&scales.columns)
     }
+}
+
+/// A user's kernel may have written the values since they were last checked.
+fn finite_copy<T: Scalar>(a: &CsrMatrix<T>) -> Result<HostMatrix<T>> {
+    let a = a.to_host()?;
+    validate::check_finite(&a).and(Ok(a))
 }
 
 /// `S`, without a copy of its values.

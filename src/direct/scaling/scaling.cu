@@ -7,7 +7,8 @@ __device__ wide entry(const int* offsets, const int* indices, const scalar* valu
 }
 
 // The roots of the diagonal's magnitudes, and the powers of two nearest to their reciprocals; NaN if not positive.
-KERNEL fit_diagonal(usize n, const int* offsets, const int* indices, const scalar* values, scalar* scales, scalar* roots) {
+KERNEL fit_diagonal(usize n, const int* offsets, const int* indices, const scalar* values, scalar* scales,
+                    scalar* roots) {
     FOR_EACH(i, n) {
         const wide diagonal = entry(offsets, indices, values, i, i);
         const double root = sqrt(fabs(diagonal));

@@ -3,7 +3,8 @@
 enum { RHO = OWN, BETA = OWN + 2, OMEGA = OWN + 4 };
 
 // Before the first step, `p` and `v` hold anything.
-KERNEL update_direction(usize n, scalar* __restrict__ p, const scalar* __restrict__ r, const scalar* __restrict__ v, Scalars state) {
+KERNEL update_direction(usize n, scalar* __restrict__ p, const scalar* __restrict__ r,
+                        const scalar* __restrict__ v, Scalars state) {
     const scalar beta = state.number(BETA), omega = state.number(OMEGA);
     FOR_EACH(i, n) p[i] = beta == 0 ? r[i] : r[i] + beta * (p[i] - omega * v[i]);
 }
@@ -47,7 +48,8 @@ KERNEL advance(usize n, scalar* __restrict__ x, scalar* __restrict__ r, const sc
 
     const wide rho = both[0];
     const double norm = sqrt(real_part(both[1]));
-    state.set_number(BETA, rho / state.number(RHO) * (alpha / omega)), state.set_number(RHO, rho), state.set_number(OMEGA, omega);
+    state.set_number(BETA, rho / state.number(RHO) * (alpha / omega));
+    state.set_number(RHO, rho), state.set_number(OMEGA, omega);
     state.count_step(norm);
     if (norm > state[TARGET] && (omega == 0 || fabs(rho) <= epsilon * epsilon * norm)) state.stop(VANISHED);
 }

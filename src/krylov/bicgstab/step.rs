@@ -15,7 +15,9 @@ use crate::vector::{Map, Vector, span};
 kernels! {
     source!("bicgstab.cu", SCALARS_HEADER), [scalar = T];
     fn update_direction(n: usize, p: &Out<T>, r: &In<T>, v: &In<T>, state: DeviceScalars);
-    fn two_sums(n: usize, a: &In<T>, b: &In<T>, sums: &Out<T::Wide>, first: u32, state: DeviceScalars, partials: &Out<f64>);
+    fn two_sums(
+        n: usize, a: &In<T>, b: &In<T>, sums: &Out<T::Wide>, first: u32, state: DeviceScalars, partials: &Out<f64>
+    );
     fn halfway(n: usize, r: &Out<T>, v: &In<T>, sums: &In<T::Wide>, epsilon: f64, state: DeviceScalars);
     fn advance(
         n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, t: &In<T>, shadow: &In<T>, sums: &In<T::Wide>, epsilon: f64,

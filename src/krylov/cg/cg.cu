@@ -38,8 +38,8 @@ KERNEL advance(usize n, scalar* __restrict__ x, scalar* __restrict__ r, const sc
     if (counts) state.count_step(sqrt(squares[0]));
 }
 
-KERNEL preconditioned_norm(usize n, const scalar* __restrict__ r, const scalar* __restrict__ z, wide* rz, bool natural, Scalars state,
-             double* partials) {
+KERNEL preconditioned_norm(usize n, const scalar* __restrict__ r, const scalar* __restrict__ z, wide* rz,
+                           bool natural, Scalars state, double* partials) {
     if (state[BREAKDOWN] != NO_BREAKDOWN) return;
     double sums[2] = {};
     FOR_EACH(i, n) sums[0] += real_dot(wide(r[i]), wide(z[i])), sums[1] += squared(wide(z[i]));

@@ -13,7 +13,9 @@ kernels! {
         n: usize, x: &Out<T>, r: &Out<T>, p: &In<T>, q: &In<T>, rz: &In<T::Wide>, pq: &In<T::Wide>, counts: bool,
         weights: &DeviceWeights<T>, state: DeviceScalars, partials: &Out<f64>,
     );
-    fn preconditioned_norm(n: usize, r: &In<T>, z: &In<T>, rz: &Out<T::Wide>, natural: bool, state: DeviceScalars, partials: &Out<f64>);
+    fn preconditioned_norm(
+        n: usize, r: &In<T>, z: &In<T>, rz: &Out<T::Wide>, natural: bool, state: DeviceScalars, partials: &Out<f64>
+    );
     fn update(n: usize, x: &Out<T>, r: &Out<T>, p: &Out<T>, q: &In<T>, d: &In<T>, state: DeviceScalars);
     fn measure(
         n: usize, r: &In<T>, p: &In<T>, q: &In<T>, d: &In<T>, weights: &DeviceWeights<T>, state: DeviceScalars,
@@ -88,7 +90,7 @@ pub(super) fn measure<T: Scalar>(
 ) -> Result<()> {
     let (n, [r, p, q], d) = (given[0].len(), given.map(|given| call.read(given)), call.read_if(d));
     let (weights, partials) = (Weights::on_device(weights, call), call.partials());
-    // SAFETY: the vectors have `n` entries; a wave leaves room for seven partial results from each block.
+    // SAFETY: the vectors have `n` entries.
     scalars.summing(call, n, |n, state| unsafe {
         kernel::measure(call, Grid::Wave(n), n, &r, &p, &q, &d, &weights, state, &partials)
     })

@@ -8,7 +8,9 @@ use crate::scalar::Scalar;
 kernels! {
     source!("gmres.cu", SCALARS_HEADER), [scalar = T];
     fn extend(n: usize, basis: &Out<T>, latest: &Out<T>, next: &In<T>, state: DeviceScalars);
-    fn project(n: usize, basis: &In<T>, w: &In<T>, first: u32, weights: &Out<T::Wide>, state: DeviceScalars, partials: &Out<f64>);
+    fn project(
+        n: usize, basis: &In<T>, w: &In<T>, first: u32, weights: &Out<T::Wide>, state: DeviceScalars, partials: &Out<f64>
+    );
     fn subtract(
         n: usize, basis: &In<T>, w: &Out<T>, weights: &In<T::Wide>, records: &Out<T::Wide>, restart: u32, first: bool,
         last: bool, epsilon: f64, state: DeviceScalars, partials: &Out<f64>,
@@ -44,7 +46,7 @@ pub(super) fn orthogonalise<T: Scalar>(
     // The step is known on the device alone, where the groups beyond it return at once.
     for first in (0..restart).step_by(if T::IS_COMPLEX { GROUP / 2 } else { GROUP }) {
         let (weights, state) = (call.write(&mut gmres.weights), scalars.on_device(call));
-        // SAFETY: as for `extend`; a wave leaves room for a group of partial results from each block.
+        // SAFETY: as for `extend`.
         unsafe { kernel::project(call, Grid::Wave(n), n, &basis, &w, first, &weights, state, &partials) }?;
     }
     // The weights beyond the step are summed too, and never read.

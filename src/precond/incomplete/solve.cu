@@ -11,7 +11,8 @@ template <typename T> __device__ bool is_known(Complex<T> value) { return is_kno
 
 // All bits set but for those in `cleared`.
 __device__ scalar not_a_number(int cleared) {
-    const real part = sizeof(real) == 4 ? (real)__int_as_float(~cleared) : (real)__longlong_as_double(~(long long)cleared);
+    const real part =
+        sizeof(real) == 4 ? (real)__int_as_float(~cleared) : (real)__longlong_as_double(~(long long)cleared);
     return from_parts<scalar>(part, part);
 }
 

@@ -6,7 +6,11 @@
 
 /// Calls the form of a routine for these numbers, and checks its status. The complex forms may be left out.
 macro_rules! by_precision {
-    ($precision:expr, $single:ident | $double:ident $(| $complex_single:ident | $complex_double:ident)?, $arguments:tt) => {
+    (
+        $precision:expr,
+        $single:ident | $double:ident $(| $complex_single:ident | $complex_double:ident)?,
+        $arguments:tt
+    ) => {
         match $precision {
             Precision::Single => check(stringify!($single), raw::$single $arguments),
             Precision::Double => check(stringify!($double), raw::$double $arguments),

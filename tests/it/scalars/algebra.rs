@@ -2,7 +2,7 @@ use cudirect::{Handle, Operator, Scalar, Vector};
 
 use super::{Kind, Z, waves, z};
 use crate::reference::{Matrix, combine, dot, norm};
-use crate::support::{assert_close, complex_host, csr, host, nans, number, vector};
+use crate::support::{assert_close, complex_host, csr, gpu, host, nans, number, vector};
 
 everywhere!(
     vectors_match_the_reference,
@@ -99,4 +99,21 @@ fn long_rows_are_multiplied<T: Scalar>(handle: &Handle) {
     let mut y = vector::<T>(handle, &x);
     csr::<T>(handle, &matrix).apply_add(&mut y, &vector(handle, &x)).unwrap();
     assert_close(&y, &combine(Z::ONE, &x, Z::ONE, &matrix.times(&x)), 200.0 * T::EPSILON);
+}
+
+/// The product has more blocks than a reduction usually does, and each leaves two sums.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_largest_grid_sums_both_parts() {
+    let (handle, n) = (gpu(), 4_500_000);
+    let a = csr::<Z>(
+        &handle,
+        &Matrix { shape: (n, n), entries: (0..n).map(|i| (i, i, Z::new(1.0, 2.0))).collect() },
+    );
+    let (x, mut y) = (vector(&handle, &vec![Z::I; n]), nans(&handle, n));
+    for _ in 0..2 {
+        let mut product = nans(&handle, 1);
+        a.apply_dot(&mut y, &x, &mut product).unwrap();
+        assert_eq!(complex_host(&product), [Z::new(1.0, 2.0) * n as f64]);
+    }
 }

@@ -105,7 +105,9 @@ fn check_multifrontal<T: Scalar>(handle: &Handle, laplacian: &Matrix, count: usi
         let precisions = [(false, T::EPSILON), (true, f32::EPSILON.into())];
         for &(single, epsilon) in &precisions[..by_precision::<T>(2.0, 1.0) as usize] {
             let mut factors = solver(handle, kind.method()).with_single_precision(single).factor(&a).unwrap();
-            check(handle, &mut factors, &matrix, count, 2000.0 * epsilon);
+            // Pairs that the plan splits cause some growth.
+            let tolerance = if kind == Kind::Definite { 200.0 * epsilon } else { 30.0 * epsilon.sqrt() };
+            check(handle, &mut factors, &matrix, count, tolerance);
             let (b, [mut x, mut again]) =
                 (vector(handle, &waves::<T>(a.shape().0, 0)), [(); 2].map(|()| nans(handle, a.shape().0)));
             factors.apply(&mut x, &b).unwrap();
@@ -178,7 +180,11 @@ fn refactor_follows_the_symmetry<T: Scalar>(handle: &Handle) {
         solver(handle, "LDLT").factor(&csr::<T>(handle, &Kind::Hermitian.matrix::<T>(&laplacian))).unwrap();
     for kind in [Kind::Symmetric, Kind::Hermitian] {
         let matrix = kind.matrix::<T>(&laplacian);
-        factors.refactor(&csr(handle, &matrix)).unwrap();
+        let a = csr(handle, &matrix);
+        let before = handle.allocation_count();
+        factors.refactor(&a).unwrap();
+        // That tells a user to record a graph again.
+        assert!(!T::IS_COMPLEX || handle.allocation_count() > before);
         check(handle, &mut factors, &matrix, 2, 2000.0 * T::EPSILON);
         assert_eq!(factors.inertia().is_some(), kind == Kind::Hermitian || !T::IS_COMPLEX);
     }

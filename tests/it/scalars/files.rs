@@ -83,7 +83,6 @@ fn faults_name_their_line() {
         ("complex general", "1 1 1\n1 1 2 nan", "not finite"),
         ("complex general", "1 1 1\n1 1 2 3 4", "one word too many"),
         ("real general", "1 1 1\n1 1 2 3", "one word too many"),
-        ("complex hermitian", "1 1 1\n1 1 2 1", "line 3: a Hermitian matrix has a real diagonal"),
         ("complex skew-symmetric", "1 1 1\n1 1 0 1", "only zeros on its diagonal"),
     ] {
         let message = assert_error!(market(&format!("coordinate {banner}"), body), Error::Parse { .. });
@@ -118,7 +117,7 @@ fn tables_have_complex_cells_as_programs_write_them() {
         " (1.0e+00+0.0e+00j)\n (2.5e-01-3.0e+00j)\n (0.0e+00+2.0e+00j)\n",
         ",b\n0,(1+0j)\n1,(0.25-3j)\n2,2j\n",
         "i\n1\n0.25-3i\n0+2i\n",
-        "1+0i,0.25-3i,0+2i",
+        "1+0i,0.25−3i,0+2J",
     ] {
         let found = columns(text).unwrap();
         assert_eq!(
@@ -127,7 +126,12 @@ fn tables_have_complex_cells_as_programs_write_them() {
             "{text}"
         );
     }
-    for text in ["1 +2i\n1 -2i\n1 +2i\n", "1 + 2i\n1 - 2i\n1 + 2i\n", "1 -2j\n1 -2j\n1 -2j\n"] {
+    for text in [
+        "1 +2i\n1 -2i\n1 +2i\n",
+        "1 + 2i\n1 - 2i\n1 + 2i\n",
+        "1 -2j\n1 -2j\n1 -2j\n",
+        "1 −2i\n1 −2i\n1 −2i\n",
+    ] {
         assert!(columns(text).is_err(), "{text}");
     }
 }
@@ -173,4 +177,18 @@ fn matrices_read_back_with_their_symmetry() {
     }
     round_trip::<Z>(["complex hermitian", "complex hermitian", "complex symmetric", "complex general"]);
     round_trip::<f32>(["real symmetric", "real symmetric", "real symmetric", "real general"]);
+}
+
+#[test]
+fn a_hermitian_diagonal_is_real_but_for_rounding() {
+    let lower = |symmetry, part| {
+        market(&format!("coordinate complex {symmetry}"), &format!("2 2 2\n2 1 1 2\n2 2 0 {part}"))
+    };
+    let clean = entries(lower("hermitian", "0").unwrap());
+    assert_eq!(entries(lower("hermitian", "1e-16").unwrap()), clean);
+    let declared = lower("general", "1e-9").unwrap().mirrored_as(Triangle::Lower, Symmetry::Hermitian);
+    for refused in [lower("hermitian", "1e-9"), declared] {
+        let message = refused.unwrap_err().to_string();
+        assert!(message.contains("entry (2, 2) is not real"), "{message}");
+    }
 }

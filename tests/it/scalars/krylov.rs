@@ -12,7 +12,7 @@ everywhere!(
     incomplete_factors_match_the_reference,
     preconditioners_are_replayed
 );
-in_reals!(real_factors_precondition_a_damped_problem);
+in_reals!(real_factors_precondition_a_damped_problem, a_part_that_is_noise_is_judged_by_the_whole);
 
 fn control<T: Scalar>() -> SolverControl {
     SolverControl::new(500, 0.0).with_relative_tolerance(by_precision::<T>(1e-11, 1e-5)).with_history(true)
@@ -118,4 +118,37 @@ where
         gmres.solve(csr::<Complex<T>>(handle, &matrix), &mut x, &vector(handle, &b), preconditioner).unwrap();
     assert!(report.steps < 10 && report.captured == runs_graphs(handle), "{report:?}");
     assert_close(&x, &matrix.solve(&b), by_precision::<T>(1e-9, 1e-3));
+}
+
+fn a_part_that_is_noise_is_judged_by_the_whole<T: Real>(handle: &Handle)
+where
+    Complex<T>: Scalar<Real = T>,
+{
+    let mut a = csr::<T>(handle, &Matrix::neumann([3, 1, 1]));
+    a.set_null_space(a.constants().unwrap()).unwrap();
+    let mut factors = solver(handle, "auto").factor(&a).unwrap();
+    let mut cg = SolverCg::new(handle, control::<T>()).prepare(&a, Identity).unwrap();
+    let dipole = |imaginary: [f64; 2]| [Z::new(1.0, imaginary[0]), Z::ZERO, Z::new(-1.0, imaginary[1])];
+    let (noise, subnormal) = (T::EPSILON / 2.0, by_precision::<T>(1e-320, 1e-43));
+    for (b, is_solvable) in
+        [([0.0, noise], true), ([noise, -0.9 * noise], true), ([subnormal, 0.0], true), ([1.0, 0.0], false)]
+    {
+        let b = vector::<Complex<T>>(handle, &dipole(b));
+        let [mut direct, mut iterated] = [(); 2].map(|()| Vector::zeros(handle, 3).unwrap());
+        for (outcome, x) in [
+            (factors.solve_complex(&mut direct, &b), direct),
+            (cg.solve_complex(&mut iterated, &b), iterated),
+        ] {
+            if !is_solvable {
+                assert_error!(outcome, cudirect::Error::Incompatible { .. });
+                continue;
+            }
+            let report = outcome.unwrap();
+            assert!(
+                report.incompatible_part.unwrap().max(report.relative_residual()) < 8.0 * T::EPSILON,
+                "{report:?}"
+            );
+            assert_close(&x, &[1.0, 0.0, -1.0], 8.0 * T::EPSILON);
+        }
+    }
 }

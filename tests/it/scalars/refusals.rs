@@ -1,6 +1,6 @@
 use cudirect::{
     CsrMatrix, DirectMethod, Error, Handle, Identity, IncompleteFactors, NullSpace, Operator, Result, Scalar,
-    SolverCg, SolverControl, SolverGmres, Triangle, Vector,
+    SolverCg, SolverControl, SolverGmres, Symmetry, Triangle, Vector,
 };
 
 use super::{Kind, Z, waves};
@@ -108,6 +108,14 @@ fn what_is_ambiguous_or_real_is_refused<T: Scalar>(handle: &Handle) {
             Error::InvalidArgument(_)
         );
         assert!(message.contains("with_symmetry"), "{message}");
+    }
+    let damped = csr::<T>(handle, &dense([[(4.0, 1.0)]]));
+    assert!(assert_error!(damped.to_hermitian(), Error::NotHermitian { .. }).contains("is not real"));
+    for solver in solvers(handle).chain([solver(handle, "auto")]) {
+        assert_error!(
+            solver.with_triangle(Triangle::Lower).with_symmetry(Symmetry::Hermitian).factor(&damped),
+            Error::NotHermitian { .. }
+        );
     }
     let floating = Matrix::neumann([5, 1, 1]);
     let operator = Floating(csr::<T>(handle, &floating), csr::<f64>(handle, &floating).constants().unwrap());

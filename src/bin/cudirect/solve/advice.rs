@@ -43,6 +43,9 @@ pub fn advice<T: Field>(error: &Error, a: &CsrMatrix<T>, arguments: &Arguments) 
         {
             "the whole diagonal is negative; if the matrix is negative definite, negate it and b"
         }
+        Error::Singular { .. } if T::IS_COMPLEX => {
+            "only a real matrix takes --null-space; fix one unknown for each null vector instead"
+        }
         Error::Singular { .. } if arguments.null_space.is_some() => {
             "it is so even without the declared vectors: it has further null vectors, or needs more precision"
         }

@@ -1,8 +1,8 @@
 //! What `cudirect solve` can do with real numbers, and not with complex ones.
 
-use cudirect::{Complex, CsrMatrix, Error, Hierarchy, NullSpace, Result, Scalar};
+use cudirect::{Complex, CsrMatrix, Error, Hierarchy, NullSpace, Report, Result, Scalar, Vector};
 
-use super::method::{AnyPreconditioner, Request};
+use super::method::{AnyPreconditioner, Form, Request, Solver};
 
 /// Finds the null space of a matrix.
 pub type Find<'a, T> = &'a dyn Fn(&CsrMatrix<T>) -> Result<NullSpace>;
@@ -11,6 +11,12 @@ pub type Find<'a, T> = &'a dyn Fn(&CsrMatrix<T>) -> Result<NullSpace>;
 pub trait Field: Scalar {
     /// The complex numbers of its precision, which right-hand sides are read as.
     type Complex: Scalar<Real = Self::Real>;
+
+    fn solve_complex(
+        solver: &mut Solver<Self>,
+        x: &mut Vector<Self::Complex>,
+        b: &Vector<Self::Complex>,
+    ) -> Result<Report>;
 
     fn as_real(_: &CsrMatrix<Self>) -> Option<&CsrMatrix<Self::Real>> {
         None
@@ -35,10 +41,26 @@ macro_rules! fields {
     ($($real:ty),*) => {$(
         impl Field for Complex<$real> {
             type Complex = Self;
+
+            fn solve_complex(solver: &mut Solver<Self>, x: &mut Vector<Self>, b: &Vector<Self>) -> Result<Report> {
+                solver.solve(x, b)
+            }
         }
 
         impl Field for $real {
             type Complex = Complex<$real>;
+
+            fn solve_complex(
+                solver: &mut Solver<Self>,
+                x: &mut Vector<Self::Complex>,
+                b: &Vector<Self::Complex>,
+            ) -> Result<Report> {
+                match solver {
+                    Solver::Direct { factors, form: Form::Plain } => factors.solve_complex(x, b),
+                    Solver::Direct { factors, .. } => factors.solve_complex_transpose(x, b),
+                    Solver::Iterative { krylov, .. } => krylov.solve_complex(x, b),
+                }
+            }
 
             fn as_real(a: &CsrMatrix<Self>) -> Option<&CsrMatrix<Self>> {
                 Some(a)

@@ -5,24 +5,27 @@ use std::path::Path;
 
 use cudirect::io::{self, Columns, Triplets};
 use cudirect::{
-    AlgebraicMultigrid, Complex, CsrMatrix, Error, Handle, MultiVector, NullSpace, Result, Scalar, Symmetry,
-    Triangle,
+    AlgebraicMultigrid, CsrMatrix, Error, Handle, MultiVector, NullSpace, Result, Scalar, Symmetry, Triangle,
 };
 
 use super::field::Field;
-use super::options::{Arguments, Half, Mirror, Null};
+use super::options::{Arguments, Half, Method, Mirror, Null};
 use crate::output::remark;
 
 /// How far the rows may outnumber the entries of a matrix with a declared null space.
 const MOST_EMPTY_ROWS: usize = 1 << 22;
 
-pub struct System<T: Scalar> {
+/// Right-hand sides, one after another. Only those of a real matrix can have another type than it.
+pub enum Rhs<T: Field> {
+    Alike(Vec<T>),
+    Complex(Vec<T::Complex>),
+}
+
+pub struct System<T: Field> {
     pub a: CsrMatrix<T>,
-    /// The shape of the right-hand sides, which `b` holds one after another.
+    /// That of the right-hand sides.
     pub shape: (usize, usize),
-    pub b: Vec<T>,
-    /// 2 where the matrix is real and b is not. Each column of `b` is then its real part and its imaginary one.
-    pub parts: usize,
+    pub b: Rhs<T>,
     pub amg: AlgebraicMultigrid,
 }
 
@@ -33,14 +36,13 @@ pub fn system<T: Field>(handle: &Handle, triplets: Triplets<T>, arguments: &Argu
         a = if arguments.adjoint { a.to_adjoint() } else { a.to_transpose() }?;
     }
     let order = a.shape().0;
-    let (shape, parts, b) =
-        match arguments.rhs().map(|path| columns::<T::Complex>(path, order)).transpose()? {
-            Some(b) if b.is_complex && !T::IS_COMPLEX => (b.shape, 2, split(&b.values, order)),
-            Some(b) => {
-                (b.shape, 1, b.values.iter().map(|value| T::from_complex(value.to_complex())).collect())
-            }
-            None => ((order, 1), 1, vec![T::one(); order]),
-        };
+    let (shape, b) = match arguments.rhs().map(|path| columns::<T::Complex>(path, order)).transpose()? {
+        Some(b) if b.is_complex && !T::IS_COMPLEX => (b.shape, Rhs::Complex(b.values)),
+        Some(b) => {
+            (b.shape, Rhs::Alike(b.values.iter().map(|value| T::from_complex(value.to_complex())).collect()))
+        }
+        None => ((order, 1), Rhs::Alike(vec![T::one(); order])),
+    };
     let vectors = |path: &Path| {
         let Columns { shape, values, .. } = columns::<f64>(path, order)?;
         MultiVector::from_slice(handle, shape, order, &values)
@@ -57,23 +59,7 @@ pub fn system<T: Field>(handle: &Handle, triplets: Triplets<T>, arguments: &Argu
         }
         None => {}
     }
-    Ok(System { a, shape, b, parts, amg })
-}
-
-/// Each column becomes its two parts.
-fn split<T: Field>(columns: &[T::Complex], order: usize) -> Vec<T> {
-    let parts = |column: &[T::Complex]| {
-        let values = || column.iter().map(|value| value.to_complex());
-        Vec::from_iter(values().map(|value| value.re).chain(values().map(|value| value.im)).map(T::of))
-    };
-    columns.chunks(order.max(1)).flat_map(parts).collect()
-}
-
-/// The inverse of that.
-pub fn join<T: Field>(parts: &[T], order: usize) -> Vec<T::Complex> {
-    let number = |(real, imaginary): (&T, &T)| Complex::new(real.to_complex().re, imaginary.to_complex().re);
-    let columns = parts.chunks(2 * order.max(1)).flat_map(|both| both.iter().zip(&both[order..]));
-    columns.map(number).map(T::Complex::from_complex).collect()
+    Ok(System { a, shape, b, amg })
 }
 
 pub fn entries<T: Scalar>(arguments: &Arguments) -> Result<Triplets<T>> {
@@ -85,7 +71,8 @@ pub fn entries<T: Scalar>(arguments: &Arguments) -> Result<Triplets<T>> {
         Half::Lower => Triangle::Lower,
         Half::Upper => Triangle::Upper,
     });
-    match (triangle, arguments.symmetry) {
+    let is_definite = matches!(arguments.method, Method::Cholesky | Method::Cg);
+    match (triangle, arguments.symmetry.or(is_definite.then_some(Mirror::Hermitian))) {
         (Some(half), Some(Mirror::Symmetric)) => triplets.mirrored_as(half, Symmetry::Symmetric),
         (Some(half), Some(Mirror::Hermitian)) => triplets.mirrored_as(half, Symmetry::Hermitian),
         (Some(half), None) => triplets.mirrored(half).inspect_err(|error| {

@@ -14,7 +14,7 @@ use crate::preconditioner::{COARSE, Precision, Smoother};
 pub enum Solver<'a, T: Scalar> {
     Direct {
         factors: Box<Factors<T>>,
-        solve: Solve<T>,
+        form: Form,
     },
     Iterative {
         name: &'static str,
@@ -23,7 +23,13 @@ pub enum Solver<'a, T: Scalar> {
     },
 }
 
-type Solve<T> = fn(&mut Factors<T>, &mut Vector<T>, &Vector<T>) -> Result<Report>;
+/// Which system the factors solve.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Plain,
+    Transpose,
+    Adjoint,
+}
 
 pub type AnyPreconditioner<'a, T> = Box<dyn Preconditioner<T> + 'a>;
 
@@ -34,20 +40,33 @@ pub struct Request<'a> {
 }
 
 impl<T: Scalar> Solver<'_, T> {
-    /// With the history, which an iteration has also when it fails.
-    pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> (Result<Report>, Vec<f64>) {
+    pub fn solve(&mut self, x: &mut Vector<T>, b: &Vector<T>) -> Result<Report> {
         match self {
-            Self::Direct { factors, solve } => {
-                let before = factors.method();
-                let outcome = solve(factors, x, b);
-                if factors.method() != before {
-                    note_fallback(factors);
-                }
-                let history = outcome.as_ref().map(|report| report.history.clone()).unwrap_or_default();
-                (outcome, history)
-            }
-            Self::Iterative { krylov, .. } => (krylov.solve(x, b), krylov.history().to_vec()),
+            Self::Direct { factors, form: Form::Plain } => factors.solve(x, b),
+            Self::Direct { factors, form: Form::Transpose } => factors.solve_transpose(x, b),
+            Self::Direct { factors, form: Form::Adjoint } => factors.solve_adjoint(x, b),
+            Self::Iterative { krylov, .. } => krylov.solve(x, b),
         }
+    }
+
+    /// Runs a solve, and notes a turn to another method. An iteration has a history also when it fails.
+    pub fn with_history(
+        &mut self,
+        solve: impl FnOnce(&mut Self) -> Result<Report>,
+    ) -> (Result<Report>, Vec<f64>) {
+        let before = self.name();
+        let outcome = solve(self);
+        if let Self::Direct { factors, .. } = &*self
+            && self.name() != before
+        {
+            note_fallback(factors);
+        }
+        let history = match (&outcome, &*self) {
+            (Ok(report), _) => report.history.clone(),
+            (_, Self::Iterative { krylov, .. }) => krylov.history().to_vec(),
+            _ => Vec::new(),
+        };
+        (outcome, history)
     }
 
     pub fn name(&self) -> &'static str {
@@ -116,12 +135,12 @@ impl Request<'_> {
             .fold(solver, SolverDirect::with_memory_budget)
             .factor(a)?;
         note_fallback(&factors);
-        let solve = match (self.arguments.transpose, self.arguments.adjoint) {
-            (true, _) => Factors::solve_transpose,
-            (_, true) => Factors::solve_adjoint,
-            _ => Factors::solve,
+        let form = match (self.arguments.transpose, self.arguments.adjoint) {
+            (true, _) => Form::Transpose,
+            (_, true) => Form::Adjoint,
+            _ => Form::Plain,
         };
-        Ok(Solver::Direct { factors: Box::new(factors), solve })
+        Ok(Solver::Direct { factors: Box::new(factors), form })
     }
 
     /// GMRES and BiCGStab, unlike CG, rely on a preconditioner that is linear to rounding.

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use self::advice::{advice, notes};
 use self::field::Field;
-use self::input::System;
-use self::method::Request;
+use self::input::{Rhs, System};
+use self::method::{Request, Solver};
 pub use self::options::Arguments;
 use crate::clock::{Startup, time};
 use crate::output::{Progress, extend, remark};
@@ -30,12 +30,12 @@ use crate::preconditioner::{Precision, hierarchy_fields};
 const MOST_LINES: usize = 8;
 
 #[derive(Default)]
-struct Solution<T> {
+struct Solution {
     method: &'static str,
     hierarchy: Option<Hierarchy>,
     /// What the factors tell of the matrix.
     factor_fields: Value,
-    values: Vec<T>,
+
     reports: Vec<Report>,
     setup_seconds: f64,
     solve_seconds: f64,
@@ -71,7 +71,7 @@ fn run_in<T: Field>(
     arguments: &Arguments,
     progress: &Progress,
 ) -> Result<Value> {
-    let System { a, shape, b, parts, amg } = input::system(handle, triplets, arguments)?;
+    let System { a, shape, mut b, amg } = input::system(handle, triplets, arguments)?;
 
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
@@ -87,22 +87,25 @@ fn run_in<T: Field>(
         arguments.memory_budget = None;
         let request =
             Request { arguments, control: SolverControl::new(1000, 1e-2), amg: AlgebraicMultigrid::new() };
-        solve(&tiny, (&[T::one(); 64], 1), &request, &mut Vec::new())
+        solve(&tiny, &mut [T::one(); 64], &request, Solver::solve, &mut Vec::new())
     })?;
     let control = SolverControl::new(arguments.max_iterations, 0.0).with_relative_tolerance(arguments.rtol);
     let request = Request { arguments, control: control.with_history(arguments.plot.is_some()), amg };
     let mut histories = Vec::new();
-    let solution = solve(&a, (&b, parts), &request, &mut histories).inspect_err(|error| {
+    let solution = match &mut b {
+        Rhs::Alike(b) => solve(&a, b, &request, Solver::solve, &mut histories),
+        Rhs::Complex(b) => solve(&a, b, &request, T::solve_complex, &mut histories),
+    };
+    let solution = solution.inspect_err(|error| {
         if let Some(advice) = advice(error, &a, arguments) {
             remark(format_args!("note: {advice}"));
         }
     });
     progress.show("writing");
-    if let (Some(output), Ok(solution)) = (&arguments.output, &solution) {
-        match parts {
-            1 => io::write_columns(output, shape, &solution.values),
-            _ => io::write_columns(output, shape, &input::join(&solution.values, shape.0)),
-        }?;
+    match (arguments.output.as_ref().filter(|_| solution.is_ok()), &b) {
+        (Some(output), Rhs::Alike(x)) => io::write_columns(output, shape, x)?,
+        (Some(output), Rhs::Complex(x)) => io::write_columns(output, shape, x)?,
+        (None, _) => {}
     }
     // The history of a failure is the one most worth seeing.
     let wanted = arguments.plot.as_ref().filter(|_| solution.is_ok() || !histories.is_empty());
@@ -131,31 +134,31 @@ fn run_in<T: Field>(
     Ok(fields)
 }
 
-/// Solves for each column of `b`, and adds what history there is of each to `histories`.
-fn solve<T: Field>(
-    a: &CsrMatrix<T>,
-    (b, parts): (&[T], usize),
+type SolveOne<'a, T, V> = fn(&mut Solver<'a, T>, &mut Vector<V>, &Vector<V>) -> Result<Report>;
+
+/// Overwrites each column of `b` with its solution, and adds what history there is of each to `histories`.
+fn solve<'a, T: Field, V: Scalar>(
+    a: &'a CsrMatrix<T>,
+    b: &mut [V],
     request: &Request,
+    one: SolveOne<'a, T, V>,
     histories: &mut Vec<Vec<f64>>,
-) -> Result<Solution<T>> {
+) -> Result<Solution> {
     let (handle, order) = (a.handle(), a.shape().0);
     let (mut solver, setup_seconds) = time(handle, || request.prepare(a))?;
     let mut solution = Solution { setup_seconds, ..Solution::default() };
-    for (index, column) in b.chunks(order.max(1)).enumerate() {
-        let several = b.len() > parts * order;
+    let several = b.len() > order;
+    for (index, column) in b.chunks_mut(order.max(1)).enumerate() {
         let (mut x, b) = (Vector::zeros(handle, order)?, Vector::from_slice(handle, column)?);
-        let ((outcome, history), seconds) = time(handle, || Ok(solver.solve(&mut x, &b)))?;
+        let ((outcome, history), seconds) =
+            time(handle, || Ok(solver.with_history(|solver| one(solver, &mut x, &b))))?;
         histories.extend((!history.is_empty()).then_some(history));
         if outcome.is_err() && several {
-            remark(format_args!("note: right-hand side {} fails", index / parts + 1));
+            remark(format_args!("note: right-hand side {} fails", index + 1));
         }
         solution.reports.push(outcome?);
-        solution.values.extend(x.to_vec()?);
+        x.copy_to_slice(column)?;
         solution.solve_seconds += seconds;
-    }
-    if parts == 2 {
-        solution.reports =
-            solution.reports.chunks(2).map(|both| Report::of_parts(&both[0], &both[1])).collect();
     }
     let factor_fields = factor_fields(solver.factors());
     Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), factor_fields, ..solution })
@@ -172,7 +175,7 @@ fn factor_fields<T: Scalar>(factors: Option<&Factors<T>>) -> Value {
         "inertia": inertia.map(|signs| json!({"positive": signs.positive, "negative": signs.negative, "zero": signs.zero})),
         "log_abs_determinant": determinant.map(|determinant| determinant.log_abs),
         "determinant_sign": sign.filter(|sign| sign.im == 0.0).map(|sign| sign.re as i32),
-        "determinant_angle": sign.map(|sign| sign.arg()),
+        "determinant_angle": sign.filter(|&sign| sign != Complex::ZERO).map(Complex::arg),
     })
 }
 

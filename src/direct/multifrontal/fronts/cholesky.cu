@@ -5,7 +5,8 @@
 struct Cholesky {
     static constexpr int SIDES = 1;
     static constexpr bool FULL_TILES = false;
-    // Whether there is room for a whole triangle, whose loads are then in flight together. Else it comes block by block.
+    // Whether there is room for a whole triangle, whose loads are then in flight together. Else it comes block by
+    // block.
     static constexpr bool LOADS_AHEAD = sizeof(scalar) <= 8;
 
     // Substitution goes by blocks of eight columns, within which a lane takes a row. Products join the blocks.
@@ -88,7 +89,9 @@ struct Cholesky {
 
     __device__ void invert(Tile& tile, const Side& side, Scratch& scratch) const {
         if (tile.row == tile.column) {
-            tile.for_all([](scalar& sum, int i, int j, int e) { sum = real(Tile::own_row(i) == Tile::own_column(j, e)); });
+            tile.for_all([](scalar& sum, int i, int j, int e) {
+                sum = real(Tile::own_row(i) == Tile::own_column(j, e));
+            });
         }
         substitute<true>(tile, side, scratch);
         tile.store(side);

@@ -149,7 +149,9 @@ struct Many {
                 UNROLL for (int m = 0; m < MEMBERS; ++m) {
                     group.at[m] = conjugate_if(in.conjugates(task, row), sign * sums[m][i][p]);
                 }
-                if (output(i) < task.outputs && rhs(p) < in.rhs_count) *group_at(in, in.output(task, row), rhs(p)) = group;
+                if (output(i) < task.outputs && rhs(p) < in.rhs_count) {
+                    *group_at(in, in.output(task, row), rhs(p)) = group;
+                }
             }
         }
     }

@@ -48,7 +48,7 @@ device_struct! {
         bundles: u32,
         order: u32,
         rhs_count: u32,
-                tile_mask: u32,
+        tile_mask: u32,
         hermitian: bool,
     }
 }

@@ -114,7 +114,8 @@ template <bool PIVOTED> struct One {
         if (LANE >= task.outputs) return;
         scalar sum = sums[0][LANE];
         for (unsigned warp = 1; warp < task.team(); ++warp) sum += sums[warp][LANE];
-        in.work[in.output(task, task.output + LANE)] = conjugate_if(in.conjugates(task, task.output + LANE), negates ? -sum : sum);
+        in.work[in.output(task, task.output + LANE)] =
+            conjugate_if(in.conjugates(task, task.output + LANE), negates ? -sum : sum);
         if (task.step() == BACKWARD) in.x[base.next] = in.unknowns.times(real_part(base.value), sum);
     }
 };

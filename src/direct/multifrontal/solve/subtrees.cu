@@ -96,7 +96,9 @@ SUBTREE_KERNEL forward_subtrees(Solve in, Subtrees all) {
                 for (unsigned c = 0; c < end; c += SPAN) {
                     stored a[SPAN];
                     const stored* entries = panel + c * front.leading + row;
-                    UNROLL for (int j = 0; j < SPAN; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    UNROLL for (int j = 0; j < SPAN; ++j) {
+                        a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    }
                     UNROLL for (int j = 0; j < SPAN; ++j) {
                         if (c + j < reach) add_product(sum, a[j], values[front.first + c + j]);
                     }
@@ -142,7 +144,9 @@ SUBTREE_KERNEL backward_subtrees(Solve in, Subtrees all) {
                     const unsigned below = row >= front.width ? __ldg(all.places + front.rows + row - front.width) : 0;
                     const stored* entries = panel + c * front.leading + row;
                     stored a[SPAN];
-                    UNROLL for (int j = 0; j < SPAN; ++j) a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    UNROLL for (int j = 0; j < SPAN; ++j) {
+                        a[j] = c + j < reach ? __ldcs(entries + j * front.leading) : 0;
+                    }
                     const scalar value = values[row < front.width ? front.first + row : below];
                     UNROLL for (int j = 0; j < SPAN; ++j) add_product(sums[j], a[j], value);
                 }

@@ -5,8 +5,8 @@
 // left A rightᵀ = I. A symmetric tile has one, and left A leftᵀ is a diagonal of signs. When a row becomes the pivot
 // row, its eliminated columns hold its row of `left`. tile.rs of the host's crate takes the same steps.
 //
-// In a Hermitian tile, `right` is the conjugate of `left`. A complex symmetric one needs no signs, since every pivot has
-// a square root.
+// In a Hermitian tile, `right` is the conjugate of `left`. A complex symmetric one needs no signs, since every pivot
+// has a square root.
 #pragma once
 #include "pivoted.cuh"
 
@@ -86,7 +86,9 @@ template <bool SYMMETRIC> struct DiagonalTile {
                 scalar& entry = tile.sums[k / 2][i][k % 2];
                 // Both halves are rounded alike, so that a symmetric tile stays so.
                 entry = k / 2 <= i && r >= c && r < tile.rows ? stored(entry) : 0;
-                if (k / 2 >= i && r < c && c < tile.rows) entry = untied(conjugate_if(self_adjoint, above[k / 2 * 8 + k % 2]));
+                if (k / 2 >= i && r < c && c < tile.rows) {
+                    entry = untied(conjugate_if(self_adjoint, above[k / 2 * 8 + k % 2]));
+                }
             }
         }
         __syncwarp();
@@ -163,12 +165,14 @@ template <bool SYMMETRIC> struct DiagonalTile {
         UNROLL for (int i = 0; i < 4; ++i) {
             if (has_column) cross.down[Tile::own_row(i)] = untied(tile.sums[J][i][E]);
             if (!SYMMETRIC && has_row) {
-                *(Group<2>*)&cross.across[Tile::own_column(i, 0)] = {untied(tile.sums[i][J][0]), untied(tile.sums[i][J][1])};
+                *(Group<2>*)&cross.across[Tile::own_column(i, 0)] =
+                    {untied(tile.sums[i][J][0]), untied(tile.sums[i][J][1])};
             }
         }
         __syncwarp();
         pivot = as_pivot(cross.down[k]);
-        const scalar down = cross.down[LANE], across = SYMMETRIC ? conjugate_if(self_adjoint, down) : cross.across[LANE];
+        const scalar down = cross.down[LANE];
+        const scalar across = SYMMETRIC ? conjugate_if(self_adjoint, down) : cross.across[LANE];
         const real limit = strength(2) * strength(pivot);
         const bool is_small = LANE <= k || strength(down) <= limit && strength(across) <= limit;
         if (!__all_sync(FULL_WARP, is_small && strength(pivot) >= strength(STRONG))) return false;
@@ -262,8 +266,10 @@ __device__ void factor_with_pivots(Tile& tile, const Side& side, const Pivots& p
             const uint2 keys = own.search();
             p = declared ? k : row_of_key(keys.x), q = declared ? k : column_of_key(keys.x);
             const real largest = strength_of_key(keys.x);
-            is_second = SYMMETRIC && p != q && largest >= strength(least) && strength_of_key(keys.y) < strength(ALPHA) * largest;
-            // Complex rounding leaves a tile not quite symmetric, so the entry that was found must be the one that is read.
+            is_second = SYMMETRIC && p != q && largest >= strength(least)
+                        && strength_of_key(keys.y) < strength(ALPHA) * largest;
+            // Complex rounding leaves a tile not quite symmetric, so the entry that was found must be the one that is
+            // read.
             if (COMPLEX && is_second) p = column_of_key(keys.x), q = row_of_key(keys.x);
             if (SYMMETRIC && p != q && !is_second) p = q = row_of_key(keys.y);
             __syncwarp();
@@ -285,7 +291,8 @@ __device__ void factor_with_pivots(Tile& tile, const Side& side, const Pivots& p
                 down = LANE == p ? 1 : down;
             }
         }
-        own.eliminate(k, pivot, down, SYMMETRIC ? conjugate_if(self_adjoint, down) : LANE == q ? 1 : cross.across[LANE]);
+        own.eliminate(k, pivot, down,
+                      SYMMETRIC ? conjugate_if(self_adjoint, down) : LANE == q ? 1 : cross.across[LANE]);
         if (LANE == k) value = pivot, place = 32 * p + q;
     }
     const bool is_polar = COMPLEX && !self_adjoint;

@@ -2,8 +2,8 @@
 #include "diagonal.cuh"
 
 // Stores the product of a tile with an inverted diagonal tile, or with its transpose, which is conjugated in a
-// Hermitian front. `finish(c, sums)` first sees each of a lane's columns, which may lie past the size, with its rows. The product runs through the columns in the order in
-// which the lanes hold them, so the tile needs no shuffles.
+// Hermitian front. `finish(c, sums)` first sees each of a lane's columns, which may lie past the size, with its rows.
+// The product runs through the columns in the order in which the lanes hold them, so the tile needs no shuffles.
 template <bool TRANSPOSED, typename Finish>
 __device__ void store_times_inverse(const Tile& tile, const Side& side, const Side& side_of_inverse, Finish finish) {
     const unsigned leading = side.front.leading, across = TRANSPOSED ? 1 : leading, along = TRANSPOSED ? leading : 1;
