@@ -111,22 +111,17 @@ impl<T: Real> Scalar for T {
     const EPSILON: f64 = <T as Real>::EPSILON;
 }
 
-impl Scalar for Complex32 {
-    type Real = f32;
+// One implementation for both precisions, so that `Wide` is known while the type of a literal is still open.
+impl<R: Real> Scalar for Complex<R>
+where
+    Self: Sealed + num_traits::NumAssign + Display + LowerExp,
+{
+    type Real = R;
     type Wide = Complex64;
-    type Single = Self;
-
-    const NAME: &'static str = "Complex<f32>";
-    const EPSILON: f64 = f32::EPSILON as f64;
-}
-
-impl Scalar for Complex64 {
-    type Real = f64;
-    type Wide = Self;
     type Single = Complex32;
 
-    const NAME: &'static str = "Complex<f64>";
-    const EPSILON: f64 = f64::EPSILON;
+    const NAME: &'static str = if size_of::<R>() == 4 { "Complex<f32>" } else { "Complex<f64>" };
+    const EPSILON: f64 = <R as Real>::EPSILON;
 }
 
 /// `value` as a `B`, if that is its type. This is how code for any scalar reaches what exists for real ones alone.
