@@ -127,7 +127,7 @@ struct Cholesky {
                 shared_column(k / 2, Tile::own_column(0, k % 2))[LANE / 4] = triangle[k / 2][k / 2][k % 2];
             }
             __syncwarp();
-            if (LANE >= 8 * first && LANE < 8 * end) shared_column(LANE / 8, LANE % 8)[LANE % 8] = reciprocal;
+            if (LOADS_AHEAD || LANE / 8 == first) scratch.triangles[LANE % (8 * (end - first))][LANE % 8] = reciprocal;
         };
         if (LOADS_AHEAD) share(0, 4);
         UNROLL for (int turn = 0; turn < 4; ++turn) {

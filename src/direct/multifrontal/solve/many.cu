@@ -20,9 +20,11 @@ template <typename Move> __device__ void for_each_group(const Solve& in, const N
 
 KERNEL load_rhs(Solve in) {
     for_each_group(in, in.equations, [&](Members& to, unsigned row, usize rhs) {
+        const real scale = in.equations.scale(row);
+        const scalar* b = in.b + rhs * in.order + row;
         Members group = {};
         UNROLL for (int m = 0; m < MEMBERS; ++m) {
-            if (rhs + m < in.rhs_count) group.at[m] = in.equations.scaled(row, in.b[(rhs + m) * in.order + row]);
+            if (m == 0 || rhs + m < in.rhs_count) group.at[m] = in.equations.times(scale, b[m * in.order]);
         }
         to = group;
     });
@@ -30,8 +32,10 @@ KERNEL load_rhs(Solve in) {
 
 KERNEL store_solutions(Solve in) {
     for_each_group(in, in.unknowns, [&](Members group, unsigned row, usize rhs) {
+        const real scale = in.unknowns.scale(row);
+        scalar* x = in.x + rhs * in.order + row;
         UNROLL for (int m = 0; m < MEMBERS; ++m) {
-            if (rhs + m < in.rhs_count) in.x[(rhs + m) * in.order + row] = in.unknowns.scaled(row, group.at[m]);
+            if (m == 0 || rhs + m < in.rhs_count) x[m * in.order] = in.unknowns.times(scale, group.at[m]);
         }
     });
 }
@@ -143,15 +147,15 @@ struct Many {
         }
         UNROLL for (int i = 0; i < 4; ++i) {
             const unsigned row = task.output + output(i);
+            // Looked up outside the condition, so that the four loads are in flight together.
+            Members* to = group_at(in, in.output(task, row), rhs(0));
             const real sign = in.negates(task, row) ? -1 : 1;
             UNROLL for (int p = 0; p < 2; ++p) {
                 Members group;
                 UNROLL for (int m = 0; m < MEMBERS; ++m) {
                     group.at[m] = conjugate_if(in.conjugates(task, row), sign * sums[m][i][p]);
                 }
-                if (output(i) < task.outputs && rhs(p) < in.rhs_count) {
-                    *group_at(in, in.output(task, row), rhs(p)) = group;
-                }
+                if (output(i) < task.outputs && rhs(p) < in.rhs_count) to[p] = group;
             }
         }
     }
