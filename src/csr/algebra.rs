@@ -8,7 +8,6 @@ use super::{CsrMatrix, Entries, Pattern, Symmetry, host, product};
 use crate::error::{Error, Result, check_square};
 use crate::null_space::NullSpace;
 use crate::operator::Operator;
-use crate::real::Real;
 use crate::scalar::{Scalar, same};
 use crate::vector::{Vector, Window};
 
@@ -74,7 +73,12 @@ impl<T: Scalar> CsrMatrix<T> {
         let pattern = product::pattern(handle, &self.pattern, None, &b.pattern)?;
         let values = match same::<CsrMatrix<T::Real>>(self) {
             Some(a) => {
-                converted(&real_product(Entries::of(a), &b.pattern, &converted(&b.values)?, &pattern)?)?
+                let right = converted(&b.values)?;
+                converted(&product::values(
+                    Entries::of(a),
+                    product::Right::new(&b.pattern, &right),
+                    &pattern,
+                )?)?
             }
             None => self.complex_product(b, &pattern)?,
         };
@@ -92,7 +96,11 @@ impl<T: Scalar> CsrMatrix<T> {
         };
         let (left, right) = (parts(&self.values)?, parts(&b.values)?);
         let term = |i: usize, j: usize| {
-            real_product(Entries::new(&self.pattern, &left[i]), &b.pattern, &right[j], pattern)
+            product::values(
+                Entries::new(&self.pattern, &left[i]),
+                product::Right::new(&b.pattern, &right[j]),
+                pattern,
+            )
         };
         let (mut real, mut imaginary) = (term(0, 0)?, term(0, 1)?);
         real.axpy(-1.0, &term(1, 1)?)?;
@@ -191,15 +199,6 @@ impl<T: Scalar> CsrMatrix<T> {
             tracing::trace_span!("matrix product", bytes = self.bytes() + x.bytes() + y.bytes()).entered();
         kernels::multiply(self, (y, x), beta, dot)
     }
-}
-
-fn real_product<V: Real>(
-    a: Entries<V>,
-    b: &Pattern,
-    values: &Vector<f64>,
-    c: &Pattern,
-) -> Result<Vector<f64>> {
-    product::values(a, product::Right::new(b, values), c)
 }
 
 fn converted<T: Scalar, U: Scalar>(values: &Vector<U>) -> Result<Vector<T>> {

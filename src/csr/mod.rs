@@ -266,25 +266,26 @@ impl<T: Scalar> CsrMatrix<T> {
 
     #[inline(never)]
     pub(crate) fn transpose(&self) -> Result<&Self> {
-        if let Some(transpose) = self.transpose.get() {
-            return Ok(transpose);
-        }
-        let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
-        let transpose = self.gathered(pattern.clone(), sources)?;
-        Ok(self.transpose.get_or_init(|| Box::new(transpose)))
+        self.stored_transpose(false)
     }
 
     #[inline(never)]
     fn adjoint(&self) -> Result<&Self> {
-        if !T::IS_COMPLEX {
-            return self.transpose();
-        } else if let Some(adjoint) = self.adjoint.get() {
-            return Ok(adjoint);
+        self.stored_transpose(T::IS_COMPLEX)
+    }
+
+    /// Made in the first call after new values.
+    fn stored_transpose(&self, conjugated: bool) -> Result<&Self> {
+        let kept = if conjugated { &self.adjoint } else { &self.transpose };
+        if let Some(transpose) = kept.get() {
+            return Ok(transpose);
         }
         let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
-        let mut adjoint = self.gathered(pattern.clone(), sources)?;
-        adjoint.values.conjugate()?;
-        Ok(self.adjoint.get_or_init(|| Box::new(adjoint)))
+        let mut transpose = self.gathered(pattern.clone(), sources)?;
+        if conjugated {
+            transpose.values.conjugate()?;
+        }
+        Ok(kept.get_or_init(|| Box::new(transpose)))
     }
 
     /// A matrix on `pattern`, whose values are ours at these places.

@@ -15,7 +15,6 @@ pub(crate) use gathered::Gather;
 pub use gathered::Gathered;
 pub use incomplete::IncompleteFactors;
 pub use jacobi::Jacobi;
-
 pub use real::RealPreconditioner;
 pub(crate) use single::InPrecision;
 pub use single::SinglePrecision;

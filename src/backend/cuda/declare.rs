@@ -13,9 +13,9 @@
 /// ```
 ///
 /// The brackets give each type that the file leaves open its type parameter: `real`, or `scalar` where it may be
-/// complex too. A test that needs only NVRTC compares the declarations with the file. If
-/// that needs definitions, write `specialised` before `source!`, make its kernels by
-/// `call.specialise(kernel::instance::<T>(), ..)`, and call `kernel::check::<T>(defines, architecture)` in a test.
+/// complex too. A test that needs only NVRTC compares the declarations with the file. If that needs definitions, write
+/// `specialised` before `source!`, make its kernels by `call.specialise(kernel::instance::<T>(), ..)`, and call
+/// `kernel::check::<T>(defines, architecture)` in a test.
 macro_rules! kernels {
     (specialised $source:expr, $types:tt; $($declarations:tt)*) => {
         $crate::backend::cuda::kernels!(@module $source, $types, {} $($declarations)*);

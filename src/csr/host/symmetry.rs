@@ -44,11 +44,11 @@ fn agree_within<S: Number>(tolerance: f64, value: S, mirrored: S, diagonal: f64)
 
 /// Fails with the first pair of entries that rounding does not excuse from being Hermitian.
 pub(crate) fn check<T: Scalar>(a: &HostMatrix<T>) -> Result<()> {
-    first_breach(a, Symmetry::Hermitian, ROUNDINGS * T::EPSILON)
-        .map_or(Ok(()), |place| Err(refusal_at(a, place, false)))
+    let (symmetry, tolerance) = nearly_hermitian::<T>();
+    first_breach(a, symmetry, tolerance).map_or(Ok(()), |place| Err(refusal_at(a, place, false)))
 }
 
-/// With its tolerance.
+/// Hermitian symmetry, and the relative tolerance that rounding needs.
 pub(crate) fn nearly_hermitian<T: Scalar>() -> (Symmetry, f64) {
     (Symmetry::Hermitian, ROUNDINGS * T::EPSILON)
 }

@@ -1,5 +1,5 @@
 use super::step::{COLUMN, COSINE, Gmres, LENGTH, Pass, REST, SINE, SOURCE};
-use crate::backend::cpu::{PIECE, dot, for_pieces, map};
+use crate::backend::cpu::{PIECE, dot, for_pieces, map, real_dot};
 use crate::error::Result;
 use crate::krylov::scalars::{Breakdown, STEPS, Scalars};
 use crate::scalar::{Number, Scalar};
@@ -27,7 +27,7 @@ pub(super) fn orthogonalise<T: Scalar>(
     }
     add_multiples(w, -1.0, weights, basis);
     if pass.last {
-        let length = scalars.handle.sum_over_ranks(dot(w, w).real_part())?.sqrt();
+        let length = scalars.handle.sum_over_ranks(real_dot(w, w))?.sqrt();
         rotate(earlier.chunks(stride), &mut record[..=COLUMN + step], length, T::EPSILON, scalars);
     }
     Ok(())
