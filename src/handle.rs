@@ -8,7 +8,7 @@ use cudarc::driver::{CudaFunction, CudaStream};
 
 use crate::backend::cuda::Gpu;
 use crate::backend::transport::Ranks;
-use crate::backend::{Context, Target};
+use crate::backend::{Context, Target, refuse_in_graph};
 use crate::error::{Error, Result};
 
 /// One CUDA stream, or the CPU.
@@ -93,6 +93,11 @@ impl Handle {
         self.context.gpu.is_some()
     }
 
+    /// The number of its GPU, or `None` on the CPU.
+    pub fn ordinal(&self) -> Option<usize> {
+        self.context.gpu.as_ref().map(|gpu| gpu.stream().context().ordinal())
+    }
+
     /// The stream to launch your own kernels on, or `None` on the CPU. See [`compile_kernel`](Self::compile_kernel).
     ///
     /// # Safety
@@ -137,7 +142,7 @@ impl Handle {
     /// # Ok::<(), cudirect::Error>(())
     /// ```
     pub fn compile_kernel(&self, source: &str, name: &str) -> Result<Option<CudaFunction>> {
-        crate::backend::refuse_in_graph("loading kernels")?;
+        refuse_in_graph("loading kernels")?;
         match self.enter()? {
             Target::Cpu(_) => Ok(None),
             Target::Cuda(call) => call.users_function(source, name).map(Some),
@@ -167,7 +172,7 @@ impl Handle {
 
     /// The bytes that the device has free, divided by the number of ranks that share it.
     pub fn memory_available(&self) -> Result<usize> {
-        crate::backend::refuse_in_graph("waiting for the device")?;
+        refuse_in_graph("waiting for the device")?;
         Ok(self.context.available_memory()? as usize / self.ranks.as_ref().map_or(1, |ranks| ranks.sharing))
     }
 

@@ -15,6 +15,7 @@
 //!
 //! - [`Handle`], [`Vector`] and [`CsrMatrix`] hold a device and the data on it.
 //!   Their numbers are any [`Scalar`]: real or complex, in f32 or f64.
+//! - A [`View`] lays them over your own [`Memory`], or over a part of a vector.
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
 //!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
 //! - [`SolverCg`], [`SolverGmres`] and [`SolverBicgstab`] iterate on any [`Operator`], with any [`Preconditioner`].
@@ -40,6 +41,7 @@ mod handle;
 mod instances;
 pub mod io;
 mod krylov;
+mod memory;
 mod method;
 mod multigrid;
 mod null_space;
@@ -49,6 +51,7 @@ mod precond;
 mod ranks;
 mod real;
 mod scalar;
+mod streams;
 mod vector;
 
 pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
@@ -56,14 +59,16 @@ pub use amg::{AlgebraicCycle, AlgebraicMultigrid, Hierarchy, LevelSize};
 pub use backend::cuda::nvtx::NvtxRanges;
 pub use backend::transport::{Traffic, Transport};
 pub use control::{Norm, Report, SolverControl};
-pub use csr::{CsrMatrix, PartitionedMatrix, Symmetry, Triangle};
+pub use csr::{CsrIndex, CsrMatrix, CsrPattern, PartitionedMatrix, Symmetry, Triangle};
 pub use cudarc;
+pub use cudirect_loader::add_library_folder;
 pub use direct::{Analysis, Factors, Inertia, LogDeterminant, Ordering, SolverDirect};
 pub use error::{Error, ErrorKind, Result, Stop};
 pub use handle::Handle;
 #[doc(hidden)]
 pub use instances::instantiate;
 pub use krylov::{Krylov, Side, SolverBicgstab, SolverCg, SolverGmres};
+pub use memory::{Memory, MemoryMut};
 pub use method::DirectMethod;
 #[cfg(feature = "mpi")]
 pub use mpi;
@@ -78,11 +83,13 @@ pub use precond::{
 pub use real::Real;
 pub use scalar::Scalar;
 pub use sprs;
-pub use vector::{MultiVector, Vector};
+pub use streams::Mark;
+pub use vector::{MultiVector, Vector, View, ViewMut};
 
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"), include_str!("../docs/cholesky.md"))]
 #[doc = concat!(include_str!("../docs/grids.md"), include_str!("../docs/finite-elements.md"))]
 #[doc = concat!(include_str!("../docs/algebraic-multigrid.md"), include_str!("../docs/null-spaces.md"))]
 #[doc = concat!(include_str!("../docs/ldlt-and-lu.md"), include_str!("../docs/complex.md"))]
+#[doc = include_str!("../docs/borrowed-memory.md")]
 struct Manual;

@@ -60,7 +60,7 @@ impl<T: Real> AlgebraicCycle<T> {
     pub fn update(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         let _span = tracing::debug_span!("update algebraic multigrid").entered();
         self.setup.solver.check(a)?;
-        if !self.setup.pattern.equals(&a.pattern)? {
+        if !self.setup.pattern.equals(a.handle(), &a.pattern)? {
             return Err(Error::PatternMismatch);
         }
         // The old levels go first, so that the peak is that of one setup.

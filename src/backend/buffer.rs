@@ -1,8 +1,13 @@
 //! An array in the memory of either backend.
 
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::slice;
+
 use bytemuck::Pod;
 
 use super::cuda::DeviceArray;
+use super::extent::{Extent, Home};
 use super::memory::Reservation;
 use super::{Context, refuse_in_graph, require_host_memory};
 use crate::error::{Error, Result, check_len};
@@ -17,11 +22,14 @@ impl<T: Pod + Default + Send + Sync> Element for T {}
 
 pub(crate) struct Buffer<T: Element> {
     storage: Storage<T>,
-    _reservation: Reservation,
+    /// Absent for borrowed memory.
+    _reservation: Option<Reservation>,
 }
 
 enum Storage<T: Element> {
     Cpu(Vec<T>),
+    /// The address of borrowed host memory. It is never null.
+    Borrowed(usize, Extent),
     Cuda(DeviceArray<T>),
 }
 
@@ -41,7 +49,9 @@ impl<T: Element> Buffer<T> {
             storage = allocate()?;
         }
         match storage {
-            Some(storage) => Ok(Self { storage, _reservation: context.ledger.reserve(needed as usize) }),
+            Some(storage) => {
+                Ok(Self { storage, _reservation: Some(context.ledger.reserve(needed as usize)) })
+            }
             None => Err(Error::OutOfMemory { what, needed, available: context.available_memory()? }),
         }
     }
@@ -53,10 +63,82 @@ impl<T: Element> Buffer<T> {
         Ok(buffer)
     }
 
+    /// Over `len` entries at `address` on the context's device, which stay their owner's.
+    ///
+    /// # Safety
+    /// They are aligned, and outlive the buffer and the work enqueued on it. It is written to only if they may be.
+    #[inline(never)]
+    pub(crate) unsafe fn borrowed(context: &Context, address: usize, len: usize) -> Result<Self> {
+        let storage = match &context.gpu {
+            // SAFETY: the caller vouches for the memory.
+            Some(gpu) => Storage::Cuda(unsafe { DeviceArray::borrowed(gpu, address as u64, len) }?),
+            None if len == 0 => Storage::Borrowed(NonNull::<T>::dangling().addr().get(), Extent::new(0)),
+            None => Storage::Borrowed(address, Extent::new(len)),
+        };
+        Ok(Self { storage, _reservation: None })
+    }
+
+    /// Over some of its entries, which must exist.
+    ///
+    /// # Safety
+    /// The part is used as a shared borrow of `self` could be.
+    #[inline(never)]
+    pub(crate) unsafe fn part(&self, range: Range<usize>) -> Result<Self> {
+        let storage = match self.on_gpu() {
+            // SAFETY: the caller keeps the rules of a borrow.
+            Some(array) => Storage::Cuda(unsafe { array.part(range) }?),
+            None => Storage::Borrowed(self.host()[range.clone()].as_ptr() as usize, Extent::new(range.len())),
+        };
+        Ok(Self { storage, _reservation: None })
+    }
+
+    /// Over its entries before `middle`, and over the rest.
+    ///
+    /// # Safety
+    /// The two are used as exclusive borrows of `self` could be.
+    #[inline(never)]
+    pub(crate) unsafe fn split(&mut self, middle: usize) -> Result<[Self; 2]> {
+        let over = |part: &mut [T]| Self {
+            storage: Storage::Borrowed(part.as_mut_ptr() as usize, Extent::new(part.len())),
+            _reservation: None,
+        };
+        match self.on_cpu_mut() {
+            Some(values) => Ok(<[_; 2]>::from(values.split_at_mut(middle)).map(over)),
+            // SAFETY: the parts do not overlap, and the caller keeps the rules of a borrow.
+            None => Ok(unsafe { [self.part(0..middle)?, self.part(middle..self.len())?] }),
+        }
+    }
+
+    /// Ties borrowed memory to the place where this buffer now lies, and returns a twin that is not tied.
+    ///
+    /// # Safety
+    /// Only one of the two is used at a time.
+    pub(crate) unsafe fn pin(&mut self) -> Result<(Home, Self)> {
+        let (storage, len) = match &mut self.storage {
+            Storage::Cpu(_) => unreachable!("only borrowed memory is pinned"),
+            Storage::Borrowed(address, len) => (Storage::Borrowed(*address, Extent::new(len.get())), len),
+            Storage::Cuda(array) => {
+                // SAFETY: the caller keeps the two apart.
+                (Storage::Cuda(unsafe { array.part(0..array.len.get()) }?), &mut array.len)
+            }
+        };
+        Ok((len.pin(), Self { storage, _reservation: None }))
+    }
+
+    /// Whether `pin` has given `home` for this very buffer.
+    pub(crate) fn belongs_to(&self, home: &Home) -> bool {
+        match &self.storage {
+            Storage::Cpu(_) => false,
+            Storage::Borrowed(_, len) => len.belongs_to(home),
+            Storage::Cuda(array) => array.len.belongs_to(home),
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         match &self.storage {
             Storage::Cpu(values) => values.len(),
-            Storage::Cuda(array) => array.len(),
+            Storage::Borrowed(_, len) => len.get(),
+            Storage::Cuda(array) => array.len.get(),
         }
     }
 
@@ -69,9 +151,9 @@ impl<T: Element> Buffer<T> {
     #[inline(never)]
     pub(crate) fn upload_at(&mut self, first: usize, from: &[T]) -> Result<()> {
         refuse_in_graph("copying from the host")?;
-        match &mut self.storage {
-            Storage::Cpu(values) => values[first..][..from.len()].copy_from_slice(from),
-            Storage::Cuda(array) => array.upload(first, from)?,
+        match self.on_gpu_mut() {
+            Some(array) => array.upload(first, from)?,
+            None => self.host_mut()[first..][..from.len()].copy_from_slice(from),
         }
         Ok(())
     }
@@ -91,9 +173,9 @@ impl<T: Element> Buffer<T> {
     #[inline(never)]
     fn download_at(&self, first: usize, to: &mut [T]) -> Result<()> {
         refuse_in_graph("reading back to the host")?;
-        match &self.storage {
-            Storage::Cpu(values) => to.copy_from_slice(&values[first..][..to.len()]),
-            Storage::Cuda(array) => array.download(first, to)?,
+        match self.on_gpu() {
+            Some(array) => array.download(first, to)?,
+            None => to.copy_from_slice(&self.host()[first..][..to.len()]),
         }
         Ok(())
     }
@@ -109,6 +191,10 @@ impl<T: Element> Buffer<T> {
     pub(crate) fn on_cpu(&self) -> Option<&[T]> {
         match &self.storage {
             Storage::Cpu(values) => Some(values),
+            Storage::Borrowed(address, len) => {
+                // SAFETY: whoever made the buffer has vouched for so many entries.
+                Some(unsafe { slice::from_raw_parts(*address as _, len.get()) })
+            }
             Storage::Cuda(_) => None,
         }
     }
@@ -116,22 +202,20 @@ impl<T: Element> Buffer<T> {
     pub(crate) fn on_cpu_mut(&mut self) -> Option<&mut [T]> {
         match &mut self.storage {
             Storage::Cpu(values) => Some(values),
+            Storage::Borrowed(address, len) => {
+                // SAFETY: as above, and only memory that may be written is ever reached by `&mut`.
+                Some(unsafe { slice::from_raw_parts_mut(*address as _, len.get()) })
+            }
             Storage::Cuda(_) => None,
         }
     }
 
     pub(crate) fn on_gpu(&self) -> Option<&DeviceArray<T>> {
-        match &self.storage {
-            Storage::Cpu(_) => None,
-            Storage::Cuda(array) => Some(array),
-        }
+        if let Storage::Cuda(array) = &self.storage { Some(array) } else { None }
     }
 
     pub(crate) fn on_gpu_mut(&mut self) -> Option<&mut DeviceArray<T>> {
-        match &mut self.storage {
-            Storage::Cpu(_) => None,
-            Storage::Cuda(array) => Some(array),
-        }
+        if let Storage::Cuda(array) = &mut self.storage { Some(array) } else { None }
     }
 
     /// The entries, for a CPU kernel.

@@ -4,6 +4,7 @@ mod buffer;
 mod capture;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+mod extent;
 mod host_memory;
 mod memory;
 mod repeat;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub(crate) use buffer::{Buffer, Element};
 pub(crate) use capture::refuse_in_graph;
 pub(crate) use cudirect_analysis::NONE;
+pub(crate) use extent::Home;
 pub(crate) use memory::{Reservation, require_host_memory};
 pub(crate) use repeat::{Iteration, Loop};
 

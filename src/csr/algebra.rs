@@ -19,17 +19,17 @@ impl<T: Scalar> CsrMatrix<T> {
 
     /// Enqueues `y = Aᵀ x`, without conjugation. The first call after new values stores the transpose.
     pub fn apply_transpose(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        self.transpose()?.apply(y, x)
+        self.with_transpose(false, &mut |transpose| transpose.apply(y, x))
     }
 
     /// Enqueues `y = y + Aᵀ x`. The first call after new values stores the transpose.
     pub fn apply_transpose_add(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        self.transpose()?.apply_add(y, x)
+        self.with_transpose(false, &mut |transpose| transpose.apply_add(y, x))
     }
 
     /// Enqueues `y = Aᴴ x`, with the conjugate transpose. The first call after new values stores that.
     pub fn apply_adjoint(&self, y: &mut Vector<T>, x: &Vector<T>) -> Result<()> {
-        self.adjoint()?.apply(y, x)
+        self.with_transpose(T::IS_COMPLEX, &mut |adjoint| adjoint.apply(y, x))
     }
 
     /// The conjugate transpose, as a matrix of its own.

@@ -1,9 +1,11 @@
 //! Sparse matrices: their storage, and the ways in and out of it.
 
 mod algebra;
+mod borrowed;
 mod coupling;
 mod entries;
 pub(crate) mod host;
+mod import;
 mod kernels;
 mod partitioned;
 mod pattern;
@@ -19,8 +21,10 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::{CudaView, CudaViewMut};
+use parking_lot::Mutex;
 use sprs::{CsMatBase, CsMatI, SpIndex};
 
+pub use borrowed::{CsrIndex, CsrPattern};
 pub(crate) use coupling::{Coupling, Crossing};
 pub(crate) use entries::{DROPPED, DeviceEntries, ENTRIES_HEADER, Entries, KEPT};
 pub use host::symmetry::{Symmetry, Triangle};
@@ -63,6 +67,10 @@ pub struct CsrMatrix<T: Scalar = f64> {
     /// Stored on first use, because cuSPARSE's transposed product does not repeat its bits.
     transpose: OnceLock<Box<Self>>,
     adjoint: OnceLock<Box<Self>>,
+    /// Whether the values lie behind a caller's pointer, and so can change without our knowledge.
+    may_change: bool,
+    /// For such a matrix: room for the transpose, which is filled anew for each product.
+    spare: Mutex<Option<Box<Self>>>,
 }
 
 impl<T: Scalar> CsrMatrix<T> {
@@ -131,6 +139,8 @@ impl<T: Scalar> CsrMatrix<T> {
             workspace: OnceLock::new(),
             transpose: OnceLock::new(),
             adjoint: OnceLock::new(),
+            may_change: false,
+            spare: Mutex::default(),
         }
     }
 
@@ -264,14 +274,30 @@ impl<T: Scalar> CsrMatrix<T> {
         &mut self.values
     }
 
+    /// For a matrix that owns its values.
     #[inline(never)]
     pub(crate) fn transpose(&self) -> Result<&Self> {
         self.stored_transpose(false)
     }
 
+    /// Lends `work` the transpose or the adjoint of the values as they are now.
     #[inline(never)]
-    fn adjoint(&self) -> Result<&Self> {
-        self.stored_transpose(T::IS_COMPLEX)
+    fn with_transpose(&self, conjugated: bool, work: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
+        if !self.may_change {
+            return work(self.stored_transpose(conjugated)?);
+        }
+        // On a GPU threads take turns, so that a recording always finds the room. On the CPU each takes its own.
+        let _turn = self.handle().is_gpu().then(|| self.handle().enter()).transpose()?;
+        let (spare, (pattern, sources)) =
+            (self.spare.lock().take(), self.pattern.stored_transpose(self.handle())?);
+        let mut transpose = match spare {
+            Some(mut spare) => spare.gather_values(&self.values, Some(sources)).and(Ok(spare))?,
+            None => Box::new(self.gathered(pattern.clone(), sources)?),
+        };
+        conjugated.then(|| transpose.values.conjugate()).transpose()?;
+        let outcome = work(&transpose);
+        *self.spare.lock() = Some(transpose);
+        outcome
     }
 
     /// Made in the first call after new values.
@@ -316,7 +342,9 @@ pub(crate) fn instances<T: Scalar>() -> Vec<*const ()> {
         CsrMatrix::<T>::apply_transpose as _,
         CsrMatrix::<T>::to_transpose as _,
         CsrMatrix::<T>::mirrored as _,
-        CsrMatrix::<T>::adjoint as _,
+        CsrMatrix::<T>::with_transpose as _,
+        CsrPattern::view_of::<T> as _,
+        CsrPattern::copy_of::<T> as _,
         CsrMatrix::<T>::plus as _,
         CsrMatrix::<T>::times as _,
         CsrMatrix::<T>::scale_rows_and_columns as _,

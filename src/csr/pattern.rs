@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::host::HostMatrix;
+use super::import::Words;
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::Result;
 use crate::handle::Handle;
@@ -48,11 +49,13 @@ impl Pattern {
         Ok(HostMatrix::new(self.shape, self.offsets.to_vec()?, self.indices.to_vec()?, values))
     }
 
-    pub(crate) fn equals(&self, other: &Self) -> Result<bool> {
+    /// Both are on this handle's device, and are compared there.
+    pub(crate) fn equals(&self, handle: &Handle, other: &Self) -> Result<bool> {
+        let equal = |words, own| Words { words, width: 1 }.equals(handle, own);
         Ok(std::ptr::eq(self, other)
             || self.shape == other.shape
-                && self.offsets.to_vec()? == other.offsets.to_vec()?
-                && self.indices.to_vec()? == other.indices.to_vec()?)
+                && equal(&other.offsets, &self.offsets)?
+                && equal(&other.indices, &self.indices)?)
     }
 
     /// Fails unless the host has so many bytes for each row and each entry, as measured for some work on it.

@@ -56,7 +56,7 @@ impl<T: Scalar> Analysis<T> {
     #[inline(never)]
     pub fn factor(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
         self.options.check(a)?;
-        if !self.pattern.equals(&a.pattern)? {
+        if !self.pattern.equals(a.handle(), &a.pattern)? {
             return Err(Error::PatternMismatch);
         }
         self.options.budget().require(FACTOR_MEMORY, self.symbolic.device_bytes())?;

@@ -107,7 +107,7 @@ impl Choice {
     }
 
     pub(super) fn fits<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<bool> {
-        self.pattern.equals(&a.pattern)
+        self.pattern.equals(a.handle(), &a.pattern)
     }
 
     pub(super) fn factor<T: Scalar>(&mut self, a: &CsrMatrix<T>) -> Result<Chosen<T>> {

@@ -70,7 +70,7 @@ impl<T: Scalar> System<T> {
 
     /// Whether `a` has the caller's pattern.
     pub(super) fn fits(&self, a: &CsrMatrix<T>) -> Result<bool> {
-        self.given.equals(&a.pattern)
+        self.given.equals(a.handle(), &a.pattern)
     }
 
     /// Enqueues a copy of the values of a matrix that fits.

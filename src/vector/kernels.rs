@@ -194,7 +194,7 @@ fn repeated<T: Scalar>(d: &[T], i: usize) -> T {
 }
 
 #[inline(never)]
-pub(super) fn copy<T: Scalar, U: Scalar>(
+pub(crate) fn copy<T: Scalar, U: Scalar>(
     handle: &Handle,
     y: &mut Buffer<T>,
     x: &Buffer<U>,

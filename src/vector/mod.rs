@@ -4,13 +4,15 @@ mod algebra;
 mod kernels;
 mod multi;
 mod parts;
+mod view;
 
 use std::fmt;
 
 use cudarc::driver::{CudaView, CudaViewMut};
 
-pub(crate) use kernels::{CONJUGATED, Map, Window};
+pub(crate) use kernels::{CONJUGATED, Map, Window, copy};
 pub use multi::MultiVector;
+pub use view::{View, ViewMut};
 
 use crate::backend::Buffer;
 use crate::error::{Error, Result, check_len};

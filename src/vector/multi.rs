@@ -1,5 +1,7 @@
 //! Several vectors of one length.
 
+use std::ops::Range;
+
 use super::{Vector, Window};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
@@ -65,7 +67,8 @@ impl<T: Scalar> MultiVector<T> {
 
     /// Rows and columns.
     pub fn shape(&self) -> (usize, usize) {
-        (self.rows, self.columns)
+        // One that was moved out of its view has lost its entries.
+        (self.rows, if self.rows > 0 && self.values.is_empty() { 0 } else { self.columns })
     }
 
     /// All entries, column after column, without padding.
@@ -104,15 +107,22 @@ impl<T: Scalar> MultiVector<T> {
         first.map_or(Ok(()), |entry| Err(Error::NotFinite { what, row: Some(entry % self.rows) }))
     }
 
+    /// For values of that shape.
+    pub(super) fn over(values: Vector<T>, (rows, columns): (usize, usize)) -> Self {
+        Self { values, rows, columns }
+    }
+
+    pub(super) fn range_of(&self, column: usize) -> Result<Range<usize>> {
+        let (rows, columns) = self.shape();
+        if column >= columns {
+            return Err(Error::InvalidArgument(format!("there is no column {column} among {columns}")));
+        }
+        Ok(column * rows..(column + 1) * rows)
+    }
+
     fn start_of(&self, column: usize, x: &Vector<T>) -> Result<usize> {
         x.check("x", self.values.handle(), self.rows)?;
-        if column >= self.columns {
-            return Err(Error::InvalidArgument(format!(
-                "there is no column {column} among {}",
-                self.columns
-            )));
-        }
-        Ok(column * self.rows)
+        Ok(self.range_of(column)?.start)
     }
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod accuracy;
 mod amg;
 mod auto;
+mod borrowed;
 mod cg;
 mod cholesky;
 #[cfg(feature = "cli")]

@@ -2,8 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
-use std::ops::Deref;
-
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -13,15 +12,16 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 use super::launch::PARTIALS;
 use super::{Call, CallersContext, Gpu, staging};
 use crate::backend::buffer::CHECKED;
+use crate::backend::extent::Extent;
 use crate::backend::{Buffer, Element};
 use crate::error::Result;
 
 const ROOM: &str = "an allocation holds its array";
 
-/// The only way to its memory. Graphs share the allocation, but just to delay its release.
+/// Graphs and parts share its allocation, but just to delay the release.
 pub(crate) struct DeviceArray<T: Element> {
     allocation: Arc<Allocation>,
-    len: usize,
+    pub(in crate::backend) len: Extent,
     element: PhantomData<T>,
 }
 
@@ -29,7 +29,15 @@ struct Allocation {
     /// `None` only while being dropped.
     /// In bytes, since cudarc copies no complex numbers.
     slice: UnsafeCell<Option<CudaSlice<u8>>>,
+    owner: Owner,
     gpu: Arc<Gpu>,
+}
+
+/// Who frees the memory.
+enum Owner {
+    Itself,
+    Whole(#[expect(dead_code, reason = "held for its Drop")] Arc<Allocation>),
+    Caller,
 }
 
 // SAFETY: the cell is reached only through the one `DeviceArray`, by its `&` and `&mut`.
@@ -39,7 +47,8 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // Freeing is work on the stream, and must not slip into a recording.
         let (state, _callers) = (self.gpu.state.lock(), CallersContext::save());
-        let slice = self.slice.get_mut().take();
+        let mut slice = self.slice.get_mut().take();
+        slice.take_if(|_| !matches!(self.owner, Owner::Itself)).map(CudaSlice::leak);
         match state.touched.borrow_mut().as_mut() {
             Some(touched) => touched.push(Arc::new(slice)),
             None => self.gpu.stream.context().record_err(self.gpu.stream.context().bind_to_thread()),
@@ -53,28 +62,51 @@ impl<T: Element> DeviceArray<T> {
     pub(crate) fn zeros(gpu: &Arc<Gpu>, len: usize) -> Result<Option<Self>> {
         let _call = gpu.enter()?;
         // An empty array still gets an address, since libraries refuse null.
-        let slice = match gpu.stream.alloc_zeros(len.max(1).saturating_mul(size_of::<T>())) {
-            Err(DriverError(CUDA_ERROR_OUT_OF_MEMORY)) => return Ok(None),
-            other => UnsafeCell::new(Some(other?)),
-        };
-        Ok(Some(Self {
-            allocation: Arc::new(Allocation { slice, gpu: gpu.clone() }),
-            len,
-            element: PhantomData,
-        }))
+        match gpu.stream.alloc_zeros(len.max(1).saturating_mul(size_of::<T>())) {
+            Err(DriverError(CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
+            other => Ok(Some(Self::new(gpu, other?, Owner::Itself, len))),
+        }
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.len
+    /// # Safety
+    /// As for `Buffer::borrowed`.
+    pub(crate) unsafe fn borrowed(gpu: &Arc<Gpu>, address: u64, len: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Self::over(gpu, address, len, Owner::Caller) }
+    }
+
+    /// # Safety
+    /// As for `Buffer::part`.
+    pub(crate) unsafe fn part(&self, range: Range<usize>) -> Result<Self> {
+        let gpu = &self.allocation.gpu;
+        let (_call, (address, _)) = (gpu.enter()?, self.view().slice(range.clone()).view_ptr(&gpu.stream));
+        // SAFETY: the range lies in the allocation, which the part keeps.
+        unsafe { Self::over(gpu, address, range.len(), Owner::Whole(self.allocation.clone())) }
+    }
+
+    /// # Safety
+    /// There are `len` entries at `address` for as long as they are used.
+    unsafe fn over(gpu: &Arc<Gpu>, address: u64, len: usize, owner: Owner) -> Result<Self> {
+        let call = gpu.enter()?;
+        // Libraries refuse null, and never touch an empty array.
+        let address = if len == 0 { call.partials().address } else { address };
+        // SAFETY: the slice is leaked, not freed, since the memory has another owner.
+        let slice = unsafe { gpu.stream.upgrade_device_ptr(address, len * size_of::<T>()) };
+        Ok(Self::new(gpu, slice, owner, len))
+    }
+
+    fn new(gpu: &Arc<Gpu>, slice: CudaSlice<u8>, owner: Owner, len: usize) -> Self {
+        let allocation = Allocation { slice: UnsafeCell::new(Some(slice)), owner, gpu: gpu.clone() };
+        Self { allocation: Arc::new(allocation), len: Extent::new(len), element: PhantomData }
     }
 
     pub(crate) fn view(&self) -> CudaView<'_, T> {
         // SAFETY: the bytes were allocated for so many elements, of which any bits are one.
-        unsafe { self.bytes().transmute(self.len) }.expect(ROOM)
+        unsafe { self.bytes().transmute(self.len.get()) }.expect(ROOM)
     }
 
     pub(crate) fn view_mut(&mut self) -> CudaViewMut<'_, T> {
-        let len = self.len;
+        let len = self.len.get();
         // SAFETY: as in `view`.
         unsafe { self.bytes_mut().transmute_mut(len) }.expect(ROOM)
     }
@@ -202,7 +234,11 @@ impl Call<'_> {
     /// Enqueues setting all bits to zero.
     #[inline(never)]
     pub(crate) fn clear<T: Element>(&self, buffer: &mut Buffer<T>) -> Result<()> {
-        Ok(self.gpu.stream.memset_zeros(buffer.on_gpu_mut().expect(CHECKED).bytes_mut())?)
+        let bytes = buffer.len() * size_of::<T>();
+        Ok(self
+            .gpu
+            .stream
+            .memset_zeros(&mut buffer.on_gpu_mut().expect(CHECKED).bytes_mut().slice_mut(..bytes))?)
     }
 
     /// Lends `work` room for one number on the device, and waits for what it leaves there.

@@ -12,6 +12,7 @@ mod libraries;
 mod nvrtc;
 #[cfg(feature = "nvtx")]
 pub(crate) mod nvtx;
+mod order;
 #[cfg(test)]
 pub(crate) mod signature;
 mod source;
@@ -27,7 +28,7 @@ use std::time::{Duration, Instant};
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 };
-use cudarc::driver::{CudaContext, CudaModule, CudaSlice, CudaStream};
+use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaSlice, CudaStream};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 pub(crate) use argument::{Numbers, Pair, device_element, device_struct};
@@ -72,6 +73,8 @@ struct State {
     cusparse: OnceCell<cusparse_sys::Handle>,
     dense: OnceCell<cusolver_sys::dense::Handle>,
     slots: OnceCell<staging::Slots>,
+    /// For the order between this stream and a caller's.
+    event: OnceCell<CudaEvent>,
     /// While a graph is recorded, the memory that it touches.
     touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,
     startup: Cell<Duration>,

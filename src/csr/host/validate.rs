@@ -56,11 +56,7 @@ pub(crate) fn from_parts<T: Scalar, O: SpIndex, I: SpIndex>(
     check_offsets(shape, offsets, indices.len(), values.len())?;
     for (row, pair) in offsets.windows(2).enumerate() {
         let part = &indices[pair[0].index()..pair[1].index()];
-        if let Some(column) =
-            part.iter().find(|column| column.try_index().is_none_or(|column| column >= columns))
-        {
-            return invalid(format!("row {row} has column {column:?}, outside 0..{columns}"));
-        }
+        check_columns(row, part, columns)?;
         if let Some(pair) = part.windows(2).find(|pair| pair[0] >= pair[1]) {
             let fault = if pair[0] == pair[1] { "repeated" } else { "out of order" };
             return invalid(format!(
@@ -72,6 +68,24 @@ pub(crate) fn from_parts<T: Scalar, O: SpIndex, I: SpIndex>(
     let a = HostMatrix::new(shape, narrow(offsets), narrow(indices), values.to_vec());
     check_finite(&a)?;
     Ok(a)
+}
+
+/// Names the fault of arrays that a kernel has found invalid.
+pub(crate) fn fault_of_pattern(shape: (usize, usize), offsets: &[i64], indices: &[i64]) -> Error {
+    let checked = check_offsets(shape, offsets, indices.len(), indices.len()).and_then(|()| {
+        let rows = offsets.windows(2).map(|pair| &indices[pair[0].index()..pair[1].index()]);
+        rows.enumerate().try_for_each(|(row, part)| check_columns(row, part, shape.1))
+    });
+    checked
+        .err()
+        .unwrap_or_else(|| Error::InvalidMatrix("its arrays changed while they were read".to_owned()))
+}
+
+fn check_columns<I: SpIndex>(row: usize, part: &[I], columns: usize) -> Result<()> {
+    match part.iter().find(|column| column.try_index().is_none_or(|column| column >= columns)) {
+        Some(column) => invalid(format!("row {row} has column {column:?}, outside 0..{columns}")),
+        None => Ok(()),
+    }
 }
 
 /// A user's order of elimination, which must name each of `order` rows once.

@@ -47,7 +47,8 @@ sweep_many(Tiling tiling, Block block, real value, real* __restrict__ to, const 
     const Size size{tiling.len[0], tiling.len[1], tiling.len[2]};
     const Tile tile(tiling, blockIdx.x, 64, WARPS * ROWS, 2 * SWEEPS, SWEEPS);
     const int x = tile.x.origin + 2 * lane, y = tile.y.origin + warp * ROWS;
-    const bool aligned = size.len[0] % 2 == 0;
+    // A view can start at any entry.
+    const bool aligned = size.len[0] % 2 == 0 && ((usize)u | (usize)to) % sizeof(Two) == 0;
     const bool inner_west = is_inner(x, size.len[0]), inner_east = is_inner(x + 1, size.len[0]);
     const Two heat{block.has(0, x) ? value : 0, block.has(0, x + 1) ? value : 0};
     const bool rows_inner = y > 0 && y + ROWS < size.len[1];

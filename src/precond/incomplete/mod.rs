@@ -47,7 +47,7 @@ pub struct IncompleteFactors<T: Scalar = f64> {
 }
 
 enum Engine<T: Scalar> {
-    Cpu(cpu::Factors<T>),
+    Cpu(Box<cpu::Factors<T>>),
     Cuda(Box<solve::Factors<T>>),
 }
 
@@ -118,7 +118,7 @@ impl<T: Scalar> IncompleteFactors<T> {
         let (handle, order, entries) = (a.handle().clone(), check_square(a.shape())?, a.nnz());
         check_finite(a)?;
         let engine = match handle.enter()? {
-            Target::Cpu(_) => Engine::Cpu(cpu::Factors::new(a, pivots)?),
+            Target::Cpu(_) => Engine::Cpu(Box::new(cpu::Factors::new(a, pivots)?)),
             Target::Cuda(call) => Engine::Cuda(Box::new(solve::Factors::new(&call, a, pivots)?)),
         };
         Ok(Self { handle, order, entries, pivots, engine })

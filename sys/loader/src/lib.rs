@@ -8,7 +8,7 @@ use std::error::Error as _;
 use std::path::{Path, PathBuf};
 
 pub use libloading::Library;
-pub use names::Name;
+pub use names::{Name, add_library_folder};
 
 /// A library that cannot be used.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -77,6 +77,18 @@ fn location(library: &Library, symbol: &str) -> Option<PathBuf> {
     return linux::file_of(address(library, symbol)?);
     #[cfg(not(target_os = "linux"))]
     address(library, symbol).and(None)
+}
+
+fn is_loaded(soname: &str) -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: with this flag nothing is loaded, so no initialiser runs.
+    return unsafe { libloading::os::unix::Library::open(Some(soname), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }
+        .is_ok();
+    #[cfg(not(target_os = "linux"))]
+    return {
+        let _ = soname;
+        false
+    };
 }
 
 fn address(library: &Library, symbol: &str) -> Option<*const ()> {

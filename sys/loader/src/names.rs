@@ -1,6 +1,7 @@
 //! The files that each library may be in, the best first.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// Where distributions and containers put the driver. The system's own search would stop at a stub that has its soname.
 const DRIVER_FOLDERS: &[&str] = &[
@@ -10,6 +11,14 @@ const DRIVER_FOLDERS: &[&str] = &[
     "/usr/lib",
     "/usr/lib/wsl/lib",
 ];
+
+static PREFERRED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// On Linux, has NVIDIA's libraries sought in this folder before the library path, and after the folders of earlier calls.
+/// One that the process has already loaded is still taken first. Call it before the first GPU is opened.
+pub fn add_library_folder(folder: PathBuf) {
+    PREFERRED.lock().unwrap_or_else(PoisonError::into_inner).push(folder);
+}
 
 /// The libraries that may be opened. Opening one runs its code, so they cannot be named freely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +56,25 @@ impl Name {
             return self.on_windows();
         }
         let path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        self.on_linux(&std::env::split_paths(&path).collect::<Vec<_>>())
+        let mut files = self.in_folders(&PREFERRED.lock().unwrap_or_else(PoisonError::into_inner));
+        files.extend(self.on_linux(&std::env::split_paths(&path).collect::<Vec<_>>()));
+        files
+    }
+
+    /// Its files in these folders, after any that is loaded: a second copy would only waste memory.
+    fn in_folders(self, folders: &[PathBuf]) -> Vec<String> {
+        let loaded = self.sonames().iter().filter(|soname| !folders.is_empty() && crate::is_loaded(soname));
+        loaded
+            .map(ToString::to_string)
+            .chain(self.whole_paths(folders.iter().map(PathBuf::as_path)))
+            .collect()
+    }
+
+    fn whole_paths<'a>(self, folders: impl Iterator<Item = &'a Path>) -> impl Iterator<Item = String> {
+        let files = folders.flat_map(move |folder| self.sonames().iter().map(|soname| folder.join(soname)));
+        files
+            .filter(|file| file.is_absolute() && file.exists())
+            .filter_map(|file| file.into_os_string().into_string().ok())
     }
 
     pub(super) fn files_of_cudarc(self) -> Vec<String> {
@@ -78,11 +105,7 @@ impl Name {
         // The system finds a soname in its first folder, or among the loaded libraries. Whole paths get past a bad
         // one there.
         let system = DRIVER_FOLDERS.iter().filter(|_| self == Self::Driver).map(Path::new);
-        let folders = path.iter().map(PathBuf::as_path).chain(system).filter(|folder| folder.is_absolute());
-        let whole = folders
-            .flat_map(|folder| self.sonames().iter().map(|soname| folder.join(soname)))
-            .filter(|file| file.exists());
-        let whole = whole.filter_map(|file| file.into_os_string().into_string().ok());
+        let whole = self.whole_paths(path.iter().map(PathBuf::as_path).chain(system));
         sonames.into_iter().map(String::from).chain(whole).chain([format!("lib{}.so", self.stem())]).collect()
     }
 
@@ -113,6 +136,16 @@ mod tests {
         let files = Name::Nvrtc.on_linux(&[toolkit.clone(), old_wheel.clone(), wheel.clone()]);
         assert_eq!([&files[0], &files[files.len() - 1]], ["libnvrtc.so.12", "libnvrtc.so"]);
         assert_eq!(Name::Nvrtc.on_linux(&[toolkit, wheel, old_wheel])[0], "libnvrtc.so.13");
+    }
+
+    #[test]
+    fn added_folders_give_whole_paths_in_their_order() {
+        let roots = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let folders = roots.each_ref().map(|root| root.path().to_owned());
+        let files = [folders[0].join("libcusolver.so.11"), folders[2].join("libcusolver.so.12")];
+        files.iter().for_each(|file| std::fs::write(file, "").unwrap());
+        assert_eq!(Name::Cusolver.in_folders(&folders), files.map(|file| file.display().to_string()));
+        assert!(crate::is_loaded("libc.so.6") && !crate::is_loaded("libcusolver.so.12"));
     }
 
     #[test]

@@ -1,0 +1,158 @@
+//! A caller's columns, which are used in place where the handle can reach them, and else through a copy.
+
+use std::ops::Range;
+
+use cudirect::{Error, ErrorKind, Handle, Result, Vector};
+
+use crate::array::{Array, Element};
+use crate::invalid;
+use crate::number::Number;
+
+/// Columns that start `stride` entries apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Dense {
+    values: Array,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    stride: usize,
+}
+
+/// What a solve makes of the entries that `x` has at first.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Start {
+    Ignored,
+    /// The last iterate then comes back after a failure too.
+    Guess,
+}
+
+impl Dense {
+    /// `array` makes the flat array, given the number of entries from the first to the last.
+    pub fn new(
+        (rows, columns): (usize, usize),
+        stride: usize,
+        array: impl FnOnce(usize) -> Result<Array>,
+    ) -> Result<Self> {
+        let stride = if columns > 1 && rows > 0 { stride } else { rows };
+        let len =
+            columns.checked_sub(1).map_or(0, |padded| padded.saturating_mul(stride).saturating_add(rows));
+        let values = array(len)?;
+        if stride < rows {
+            return invalid(format!(
+                "the leading dimension of {} is {stride}, less than its {rows} rows",
+                values.what()
+            ));
+        }
+        assert_eq!(values.len(), len);
+        Ok(Self { values, rows, columns, stride })
+    }
+
+    pub(crate) fn element(&self) -> Element {
+        self.values.element()
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        (self.rows, self.columns)
+    }
+
+    /// The entries of one column in a packed copy.
+    pub(crate) fn column(&self, index: usize) -> Range<usize> {
+        index * self.rows..(index + 1) * self.rows
+    }
+
+    /// Comes before any use of the memory, since a wrong size may reach outside it.
+    pub(crate) fn check_rows(&self, expected: usize) -> Result<()> {
+        if self.rows == expected {
+            return Ok(());
+        }
+        invalid(format!("{} has {} rows where {expected} are needed", self.values.what(), self.rows))
+    }
+
+    /// A packed copy on the handle.
+    pub(crate) fn to_vector<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
+        let mut copy = self.room(handle)?;
+        for (place, run) in self.runs() {
+            let mut part = copy.part_mut(place)?;
+            match run.is_on(handle) {
+                true => part.copy_from(&*Vector::<T>::view(handle, run.memory(handle)?)?),
+                false => part.copy_from_slice(run.slice(handle)?),
+            }?;
+        }
+        Ok(copy)
+    }
+
+    fn take<T: Number>(self, answer: &Vector<T>) -> Result<()> {
+        let handle = answer.handle();
+        self.runs().try_for_each(|(place, mut run)| match run.is_on(handle) {
+            true => Vector::<T>::view_mut(handle, run.memory_mut(handle)?)?.copy_from(&*answer.part(place)?),
+            false => answer.part(place)?.copy_to_slice(run.slice_mut(handle)?),
+        })
+    }
+
+    fn room<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
+        self.values.pointer::<T>(handle)?;
+        Vector::zeros(handle, self.rows * self.columns)
+    }
+
+    /// The stretches without padding, with their places in a packed copy.
+    fn runs(self) -> impl Iterator<Item = (Range<usize>, Array)> {
+        let (count, len) =
+            if self.stride == self.rows { (1, self.values.len()) } else { (self.columns, self.rows) };
+        (0..count)
+            .map(move |k| (k * len..(k + 1) * len, self.values.part(k * self.stride..k * self.stride + len)))
+    }
+
+    fn is_packed_on(&self, handle: &Handle) -> bool {
+        self.stride == self.rows && self.values.is_on(handle)
+    }
+}
+
+pub(crate) type Work<'a, T, R> = &'a mut dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<R>;
+
+/// Lends `work` the columns of `x` and `b`, packed and on the handle. The two may be the same array.
+pub(crate) fn lend<T: Number, R>(
+    handle: &Handle,
+    order: usize,
+    [mut x, b]: [Dense; 2],
+    start: Start,
+    work: Work<T, R>,
+) -> Result<R> {
+    b.check_rows(order)?;
+    x.check_rows(order)?;
+    if x.columns != b.columns {
+        return Err(Error::SizeMismatch { what: "a row of x", expected: b.columns, found: x.columns });
+    }
+    let (view, copy);
+    let b = if b.is_packed_on(handle) && !b.values.overlaps(&x.values) {
+        view = Vector::view(handle, b.values.memory(handle)?)?;
+        &view
+    } else {
+        copy = b.to_vector(handle)?;
+        &copy
+    };
+    if x.is_packed_on(handle) {
+        return work(&mut *Vector::view_mut(handle, x.values.memory_mut(handle)?)?, b);
+    }
+    let mut answer = if start == Start::Guess { x.to_vector(handle) } else { x.room(handle) }?;
+    let outcome = work(&mut answer, b);
+    if outcome
+        .as_ref()
+        .err()
+        .is_none_or(|error| start == Start::Guess && error.kind() == ErrorKind::NoSolution)
+    {
+        x.take(&answer)?;
+    }
+    outcome
+}
+
+/// Runs `work` on each column of two packed arrays like `like`.
+pub(crate) fn each_column<T: Number, R>(
+    like: &Dense,
+    x: &mut Vector<T>,
+    b: &Vector<T>,
+    work: Work<T, R>,
+) -> Result<Vec<R>> {
+    if like.columns == 1 {
+        return Ok(vec![work(x, b)?]);
+    }
+    (0..like.columns).map(|k| work(&mut *x.part_mut(like.column(k))?, &*b.part(like.column(k))?)).collect()
+}

@@ -1,0 +1,27 @@
+//! `cudirect._native`. The Python package brings arrays into the right type and layout, and passes DLPack capsules.
+
+#![cfg(feature = "extension")]
+
+mod device;
+mod error;
+mod inverse;
+mod iteration;
+mod options;
+mod pending;
+mod tensor;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{device::Device, inverse::Inverse, iteration::Iteration};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn add_library_folder(folder: std::path::PathBuf) {
+        cudirect::add_library_folder(folder);
+    }
+}

@@ -1,0 +1,7 @@
+import pytest
+from support import PLACES
+
+
+@pytest.fixture
+def place(request):
+    return PLACES[request.param]()

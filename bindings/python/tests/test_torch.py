@@ -1,0 +1,82 @@
+"""The differentiable solve."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from support import general, laplacian, places, random
+
+import cudirect.torch
+
+
+def parts(place, a):
+    return place.array(a.data).requires_grad_(), place.array(a.indices), place.array(a.indptr)
+
+
+@places("torch")
+@pytest.mark.parametrize("shape", [(9,), (9, 2)])
+@pytest.mark.parametrize(
+    ("a", "dtype"),
+    [
+        (general(3), np.float64),
+        (laplacian(3), np.float64),
+        (general(3, np.complex128), np.complex128),
+        (general(3), np.complex128),
+        (general(3, np.complex128), np.float64),
+    ],
+)
+def test_first_and_second_derivatives(place, a, dtype, shape):
+    (values, *pattern), b = parts(place, a), place.array(random(shape, dtype)).requires_grad_()
+
+    def solve(values, b):
+        return cudirect.torch.solve((values, *pattern), b)
+
+    assert torch.autograd.gradcheck(solve, (values, b))
+    assert torch.autograd.gradgradcheck(solve, (values, b), fast_mode=True)
+
+
+@places("torch")
+@pytest.mark.parametrize("layout", ["to_sparse_csr", "to_sparse_coo", "to_sparse_csc"])
+def test_a_sparse_tensor_gets_the_dense_gradient_on_its_pattern(place, layout):
+    a, b = general(3).toarray(), place.array(random(9))
+    dense, other = place.array(a).requires_grad_(), place.array(a).requires_grad_()
+    torch.linalg.solve(dense, b).square().sum().backward()
+    cudirect.torch.solve(getattr(other, layout)(), b).square().sum().backward()
+    assert_allclose(place.host(other.grad), place.host(dense.grad) * (a != 0), atol=1e-15)
+
+    leaf = place.array(a).to_sparse_csr().requires_grad_()
+    cudirect.torch.solve(leaf, b).square().sum().backward()
+    assert_allclose(place.host(leaf.grad.to_dense()), place.host(other.grad), atol=1e-15)
+
+
+@places("torch")
+def test_factors_are_reused_and_made_again_only_if_overwritten(place, monkeypatch):
+    calls = []
+    for owner, name in (cudirect.torch, "factor"), (cudirect.Factors, "refactor"):
+
+        def counted(*arguments, name=name, real=getattr(owner, name), **options):  # noqa: B008
+            calls.append(name)
+            return real(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+    (values, *pattern), b, solver = parts(place, general(3)), place.array(random(9)), cudirect.torch.Solver()
+    solver((values, *pattern), b).sum().backward()
+    assert calls == ["factor"]
+
+    def two_steps(values):
+        return solver((values + 0.5 * values.square(), *pattern), solver((values, *pattern), b))
+
+    two_steps(values).sum().backward()
+    assert calls == ["factor", "refactor", "refactor", "refactor"]
+    assert torch.autograd.gradcheck(two_steps, (values,))
+
+
+@places("torch")
+def test_a_change_before_the_backward_pass_is_refused(place):
+    values, *pattern = parts(place, general(3, np.float32))
+    own = values * 2
+    x = cudirect.torch.solve((own, *pattern), place.array(random(9, np.float32)))
+    assert x.dtype == torch.float32
+    own += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        x.sum().backward()
