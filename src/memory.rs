@@ -15,7 +15,7 @@ use crate::streams::StreamOrder;
 /// or views, or is made [from a pointer](Self::from_raw).
 ///
 /// A cudarc slice may belong to any stream of the handle's GPU. The handle's work then waits for that stream, and the
-/// stream for the handle once the borrow ends.
+/// stream for the handle's use of the slice.
 pub struct Memory<'a, E> {
     address: usize,
     len: usize,
@@ -30,7 +30,7 @@ pub struct MemoryMut<'a, E>(pub(crate) Memory<'a, E>, PhantomData<&'a mut [E]>);
 enum Origin<'a> {
     Host,
     /// The slice's stream, and what tells cudarc's event tracking that the use has ended.
-    Cudarc(&'a CudaStream, SyncOnDrop<'a>),
+    Cudarc(Arc<CudaStream>, SyncOnDrop<'a>),
     Pointer,
 }
 
@@ -84,7 +84,7 @@ impl<'a, E> Memory<'a, E> {
 
     fn of_cudarc(slice: &'a impl DevicePtr<E>) -> Self {
         let (address, used) = slice.device_ptr(slice.stream());
-        Self::new(address as usize, slice.len(), Origin::Cudarc(slice.stream(), used))
+        Self::new(address as usize, slice.len(), Origin::Cudarc(slice.stream().clone(), used))
     }
 }
 
@@ -110,22 +110,22 @@ impl<'a, E: Element> Memory<'a, E> {
         if !self.may_change() {
             refuse_in_graph("borrowing a slice")?;
         }
-        let loan = match (self.origin, &handle.context().gpu) {
-            (Origin::Pointer, _) | (Origin::Host, None) => Loan::default(),
+        let (loan, lender) = match (self.origin, &handle.context().gpu) {
+            (Origin::Pointer, _) | (Origin::Host, None) => (Loan::default(), None),
             (Origin::Host, Some(_)) => {
                 return refuse(&format!("is on the host, so {handle} needs a copy of it"));
             }
             (Origin::Cudarc(stream, used), Some(gpu)) if stream.context() == gpu.stream().context() => {
                 // SAFETY: the stream has our context, and is borrowed for as long as the loan.
                 let order = unsafe { StreamOrder::begin(handle, stream.cu_stream()) }?;
-                Loan { _order: Some(order), _used: Some(used) }
+                (Loan { _order: Some(order), _used: Some(used) }, Some(stream))
             }
             (Origin::Cudarc(..), _) => {
                 return refuse(&format!("belongs to another CUDA context than {handle}"));
             }
         };
-        // SAFETY: a slice is borrowed for as long as the loan, whose end puts its release after our work.
-        Ok((unsafe { Buffer::borrowed(handle.context(), self.address, self.len) }?, loan))
+        // SAFETY: a slice is borrowed for as long as the loan, and its stream frees it only after our work.
+        Ok((unsafe { Buffer::borrowed(handle.context(), self.address, self.len, lender) }?, loan))
     }
 
     /// Lends it to `work`, for which a GPU gets a copy of a host slice.
@@ -158,8 +158,9 @@ impl<'a, E> MemoryMut<'a, E> {
     fn of_cudarc(slice: &'a mut impl DevicePtrMut<E>) -> Self {
         // SAFETY: the slice keeps its stream, and is borrowed for as long as this reference.
         let (stream, len) = (unsafe { &*Arc::as_ptr(slice.stream()) }, slice.len());
+        let shared = slice.stream().clone();
         let (address, used) = slice.device_ptr_mut(stream);
-        Self(Memory::new(address as usize, len, Origin::Cudarc(stream, used)), PhantomData)
+        Self(Memory::new(address as usize, len, Origin::Cudarc(shared, used)), PhantomData)
     }
 }
 

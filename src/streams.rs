@@ -87,9 +87,8 @@ impl StreamOrder {
 impl Drop for StreamOrder {
     fn drop(&mut self) {
         if let Ok(Target::Cuda(call)) = self.handle.enter() {
-            // SAFETY: `begin` was given a stream that outlives this. A failure leaves waiting as the only way to keep
-            // the order, and if that fails too, the device reports it to the next call.
-            let _ = unsafe { call.lead(self.stream as CUstream) }.or_else(|_| call.synchronize());
+            // SAFETY: `begin` was given a stream that outlives this.
+            unsafe { call.lead(self.stream as CUstream) };
         }
     }
 }

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::Arc;
 
 use bytemuck::Pod;
+use cudarc::driver::CudaStream;
 
 use super::cuda::DeviceArray;
 use super::extent::{Extent, Home};
@@ -63,15 +65,21 @@ impl<T: Element> Buffer<T> {
         Ok(buffer)
     }
 
-    /// Over `len` entries at `address` on the context's device, which stay their owner's.
+    /// Over `len` entries at `address` on the context's device, which stay their owner's. The stream of a `lender`,
+    /// which has the same CUDA context, waits for each use of them.
     ///
     /// # Safety
     /// They are aligned, and outlive the buffer and the work enqueued on it. It is written to only if they may be.
     #[inline(never)]
-    pub(crate) unsafe fn borrowed(context: &Context, address: usize, len: usize) -> Result<Self> {
+    pub(crate) unsafe fn borrowed(
+        context: &Context,
+        address: usize,
+        len: usize,
+        lender: Option<Arc<CudaStream>>,
+    ) -> Result<Self> {
         let storage = match &context.gpu {
             // SAFETY: the caller vouches for the memory.
-            Some(gpu) => Storage::Cuda(unsafe { DeviceArray::borrowed(gpu, address as u64, len) }?),
+            Some(gpu) => Storage::Cuda(unsafe { DeviceArray::borrowed(gpu, address as u64, len, lender) }?),
             None if len == 0 => Storage::Borrowed(NonNull::<T>::dangling().addr().get(), Extent::new(0)),
             None => Storage::Borrowed(address, Extent::new(len)),
         };

@@ -202,11 +202,20 @@ impl<T: Scalar> CsrMatrix<T> {
     #[inline(never)]
     pub fn set_values(&mut self, values: &[T]) -> Result<()> {
         check_len("the array of values", self.nnz(), values.len())?;
-        if let Some(entry) = values.iter().position(|value| !value.is_finite()) {
-            let next_row = self.pattern.offsets.to_vec()?.partition_point(|&offset| offset as usize <= entry);
-            return Err(Error::NotFinite { what: "the matrix", row: Some(next_row - 1) });
-        }
+        self.refuse_entry(values.iter().position(|value| !value.is_finite()))?;
         self.values_mut().copy_from_slice(values)
+    }
+
+    /// Fails with the first row that holds a NaN or an infinity. Values from the host's arrays are checked as they come,
+    /// but not those from the device or in a [`CsrPattern`]'s matrices.
+    pub fn check_finite(&self) -> Result<()> {
+        self.refuse_entry(self.values.first_not_finite()?)
+    }
+
+    fn refuse_entry(&self, not_finite: Option<usize>) -> Result<()> {
+        let Some(entry) = not_finite else { return Ok(()) };
+        let next_row = self.pattern.offsets.to_vec()?.partition_point(|&offset| offset as usize <= entry);
+        Err(Error::NotFinite { what: "the matrix", row: Some(next_row - 1) })
     }
 
     /// The same from `(row, column, value)` in any order, as for [`from_triplets`](Self::from_triplets).

@@ -196,6 +196,7 @@ fn products_follow_a_foreign_write<T: Scalar>(handle: &Handle) {
     assert_error!(CsrMatrix::view(handle, (2, 2), &[0, 2, 3], &[1, 0, 1], lent()), Error::InvalidMatrix(_));
 
     Vector::view_mut(handle, writer()).unwrap().part_mut(2..3).unwrap().fill(number(f64::NAN)).unwrap();
+    assert_error!(a.check_finite(), Error::NotFinite { row: Some(1), .. });
     for solver in solvers(handle).chain([solver(handle, "auto")]) {
         assert_error!(solver.factor(&a), Error::NotFinite { row: Some(1), .. });
     }
@@ -274,6 +275,7 @@ fn cudarc_slices_keep_the_order_of_their_own_stream() {
     }"#;
     let handle = gpu();
     let kernel = handle.compile_kernel(source, "slowly").unwrap().unwrap();
+    let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
     for tracks_events in [true, false] {
         let context = CudaContext::new(0).unwrap();
         if !tracks_events {
@@ -289,13 +291,23 @@ fn cudarc_slices_keep_the_order_of_their_own_stream() {
         let mut factors = solver(&handle, "LU").factor(&a).unwrap();
         // The first round loads the kernels, which waits for the whole device.
         for value in [4.0, 8.0] {
-            let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
             // SAFETY: the kernel writes two entries.
             unsafe { stream.launch_builder(&kernel).arg(&mut b).arg(&value).launch(config) }.unwrap();
             let given = Vector::view(&handle, &b).unwrap();
             factors.apply(&mut Vector::view_mut(&handle, &mut x).unwrap(), &given).unwrap();
             assert_eq!(stream.clone_dtoh(&x).unwrap(), [value / 4.0; 2]);
         }
+        // Our stream is slow now, and the view never ends.
+        let mut view = Vector::view_mut(&handle, &mut x).unwrap();
+        let mut own = Vector::<f64>::zeros(&handle, 2).unwrap();
+        // SAFETY: the kernel writes two entries, on the stream of the vector's handle.
+        unsafe {
+            let (stream, mut own) = handle.stream().zip(own.cuda_view_mut()).unwrap();
+            stream.launch_builder(&kernel).arg(&mut own).arg(&5.0).launch(config).unwrap();
+        }
+        view.part_mut(0..2).unwrap().copy_from(&own).unwrap();
+        forget(view);
+        assert_eq!(stream.clone_dtoh(&x).unwrap(), [5.0; 2]);
         let mark = handle.mark().unwrap();
         assert!(mark.wait().is_ok() && mark.is_reached().unwrap());
         assert_error!(Vector::view(&Handle::cpu(), &x), Error::InvalidArgument(_));

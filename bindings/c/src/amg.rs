@@ -41,7 +41,7 @@ pub unsafe extern "C" fn cudirect_amg_create(
                 );
                 Method::Cg.prepare(
                     handle,
-                    options.control()?,
+                    options.control(a.values.element().default_tolerance())?,
                     (&a, options.singular()),
                     Preconditioning::Own(cycle),
                 )
@@ -51,7 +51,8 @@ pub unsafe extern "C" fn cudirect_amg_create(
     })
 }
 
-/// Takes new values on the same pattern, and keeps the aggregates.
+/// Takes new values on the same pattern, and keeps the aggregates. Invalid input changes nothing. After any other
+/// failure, solves are refused until an update succeeds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudirect_amg_update(
     amg: Option<&cudirect_amg>,

@@ -73,6 +73,11 @@ pub struct cudirect_dense {
     pub memory: cudirect_memory,
 }
 
+// SAFETY: a description is only read, by whichever thread does the work of a call while its caller waits.
+unsafe impl Sync for cudirect_csr {}
+// SAFETY: as above.
+unsafe impl Sync for cudirect_dense {}
+
 /// # Safety
 /// The description is true.
 pub(crate) unsafe fn sparse(handle: &Handle, a: Option<&cudirect_csr>) -> Result<Sparse> {

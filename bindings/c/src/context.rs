@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_void};
 
 use cudirect::{Handle, Result};
-use cudirect_bindings::invalid;
+use cudirect_bindings::{invalid, with_threads};
 
 use crate::status::{c_text, create, cudirect_status, destroy};
 
@@ -25,12 +25,12 @@ pub unsafe extern "C" fn cudirect_context_create(
     context: Option<&mut *mut cudirect_context>,
 ) -> cudirect_status {
     create("context", context, || {
-        let handle = match device {
-            CUDIRECT_DEVICE_AUTO => Handle::auto()?,
-            CUDIRECT_DEVICE_CPU => Handle::cpu(),
-            0.. => Handle::cuda(device as usize)?,
-            _ => return invalid(format!("there is no device {device}")),
-        };
+        let handle = with_threads(|| match device {
+            CUDIRECT_DEVICE_AUTO => Handle::auto(),
+            CUDIRECT_DEVICE_CPU => Ok(Handle::cpu()),
+            0.. => Handle::cuda(device as usize),
+            _ => invalid(format!("there is no device {device}")),
+        })?;
         Ok(cudirect_context { name: c_text(&handle.to_string()), handle })
     })
 }
@@ -51,11 +51,11 @@ pub unsafe extern "C" fn cudirect_context_destroy(context: Option<Box<cudirect_c
 ///
 /// # Safety
 /// The stream is what the header asks for.
-pub(crate) unsafe fn on_stream<R>(
+pub(crate) unsafe fn on_stream<R: Send>(
     handle: &Handle,
     stream: *mut c_void,
-    work: impl FnOnce() -> Result<R>,
+    work: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
     // SAFETY: the caller vouches for the stream.
-    unsafe { handle.in_order_with(stream.cast(), work) }
+    unsafe { handle.in_order_with(stream.cast(), || with_threads(work)) }
 }

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::sync::LazyLock;
 
 use cudirect::{DirectMethod, Handle, Result, SolverDirect};
-use cudirect_bindings::{Analysed, Form, Inverse, Recipe, Sparse, invalid};
+use cudirect_bindings::{Analysed, Form, Inverse, Recipe, Sparse, invalid, with_threads};
 
 use crate::arrays::{cudirect_csr, cudirect_dense, dense, sparse};
 use crate::context::{cudirect_context, on_stream};
@@ -119,8 +119,8 @@ pub unsafe extern "C" fn cudirect_factor(
     })
 }
 
-/// Factors new values on the same pattern, without a new analysis. Another pattern is refused and changes nothing.
-/// If the values are refused, so are solves until a refactor succeeds.
+/// Factors new values on the same pattern, without a new analysis. Another pattern or a NaN is refused and changes
+/// nothing. After any other failure, solves are refused until a refactor succeeds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudirect_refactor(
     factors: Option<&cudirect_factors>,
@@ -208,7 +208,7 @@ pub unsafe extern "C" fn cudirect_log_determinant(
     guard(|| {
         let (factors, log_abs) = (given("factors", factors)?, given("log_abs", log_abs)?);
         let (real, imaginary) = (given("sign_real", sign_real)?, given("sign_imaginary", sign_imaginary)?);
-        let (sign, logarithm) = factors.factors.log_determinant()?;
+        let (sign, logarithm) = with_threads(|| factors.factors.log_determinant())?;
         (*real, *imaginary, *log_abs) = (sign.re, sign.im, logarithm);
         Ok(())
     })

@@ -46,11 +46,15 @@ pub struct cudirect_options {
     pub memory_budget: usize,
     /// The most iterations. 0 is 10,000.
     pub max_steps: i64,
-    /// An iteration ends once the residual's norm is this share of that of b. If both tolerances are 0, it is 1e-8.
+    /// An iteration ends once the residual's norm is this share of that of b. If both tolerances are 0, it is 1e-8,
+    /// or 1e-5 for `float`.
     pub relative_tolerance: f64,
     /// It also ends once the norm is this small.
     pub absolute_tolerance: f64,
 }
+
+// SAFETY: they are only read, by whichever thread does the work of a call while its caller waits.
+unsafe impl Sync for cudirect_options {}
 
 impl cudirect_options {
     /// # Safety
@@ -67,15 +71,11 @@ impl cudirect_options {
         }
     }
 
-    pub(crate) fn control(&self) -> Result<SolverControl> {
+    pub(crate) fn control(&self, default_tolerance: f64) -> Result<SolverControl> {
         let (default, steps) = (SolverControl::default(), count("options->max_steps", self.max_steps)?);
         let has_tolerance = self.relative_tolerance != 0.0 || self.absolute_tolerance != 0.0;
         Ok(SolverControl::new(if steps == 0 { default.max_steps() } else { steps }, self.absolute_tolerance)
-            .with_relative_tolerance(if has_tolerance {
-                self.relative_tolerance
-            } else {
-                default.relative_tolerance()
-            }))
+            .with_relative_tolerance(if has_tolerance { self.relative_tolerance } else { default_tolerance }))
     }
 
     pub(crate) fn singular(&self) -> Option<Singular> {
@@ -89,9 +89,10 @@ impl cudirect_options {
         let named =
             (!self.method.is_null()).then(|| unsafe { CStr::from_ptr(self.method) }.to_string_lossy());
         let method = named.map_or(Ok(default), |name| name.parse())?;
-        let mut solver = SolverDirect::new(handle, self.control()?, method)
-            .with_single_precision(self.single_precision != 0)
-            .with_nearly_singular(self.nearly_singular != 0);
+        let mut solver =
+            SolverDirect::new(handle, self.control(SolverControl::default().relative_tolerance())?, method)
+                .with_single_precision(self.single_precision != 0)
+                .with_nearly_singular(self.nearly_singular != 0);
         if let Some(triangle) = choice("triangle", self.triangle, [Triangle::Lower, Triangle::Upper])? {
             solver = solver.with_triangle(triangle);
         }

@@ -2,12 +2,15 @@
  *
  * Compiled with ON_DEVICE and the CUDA runtime, it needs a GPU, and runs on device pointers as well.
  */
+#define _POSIX_C_SOURCE 200809L
 #include <complex.h>
 #include <cudirect.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #ifdef ON_DEVICE
 #include <cuda_runtime_api.h>
 #endif
@@ -155,6 +158,33 @@ static void multigrid(void) {
     INVALID(cudirect_amg_create(context, &a, &options, stream, &amg), "where 2 are needed");
 }
 
+/* Large enough for the threads to be used, which a child of fork does not inherit. */
+static void a_chain_in_float(int forks) {
+    enum { ROWS = 100000 };
+    static int32_t offsets[ROWS + 1], indices[3 * ROWS];
+    static float values[3 * ROWS], ones[ROWS], answer[ROWS];
+    for (int32_t row = 0, entry = 0; row < ROWS; offsets[++row] = entry) {
+        for (int32_t column = row ? row - 1 : 0; column <= row + 1 && column < ROWS; ++column) {
+            indices[entry] = column, values[entry++] = column == row ? 3 : -1;
+        }
+        ones[row] = 1, answer[row] = 0;
+    }
+    const cudirect_csr a = {ROWS, offsets[ROWS], offsets, indices, values, CUDIRECT_INT32, CUDIRECT_FLOAT, 0};
+    const cudirect_dense x = {ROWS, 1, 0, answer, CUDIRECT_FLOAT, 0}, b = {ROWS, 1, 0, ones, CUDIRECT_FLOAT, 0};
+    cudirect_amg *amg;
+    OK(cudirect_amg_create(context, &a, NULL, stream, &amg));
+    int status = 0;
+    if (forks && fork()) {
+        EXPECT(wait(&status) > 0 && status == 0);
+    } else {
+        alarm(forks ? 60 : 0);
+        OK(cudirect_amg_solve(amg, &x, &b, stream, NULL));
+        EXPECT(fabs(answer[ROWS / 2] - 1) < 1e-3);
+        if (forks) _exit(failures > 0);
+    }
+    cudirect_amg_destroy(amg);
+}
+
 /* Each function that takes a matrix must refuse it once the field has this value. */
 #define BAD_MATRIX(field, value, cause)                                                 \
     do {                                                                                \
@@ -215,6 +245,7 @@ static void bad_arguments(void) {
     BAD_MATRIX(offsets, PLACE(int64_t, 0, 1000000, 4), "ends before it starts");
     BAD_MATRIX(indices, PLACE(int64_t, 1, 0, 0, 2), "column 2, outside");
     BAD_MATRIX(indices, PLACE(int64_t, -1, 0, 0, 1), "column -1, outside");
+    BAD_MATRIX(values, PLACE(double, 1, 1, NAN, 1), "NaN or an infinity at row 1");
     BAD_MATRIX(index_type, CUDIRECT_DOUBLE, "not int32 or int64");
     BAD_MATRIX(value_type, CUDIRECT_INT32, "not floating-point");
     BAD_MATRIX(value_type, 0, "no cudirect_type");
@@ -295,6 +326,7 @@ int main(void) {
         multigrid();
         bad_arguments();
     }
+    a_chain_in_float(last == CUDIRECT_MEMORY_HOST);
     printf("%d failures on %s\n", failures, cudirect_context_name(context));
     cudirect_context_destroy(context);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;

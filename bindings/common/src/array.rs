@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use cudirect::{Complex, Handle, Memory, MemoryMut, Result};
+use cudirect::{Complex, Handle, Memory, MemoryMut, Result, SolverControl};
 
 use crate::invalid;
 
@@ -35,6 +35,14 @@ macro_rules! elements {
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$element => $name,)*
+                }
+            }
+
+            /// The relative residual at which an iteration in these numbers ends by default.
+            pub fn default_tolerance(self) -> f64 {
+                match self {
+                    Self::F32 | Self::ComplexF32 => 1e-5,
+                    _ => SolverControl::default().relative_tolerance(),
                 }
             }
 

@@ -10,6 +10,7 @@ mod array;
 mod dense;
 mod inverse;
 mod iteration;
+mod process;
 mod sparse;
 
 pub use array::{Array, Element};
@@ -17,6 +18,7 @@ pub use dense::Dense;
 pub use inverse::{Analysed, Form, Inverse, Recipe, Summary};
 pub use iteration::{Iteration, Method, Preconditioning};
 pub use number::with_near_null_space;
+pub use process::with_threads;
 pub use sparse::{Singular, Sparse};
 
 /// The error for a bad argument.

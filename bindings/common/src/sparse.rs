@@ -85,6 +85,7 @@ impl Structure {
     /// For the arrays that this was made from.
     pub(crate) fn copy<T: Number>(&self, a: &Sparse) -> Result<CsrMatrix<T>> {
         let mut copy = self.pattern.to_matrix(a.values.memory(&self.handle)?)?;
+        copy.check_finite()?;
         T::declare(&mut copy, self.null_space.clone()).and(Ok(copy))
     }
 
@@ -98,6 +99,7 @@ impl Structure {
         let matrix = if a.values.is_on(&self.handle) && self.pattern.is_sorted() && self.null_space.is_none()
         {
             view = self.pattern.view(a.values.memory(&self.handle)?)?;
+            view.check_finite()?;
             &view
         } else {
             copy = self.copy(a)?;

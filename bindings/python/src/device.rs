@@ -1,21 +1,15 @@
 //! An open device, and the one way in which work reaches it.
 
-use std::sync::{Arc, OnceLock};
+use std::ops::Deref;
 
-use cudirect::{Error, Handle, Result};
-use parking_lot::Mutex;
+use cudirect::{Handle, Result};
+use cudirect_bindings::with_threads;
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::raise;
 
 /// A caller's `CUstream`, if its arrays are on a GPU.
 pub type Stream = Option<usize>;
-
-type Pool = OnceLock<Result<ThreadPool, String>>;
-
-/// In a child of `fork`, which has none of the threads in rayon's global pool: a pool of its own, made on first use.
-static CHILD: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
 
 #[pyclass(frozen, module = "cudirect._native")]
 pub struct Device {
@@ -27,21 +21,17 @@ impl Device {
     /// The GPU with this number, or the CPU.
     #[new]
     fn new(py: Python, gpu: Option<usize>) -> PyResult<Self> {
-        let handle = py.detach(|| gpu.map_or_else(|| Ok(Handle::cpu()), Handle::cuda));
+        let handle = py.detach(|| with_threads(|| gpu.map_or_else(|| Ok(Handle::cpu()), Handle::cuda)));
         Ok(Self { handle: handle.map_err(raise)? })
     }
 
     /// The first GPU, or the CPU if there is none, with a warning if the installation may be to blame.
     #[staticmethod]
     fn auto(py: Python) -> PyResult<(Self, Option<String>)> {
-        Ok((Self { handle: py.detach(Handle::auto).map_err(raise)? }, Handle::driver_warning()))
-    }
-
-    /// For the child, right after a `fork`.
-    #[staticmethod]
-    fn after_fork() {
-        // Ending a pool would wait for threads that this process does not have.
-        std::mem::forget(CHILD.lock().replace(Arc::default()));
+        Ok((
+            Self { handle: py.detach(|| with_threads(Handle::auto)).map_err(raise)? },
+            Handle::driver_warning(),
+        ))
     }
 
     #[getter]
@@ -57,21 +47,34 @@ pub fn run<R: Send>(
     stream: Stream,
     work: impl FnOnce() -> Result<R> + Send,
 ) -> PyResult<R> {
-    let child = CHILD.lock().clone();
     let ordered = || match stream {
         // SAFETY: the package passes the current stream of the library that owns the arrays, on their GPU, and has
         // checked that this is the handle's.
-        Some(stream) => unsafe { handle.in_order_with(stream as _, work) },
-        None => work(),
+        Some(stream) => unsafe { handle.in_order_with(stream as _, || with_threads(work)) },
+        None => with_threads(work),
     };
-    let pooled = || match child.as_ref().map(|pool| pool.get_or_init(new_pool)) {
-        Some(Ok(pool)) => pool.install(ordered),
-        Some(Err(cause)) => Err(Error::Device(format!("no threads could be started: {cause}"))),
-        None => ordered(),
-    };
-    py.detach(pooled).map_err(raise)
+    py.detach(ordered).map_err(raise)
 }
 
-fn new_pool() -> Result<ThreadPool, String> {
-    ThreadPoolBuilder::new().build().map_err(|cause| cause.to_string())
+/// Drops its value without the interpreter's lock, since that may wait for the device or for another thread's solve.
+pub struct Detached<T: Send>(Option<T>);
+
+impl<T: Send> Detached<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T: Send> Deref for Detached<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("present until dropped")
+    }
+}
+
+impl<T: Send> Drop for Detached<T> {
+    fn drop(&mut self) {
+        Python::try_attach(|py| py.detach(|| self.0 = None));
+    }
 }

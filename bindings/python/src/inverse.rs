@@ -5,7 +5,7 @@ use cudirect_bindings::{self as bindings, Form};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict};
 
-use crate::device::{Device, Stream, run};
+use crate::device::{Detached, Device, Stream, run};
 use crate::error::{fields, raise};
 use crate::options::{Recipe, unknown};
 use crate::pending::Pending;
@@ -14,8 +14,8 @@ use crate::tensor::{Matrix, NullSpace, Tensor};
 #[pyclass(frozen, module = "cudirect._native")]
 pub struct Inverse {
     handle: Handle,
-    pub inverse: Box<dyn bindings::Inverse>,
-    pending: Pending,
+    pub inverse: Detached<Box<dyn bindings::Inverse>>,
+    pending: Detached<Pending>,
 }
 
 #[pymethods]
@@ -34,7 +34,11 @@ impl Inverse {
             let a = a.sparse()?;
             recipe.on(handle, a.shape.0)?.make(handle, &a, null_space.singular()?)
         })?;
-        Ok(Self { handle: handle.clone(), inverse, pending: Pending::default() })
+        Ok(Self {
+            handle: handle.clone(),
+            inverse: Detached::new(inverse),
+            pending: Detached::new(Pending::new(handle)),
+        })
     }
 
     fn update(&self, py: Python, a: Matrix, stream: Stream) -> PyResult<()> {
@@ -47,8 +51,7 @@ impl Inverse {
         let applied = run(py, &self.handle, stream, || {
             let applied =
                 b.iter().try_for_each(|b| self.inverse.apply(x.dense("x")?, b.dense("b")?, form(trans)?));
-            let free =
-                b.take_if(|b| b.is_on_gpu()).map(|b| self.pending.keep(&self.handle, b)).transpose()?;
+            let free = b.take_if(|b| b.is_on_gpu()).map(|b| self.pending.keep(b)).transpose()?;
             Ok((applied, free))
         });
         applied?.0.map_err(raise)

@@ -5,7 +5,7 @@ use cudirect_bindings::{self as bindings, Method, Preconditioning};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::device::{Device, Stream, run};
+use crate::device::{Detached, Device, Stream, run};
 use crate::error::fields;
 use crate::inverse::Inverse;
 use crate::options::{Recipe, unknown};
@@ -15,7 +15,7 @@ use crate::tensor::{Matrix, NullSpace, Tensor};
 #[pyo3(from_item_all)]
 pub struct Settings {
     method: String,
-    rtol: f64,
+    rtol: Option<f64>,
     atol: f64,
     maxiter: usize,
     restart: Option<usize>,
@@ -30,7 +30,7 @@ pub enum Preconditioner {
 #[pyclass(frozen, module = "cudirect._native")]
 pub struct Iteration {
     handle: Handle,
-    iteration: Box<dyn bindings::Iteration>,
+    iteration: Detached<Box<dyn bindings::Iteration>>,
 }
 
 #[pymethods]
@@ -55,17 +55,18 @@ impl Iteration {
             };
             let (a, control) = (a.sparse()?, SolverControl::new(settings.maxiter, settings.atol));
             let preconditioning = match &preconditioner {
-                Preconditioner::Shared(shared) => Preconditioning::Shared(&*shared.get().inverse),
+                Preconditioner::Shared(shared) => Preconditioning::Shared(&**shared.get().inverse),
                 Preconditioner::Own(recipe) => Preconditioning::Own(recipe.on(handle, a.shape.0)?),
             };
             method.prepare(
                 handle,
-                control.with_relative_tolerance(settings.rtol),
+                control
+                    .with_relative_tolerance(settings.rtol.unwrap_or(a.values.element().default_tolerance())),
                 (&a, null_space.singular()?),
                 preconditioning,
             )
         })?;
-        Ok(Self { handle: handle.clone(), iteration })
+        Ok(Self { handle: handle.clone(), iteration: Detached::new(iteration) })
     }
 
     fn update(&self, py: Python, a: Matrix, stream: Stream) -> PyResult<()> {

@@ -9,25 +9,50 @@ use parking_lot::Mutex;
 
 use crate::tensor::Tensor;
 
-/// A loop that runs far ahead of the device would else hold on to the input of every step.
-const MOST: usize = 16;
+/// A mark costs microseconds, which count only beside the solve of a small system. So arrays share one, until there are
+/// so many of them or so many bytes.
+const MOST_ARRAYS: usize = 16;
+const MOST_BYTES: usize = 1 << 20;
 
-/// Oldest first, for one solver.
+/// A loop that runs far ahead of the device would else hold on to the input of every step.
+const MOST_MARKS: usize = 16;
+
+/// For one solver.
+pub struct Pending {
+    handle: Handle,
+    state: Mutex<State>,
+}
+
 #[derive(Default)]
-pub struct Pending(Mutex<VecDeque<(Mark, Tensor)>>);
+struct State {
+    /// Oldest first.
+    marked: VecDeque<(Mark, Vec<Tensor>)>,
+    recent: Vec<Tensor>,
+    recent_bytes: usize,
+}
 
 impl Pending {
-    /// Keeps `array` for the work that the handle has so far, and returns those that are free. They must be dropped
-    /// under the interpreter's lock.
-    pub fn keep(&self, handle: &Handle, array: Tensor) -> Result<Vec<Tensor>> {
-        let (mut queue, mut free) = (self.0.lock(), Vec::new());
-        queue.push_back((handle.mark()?, array));
-        if queue.len() > MOST {
-            queue[0].0.wait()?;
+    pub fn new(handle: &Handle) -> Self {
+        Self { handle: handle.clone(), state: Mutex::default() }
+    }
+
+    /// Keeps `array` for the work that the handle has so far, and returns those that are free. Dropping them takes the
+    /// interpreter's lock, which the caller will have anyway.
+    pub fn keep(&self, array: Tensor) -> Result<Vec<Tensor>> {
+        let (State { marked, recent, recent_bytes }, mut free) = (&mut *self.state.lock(), Vec::new());
+        *recent_bytes += array.bytes();
+        recent.push(array);
+        if recent.len() < MOST_ARRAYS && *recent_bytes < MOST_BYTES {
+            return Ok(free);
+        }
+        marked.push_back((self.handle.mark()?, std::mem::take(recent)));
+        *recent_bytes = 0;
+        if marked.len() > MOST_MARKS {
+            marked[0].0.wait()?;
         }
         // The newest was enqueued a moment ago, so asking about it would be in vain.
-        while queue.len() > 1 && queue[0].0.is_reached()? {
-            free.extend(queue.pop_front().map(|(_, array)| array));
+        while marked.len() > 1 && marked[0].0.is_reached()? {
+            free.extend(marked.pop_front().into_iter().flat_map(|(_, arrays)| arrays));
         }
         Ok(free)
     }
@@ -35,7 +60,10 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        // A device that has failed reads nothing more.
-        let _ = self.0.get_mut().back().map(|(mark, _)| mark.wait());
+        let State { marked, recent, .. } = self.state.get_mut();
+        if !(marked.is_empty() && recent.is_empty()) {
+            // A device that has failed reads nothing more.
+            let _ = self.handle.synchronize();
+        }
     }
 }

@@ -45,6 +45,10 @@ impl Tensor {
         Dense::new(shape, across.max(0) as usize, |len| array(&tensor, what, len))
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.validate().map_or(0, |tensor| tensor.num_bytes())
+    }
+
     pub fn is_on_gpu(&self) -> bool {
         self.0.validate().is_ok_and(|tensor| gpu_of(&tensor).is_some())
     }

@@ -42,6 +42,17 @@ def test_a_prepared_method_takes_starts_columns_and_new_values(place):
 
 
 @places()
+@pytest.mark.parametrize("name", ["jacobi", "chebyshev", "ic", "amg"])
+def test_single_precision_converges_by_default_and_a_nan_changes_nothing(place, name):
+    a, b = sp.csr_array(laplacian(40) + sp.identity(1600), dtype=np.float32), random(1600, np.float32)
+    krylov, spoilt = cudirect.Krylov(place.matrix(a), M=name, device=place.device), a.copy()
+    spoilt.data[1] = np.nan
+    with pytest.raises(ValueError, match="NaN or an infinity at row 0"):
+        krylov.update(place.matrix(spoilt))
+    assert_solves(a, place.host(krylov.solve(place.array(b))), b, 1.1e-5)
+
+
+@places()
 def test_shared_factors_may_change_between_solves(place):
     a, b = general(36), random(1296)
     symmetric = sp.csr_array(a + a.T)

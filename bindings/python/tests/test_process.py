@@ -61,17 +61,21 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "libnvrtc.so" in
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_forked_child_solves_on_the_cpu(device):
     script = f"""
-import multiprocessing
+import multiprocessing.pool
 def solve(device):
     try:
         return round(cudirect.spsolve(a, b, device=device)[50_000])
     except RuntimeError as error:
         return str(error)[:28]
+def share(_):
+    krylov = cudirect.Krylov(a, device="cpu")
+    with multiprocessing.pool.ThreadPool(4) as threads:
+        return len(threads.map(krylov.solve, [b] * 16))
 print(solve("{device}"))
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(*pool.map(solve, ["cpu", "{device}"]))
+    print(*pool.map(solve, ["cpu", "{device}"]), *pool.map(share, [0]))
 """
-    assert run(script) == f"1\n1 {1 if device == 'cpu' else 'CUDA does not survive a fork'}\n"
+    assert run(script) == f"1\n1 {1 if device == 'cpu' else 'CUDA does not survive a fork'} 16\n"
 
 
 def test_other_threads_run_meanwhile():

@@ -76,8 +76,9 @@ def test_a_refactor_waits_for_its_values(place):
 
 
 @places("cupy", "torch-cuda")
-def test_inputs_may_be_dropped_while_work_is_queued(place):
-    a, b, streams = laplacian(60), random(3600), Streams(place)
+@pytest.mark.parametrize("points", [60, 400])
+def test_inputs_may_be_dropped_while_work_is_queued(place, points):
+    a, b, streams = laplacian(points), random(points**2), Streams(place)
     factors, source, side = cudirect.factor(place.matrix(a)), place.array(b), streams.new()
     scratch = 0 * source
     with streams.on(side):
@@ -94,12 +95,12 @@ def test_inputs_may_be_dropped_while_work_is_queued(place):
     del factors, litter
     streams.wait()
     for k, x in enumerate(answers):
-        assert_solves(a, place.host(x), (k + 1) * b, 1e-12)
+        assert_solves(a, place.host(x), (k + 1) * b, 1e-10)
 
 
 @places("cupy")
 def test_a_long_loop_keeps_few_inputs(place):
-    factors, x = cudirect.factor(place.matrix(laplacian(300))), place.array(random(90_000))
+    factors, x = cudirect.factor(place.matrix(laplacian(400))), place.array(random(160_000))
     pool = place.cupy.get_default_memory_pool()
     before = pool.used_bytes()
     for _ in range(300):

@@ -1,10 +1,12 @@
 """The differentiable solve."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from support import general, laplacian, places, random
+from support import assert_solves, general, laplacian, places, random
 
 import cudirect.torch
 
@@ -80,3 +82,26 @@ def test_a_change_before_the_backward_pass_is_refused(place):
     own += 1
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         x.sum().backward()
+
+
+@places("torch")
+def test_a_solver_follows_the_type_and_can_be_copied(place):
+    solver = cudirect.torch.Solver()
+    for dtype in np.float32, np.complex128, np.float64, np.float32:
+        a, b = general(3, dtype), random(9, dtype)
+        x = place.host(solver(parts(place, a), place.array(b)))
+        assert x.dtype == dtype
+        assert_solves(a, x, b)
+    assert_solves(a, place.host(copy.deepcopy(solver)(parts(place, a), place.array(b))), b)
+
+
+@places("torch")
+def test_no_derivative_is_lost_silently(place):
+    a, b = general(3), place.array(random(9))
+    arrays = parts(place, a)
+    gradient = torch.func.grad(lambda b: cudirect.torch.solve(arrays, b).sum())(b)
+    assert_solves(a.T, place.host(gradient), np.ones(9))
+    with pytest.raises(ValueError, match="zeros of a dense A"):
+        cudirect.torch.solve(place.array(a.toarray()).requires_grad_(), b)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="would drop"):
+        cudirect.spsolve(a, torch.autograd.forward_ad.make_dual(b, b), device=place.device)

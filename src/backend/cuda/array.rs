@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
-use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DriverError, SyncOnDrop};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DriverError, SyncOnDrop};
 
 use super::launch::PARTIALS;
 use super::{Call, CallersContext, Gpu, staging};
@@ -36,8 +36,26 @@ struct Allocation {
 /// Who frees the memory.
 enum Owner {
     Itself,
-    Whole(#[expect(dead_code, reason = "held for its Drop")] Arc<Allocation>),
-    Caller,
+    Whole(Arc<Allocation>),
+    /// With the stream that it would be freed on, if that is known.
+    Caller(Option<Arc<CudaStream>>),
+}
+
+impl Gpu {
+    /// A slice over existing memory needs the driver only for cudarc's events. Without those, views are spared the lock.
+    fn enter_for_events(self: &Arc<Self>) -> Result<Option<Call<'_>>> {
+        self.stream.context().is_event_tracking().then(|| self.enter()).transpose()
+    }
+}
+
+impl Allocation {
+    fn lender(&self) -> Option<&Arc<CudaStream>> {
+        match &self.owner {
+            Owner::Itself => None,
+            Owner::Whole(whole) => whole.lender(),
+            Owner::Caller(stream) => stream.as_ref(),
+        }
+    }
 }
 
 // SAFETY: the cell is reached only through the one `DeviceArray`, by its `&` and `&mut`.
@@ -45,10 +63,14 @@ unsafe impl Sync for Allocation {}
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if !matches!(self.owner, Owner::Itself) {
+            let _call = self.gpu.enter_for_events();
+            self.slice.get_mut().take().map(CudaSlice::leak);
+            return;
+        }
         // Freeing is work on the stream, and must not slip into a recording.
         let (state, _callers) = (self.gpu.state.lock(), CallersContext::save());
-        let mut slice = self.slice.get_mut().take();
-        slice.take_if(|_| !matches!(self.owner, Owner::Itself)).map(CudaSlice::leak);
+        let slice = self.slice.get_mut().take();
         match state.touched.borrow_mut().as_mut() {
             Some(touched) => touched.push(Arc::new(slice)),
             None => self.gpu.stream.context().record_err(self.gpu.stream.context().bind_to_thread()),
@@ -70,16 +92,22 @@ impl<T: Element> DeviceArray<T> {
 
     /// # Safety
     /// As for `Buffer::borrowed`.
-    pub(crate) unsafe fn borrowed(gpu: &Arc<Gpu>, address: u64, len: usize) -> Result<Self> {
+    pub(crate) unsafe fn borrowed(
+        gpu: &Arc<Gpu>,
+        address: u64,
+        len: usize,
+        lender: Option<Arc<CudaStream>>,
+    ) -> Result<Self> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { Self::over(gpu, address, len, Owner::Caller) }
+        unsafe { Self::over(gpu, address, len, Owner::Caller(lender)) }
     }
 
     /// # Safety
     /// As for `Buffer::part`.
     pub(crate) unsafe fn part(&self, range: Range<usize>) -> Result<Self> {
         let gpu = &self.allocation.gpu;
-        let (_call, (address, _)) = (gpu.enter()?, self.view().slice(range.clone()).view_ptr(&gpu.stream));
+        let (_call, (address, _)) =
+            (gpu.enter_for_events()?, self.view().slice(range.clone()).view_ptr(&gpu.stream));
         // SAFETY: the range lies in the allocation, which the part keeps.
         unsafe { Self::over(gpu, address, range.len(), Owner::Whole(self.allocation.clone())) }
     }
@@ -87,9 +115,9 @@ impl<T: Element> DeviceArray<T> {
     /// # Safety
     /// There are `len` entries at `address` for as long as they are used.
     unsafe fn over(gpu: &Arc<Gpu>, address: u64, len: usize, owner: Owner) -> Result<Self> {
-        let call = gpu.enter()?;
+        let _call = gpu.enter_for_events()?;
         // Libraries refuse null, and never touch an empty array.
-        let address = if len == 0 { call.partials().address } else { address };
+        let address = if len == 0 { gpu.partials.as_view().view_ptr(&gpu.stream).0 } else { address };
         // SAFETY: the slice is leaked, not freed, since the memory has another owner.
         let slice = unsafe { gpu.stream.upgrade_device_ptr(address, len * size_of::<T>()) };
         Ok(Self::new(gpu, slice, owner, len))
@@ -154,8 +182,10 @@ impl<T: Element> DeviceArray<T> {
     }
 
     fn touch(&self) {
-        if let Some(touched) = self.allocation.gpu.state.lock().touched.borrow_mut().as_mut() {
-            touched.push(self.allocation.clone());
+        let state = self.allocation.gpu.state.lock();
+        match state.touched.borrow_mut().as_mut() {
+            Some(touched) => touched.push(self.allocation.clone()),
+            None => state.lenders.borrow_mut().extend(self.allocation.lender().cloned()),
         }
     }
 }

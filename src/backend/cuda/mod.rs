@@ -75,6 +75,9 @@ struct State {
     slots: OnceCell<staging::Slots>,
     /// For the order between this stream and a caller's.
     event: OnceCell<CudaEvent>,
+    /// The streams whose memory the calls in progress have used, and how many of those calls are nested.
+    lenders: RefCell<Vec<Arc<CudaStream>>>,
+    depth: Cell<usize>,
     /// While a graph is recorded, the memory that it touches.
     touched: RefCell<Option<Vec<Arc<dyn Any + Send + Sync>>>>,
     startup: Cell<Duration>,
@@ -144,6 +147,7 @@ impl Gpu {
     pub(crate) fn enter(self: &Arc<Self>) -> Result<Call<'_>> {
         let (state, _callers) = (self.state.lock(), CallersContext::save());
         self.stream.context().bind_to_thread()?;
+        state.depth.set(state.depth.get() + 1);
         Ok(Call { gpu: self, state, _callers })
     }
 }

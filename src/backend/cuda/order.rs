@@ -31,11 +31,12 @@ impl Call<'_> {
     ///
     /// # Safety
     /// As for `follow`.
-    pub(crate) unsafe fn lead(&self, other: CUstream) -> Result<()> {
-        match self.gpu.stream.cu_stream() {
-            own if own == other => Ok(()),
-            // SAFETY: both streams are live.
-            own => unsafe { self.order(own, other) },
+    pub(crate) unsafe fn lead(&self, other: CUstream) {
+        let own = self.gpu.stream.cu_stream();
+        // SAFETY: both streams are live.
+        if own != other && unsafe { self.order(own, other) }.is_err() {
+            // Waiting keeps the order too. If that fails as well, the device reports it to the next call.
+            let _ = self.synchronize();
         }
     }
 
@@ -57,6 +58,20 @@ impl Call<'_> {
         unsafe {
             result::event::record(event.cu_event(), first)?;
             Ok(result::stream::wait_event(then, event.cu_event(), CU_EVENT_WAIT_DEFAULT)?)
+        }
+    }
+}
+
+/// A slice is freed on its own stream, and its view may be forgotten before that. So the stream waits for every call that
+/// uses the slice, and not only for the end of the view.
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        self.state.depth.set(self.state.depth.get() - 1);
+        if self.state.depth.get() == 0 {
+            let mut lenders = self.state.lenders.take();
+            lenders.dedup();
+            // SAFETY: the streams are alive, and were checked to have our context.
+            lenders.iter().for_each(|stream| unsafe { self.lead(stream.cu_stream()) });
         }
     }
 }

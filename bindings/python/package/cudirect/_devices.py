@@ -53,8 +53,6 @@ def _after_fork() -> None:
     global _lock, _parent_used_gpu
     _lock = threading.Lock()
     _parent_used_gpu = any(device.gpu is not None for device in _open.values())
-    if _open:
-        _native.Device.after_fork()
 
 
 def library_folders() -> list[Path]:

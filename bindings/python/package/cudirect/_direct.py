@@ -40,8 +40,8 @@ class Factors(Inverse):
     def refactor(self, A: Any) -> None:
         """Factors new values on the same pattern, without a new analysis.
 
-        Another pattern raises ``ValueError`` and changes nothing. If the values are refused, so are solves until a
-        later call succeeds.
+        Another pattern or a NaN raises ``ValueError`` and changes nothing. After any other failure, solves are refused
+        until a later call succeeds.
         """
         self._update(A)
 

@@ -20,7 +20,8 @@ class Krylov:
     Args:
         method: ``"cg"`` needs a symmetric or Hermitian positive definite matrix.
         M: The name of a `preconditioner`, or one that you have made, or `Factors` of a similar matrix.
-        rtol: A solve ends once the true residual's norm is at most ``rtol * norm(b)``, or at most ``atol``.
+        rtol: A solve ends once the true residual's norm is at most ``rtol * norm(b)``, or at most ``atol``. By
+            default it is 1e-8, and 1e-5 in single precision.
         maxiter: The most iterations, counted over all restarts; 10,000 by default.
         restart: For GMRES; 30 by default.
         device: As for `factor`, and so is ``null_space``. By default it is also that of ``M``.
@@ -38,7 +39,7 @@ class Krylov:
         method: Method = "cg",
         *,
         M: Preconditioning = None,
-        rtol: float = 1e-8,
+        rtol: float | None = None,
         atol: float = 0.0,
         maxiter: int | None = None,
         restart: int | None = None,
@@ -50,7 +51,7 @@ class Krylov:
         self.shape, self.dtype, self.device = a.shape, a.dtype, _devices.name_of(self._device.gpu)
         settings = {
             "method": str(method),
-            "rtol": float(rtol),
+            "rtol": None if rtol is None else float(rtol),
             "atol": float(atol),
             "maxiter": 10_000 if maxiter is None else count("maxiter", maxiter),
             "restart": count("restart", restart),
@@ -62,7 +63,8 @@ class Krylov:
         """Solves for each column of ``b`` in turn, starting from ``x0`` or from zero.
 
         Raises:
-            NotConvergedError: The tolerance was not reached. Its ``x`` is the last iterate.
+            NotConvergedError: The tolerance was not reached. Its ``x`` is the last iterate; later columns than the one
+                that failed still hold their start.
             numpy.linalg.LinAlgError: The method broke down, or does not suit the matrix.
         """
         self.reports = ()

@@ -26,7 +26,7 @@ class Library(ABC):
 
     @abstractmethod
     def empty_like(self, array: Array) -> Array:
-        """Column after column."""
+        """For an array from `by_columns`, whose layout it has too."""
 
     @abstractmethod
     def export(self, array: Array) -> object:
@@ -89,7 +89,8 @@ class NumPy(Library):
 
 class CuPy(Library):
     def __init__(self) -> None:
-        self.cupy = sys.modules["cupy"]
+        self.cupy = cupy = sys.modules["cupy"]
+        self.current_device, self.current_stream = cupy.cuda.runtime.getDevice, cupy.cuda.get_current_stream
 
     def adopt(self, array: Any) -> Array:
         return array if isinstance(array, self.cupy.ndarray) else array.toarray()
@@ -112,15 +113,18 @@ class CuPy(Library):
             return array.astype(dtype, order="F")
 
     def empty_like(self, array: Array) -> Array:
+        # Switching devices takes a microsecond even if nothing changes.
+        if array.data.device_id == self.current_device():
+            return self.cupy.ndarray(array.shape, array.dtype, None, None, "F")
         with array.device:
-            return self.cupy.ndarray(array.shape, array.dtype, order="F")
+            return self.empty_like(array)
 
     def export(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)
 
     def place(self, array: Array) -> tuple[int, int]:
         gpu = array.data.device_id
-        return gpu, self.cupy.cuda.get_current_stream(gpu).ptr
+        return gpu, self.current_stream(gpu).ptr
 
     def to_host(self, array: Array) -> Array:
         return array.get()
@@ -156,10 +160,13 @@ class Torch(Library):
 
     def by_columns(self, array: Array, dtype: DType) -> Array:
         # A conjugate or a negative may be only a flag on the tensor, which DLPack would lose.
+        is_plain = array.dtype is self.own_types[dtype] and not (array.is_conj() or array.is_neg())
+        if is_plain and array.ndim == 1 and array.is_contiguous():
+            return array
         return array.t().to(self.own_types[dtype]).resolve_conj().resolve_neg().contiguous().t()
 
     def empty_like(self, array: Array) -> Array:
-        return array.new_empty(array.shape[::-1]).t()
+        return self.torch.empty_like(array)
 
     def export(self, array: Array) -> object:
         return self.torch.utils.dlpack.to_dlpack(array)
@@ -184,11 +191,10 @@ class Torch(Library):
         return self.numpy_types[array.dtype]
 
     def _detach(self, tensor: Any) -> Any:
-        if not tensor.requires_grad:
-            return tensor
-        if self.torch.is_grad_enabled():
+        has_tangent = self.torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        if has_tangent or (tensor.requires_grad and self.torch.is_grad_enabled()):
             raise ValueError("this call would drop a tensor's gradient; use cudirect.torch.solve, or detach the tensor")
-        return tensor.detach()
+        return tensor.detach() if tensor.requires_grad else tensor
 
 
 NUMPY = NumPy()

@@ -37,13 +37,20 @@ class Solver:
         self._method = method
         self._lock = threading.Lock()
         self._factors: Factors | None = None
+        self._kind: object = None
         # Stands for the call whose values the factors hold.
         self._holds: object = None
+
+    def __reduce__(self) -> tuple[type["Solver"], tuple[str]]:
+        """A copy starts without factors, so that a model which holds a solver can be copied and saved."""
+        return type(self), (self._method,)
 
     def __call__(self, A: SparseMatrix, b: Tensor) -> Tensor:
         if isinstance(A, Tensor):
             if A.ndim != 2 or A.shape[0] != A.shape[1]:
                 raise ValueError(f"A must be a square matrix, but has the shape {tuple(A.shape)}")
+            if A.layout == torch.strided and A.requires_grad:
+                raise ValueError("the zeros of a dense A would get no derivative; make it sparse, or use torch.linalg")
             rows = _TORCH.to_csr(A)
             A = (rows.values(), rows.col_indices(), rows.crow_indices())
         values, indices, offsets = A
@@ -59,8 +66,8 @@ class Solver:
             if self._factors is None or self._holds is not call:
                 self._holds = None
                 a = Matrix(_TORCH, len(parts[0]) - 1, *(part.detach() for part in parts))
-                if self._factors is None:
-                    self._factors = factor(a, self._method, explicit_inverse=False)
+                if self._factors is None or self._kind != (a.dtype, a.gpu):
+                    self._factors, self._kind = factor(a, self._method, explicit_inverse=False), (a.dtype, a.gpu)
                 else:
                     self._factors.refactor(a)
                 self._holds = call
@@ -71,20 +78,14 @@ class Solver:
 class _Solve(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        values: Tensor,
-        b: Tensor,
-        indices: Tensor,
-        offsets: Tensor,
-        solver: Solver,
-        call: object,
-        trans: Trans,
+        values: Tensor, b: Tensor, indices: Tensor, offsets: Tensor, solver: Solver, call: object, trans: Trans
     ) -> Tensor:
-        # Autograd forbids changing a view that a function returns, and the answer is a transposed one.
-        x = solver._solve(call, (offsets, indices, values), b, trans).clone(memory_format=torch.contiguous_format)
-        ctx.save_for_backward(values, indices, offsets, x)
-        ctx.solver, ctx.call, ctx.trans = solver, call, trans
-        return x
+        return solver._solve(call, (offsets, indices, values), b, trans)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        values, _, indices, offsets, ctx.solver, ctx.call, ctx.trans = inputs
+        ctx.save_for_backward(values, indices, offsets, output)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None, None, None, None, None]:
@@ -97,7 +98,8 @@ class _Solve(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             rows = torch.repeat_interleave(offsets.diff(), output_size=len(indices))
             left, right = (adjoint, x) if ctx.trans == "N" else (x, adjoint)
-            products = left.index_select(0, rows) * right.index_select(0, indices).conj()
+            # Unlike that of index_select, the derivative of indexing repeats its bits on a GPU.
+            products = left[rows] * right[indices].conj()
             by_values = -(products.sum(1) if x.ndim == 2 else products)
             by_values = by_values if values.is_complex() else by_values.real
         return by_values, adjoint, None, None, None, None, None
