@@ -99,8 +99,8 @@ impl CsrPattern {
 
     /// A matrix over your values, which must be on the handle's device.
     ///
-    /// If the pattern is not sorted, the matrix holds a converted copy. A raw pointer is then refused, since later writes
-    /// through it would be missed; take [`to_matrix`](Self::to_matrix).
+    /// If the pattern is not sorted, the matrix holds a converted copy. A raw pointer is then refused, since later
+    /// writes through it would be missed; take [`to_matrix`](Self::to_matrix).
     pub fn view<'a, T: Scalar>(&self, values: impl Into<Memory<'a, T>>) -> Result<View<'a, CsrMatrix<T>>> {
         self.view_of(values.into())
     }

@@ -206,8 +206,8 @@ impl<T: Scalar> CsrMatrix<T> {
         self.values_mut().copy_from_slice(values)
     }
 
-    /// Fails with the first row that holds a NaN or an infinity. Values from the host's arrays are checked as they come,
-    /// but not those from the device or in a [`CsrPattern`]'s matrices.
+    /// Fails with the first row that holds a NaN or an infinity. Values from the host's arrays are checked as they
+    /// come, but not those from the device or in a [`CsrPattern`]'s matrices.
     pub fn check_finite(&self) -> Result<()> {
         self.refuse_entry(self.values.first_not_finite()?)
     }

@@ -4,7 +4,7 @@
  * A function that returns a cudirect_status explains a failure in cudirect_last_error(). Null pointers and wrong sizes
  * are such failures. Any other pointer must be what its parameter says: a live handle, or memory of the stated size.
  *
- * A `stream` is a cudaStream_t or a CUstream in the primary context of the handle's GPU, or NULL for the default stream.
+ * A `stream` is a cudaStream_t or a CUstream in the primary context of the handle's GPU, or NULL for the default one.
  * The call's work starts after what that holds, and its later work waits for the call's. The CPU ignores it.
  * Only the two functions named `apply` return before their work has ended.
  *
@@ -121,7 +121,8 @@ typedef struct {
   size_t memory_budget;
   // The most iterations. 0 is 10,000.
   int64_t max_steps;
-  // An iteration ends once the residual's norm is this share of that of b. If both tolerances are 0, it is 1e-8.
+  // An iteration ends once the residual's norm is this share of that of b. If both tolerances are 0, it is 1e-8,
+  // or 1e-5 for `float`.
   double relative_tolerance;
   // It also ends once the norm is this small.
   double absolute_tolerance;
@@ -243,8 +244,8 @@ cudirect_status cudirect_factor(const cudirect_context *context,
                                 void *stream,
                                 cudirect_factors **factors);
 
-// Factors new values on the same pattern, without a new analysis. Another pattern is refused and changes nothing.
-// If the values are refused, so are solves until a refactor succeeds.
+// Factors new values on the same pattern, without a new analysis. Another pattern or a NaN is refused and changes
+// nothing. After any other failure, solves are refused until a refactor succeeds.
 cudirect_status cudirect_refactor(const cudirect_factors *factors, const cudirect_csr *a, void *stream);
 
 // Solves for each column of b, refines, and checks the answers. A failure leaves x as it was, and x may be b.
@@ -288,7 +289,8 @@ cudirect_status cudirect_amg_create(const cudirect_context *context,
                                     void *stream,
                                     cudirect_amg **amg);
 
-// Takes new values on the same pattern, and keeps the aggregates.
+// Takes new values on the same pattern, and keeps the aggregates. Invalid input changes nothing. After any other
+// failure, solves are refused until an update succeeds.
 cudirect_status cudirect_amg_update(const cudirect_amg *amg, const cudirect_csr *a, void *stream);
 
 // Iterates on each column in turn, starting from what x holds, until the true residual meets the tolerance. After
@@ -299,8 +301,8 @@ cudirect_status cudirect_amg_solve(const cudirect_amg *amg,
                                    void *stream,
                                    cudirect_report *reports);
 
-// One V-cycle on r, as the preconditioner of your own CG. It smooths in `float`, so a GMRES around it must be flexible.
-// Like `cudirect_apply`, it only enqueues.
+// One V-cycle on r, as the preconditioner of your own CG. It smooths in `float`, so a GMRES around it must be
+// flexible. Like `cudirect_apply`, it only enqueues.
 cudirect_status cudirect_amg_apply(const cudirect_amg *amg,
                                    const cudirect_dense *z,
                                    const cudirect_dense *r,

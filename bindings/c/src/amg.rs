@@ -86,8 +86,8 @@ pub unsafe extern "C" fn cudirect_amg_solve(
     })
 }
 
-/// One V-cycle on r, as the preconditioner of your own CG. It smooths in `float`, so a GMRES around it must be flexible.
-/// Like `cudirect_apply`, it only enqueues.
+/// One V-cycle on r, as the preconditioner of your own CG. It smooths in `float`, so a GMRES around it must be
+/// flexible. Like `cudirect_apply`, it only enqueues.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudirect_amg_apply(
     amg: Option<&cudirect_amg>,

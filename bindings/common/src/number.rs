@@ -16,7 +16,10 @@ const CHEBYSHEV_DEGREE: usize = 3;
 /// Evaluates `$body` with `$T` as the type of number that `$element` stands for.
 macro_rules! with_number {
     ($element:expr, $T:ident => $body:expr) => {
-        with_number!(@cases $element, $T, $body, F32: f32, F64: f64, ComplexF32: cudirect::Complex<f32>, ComplexF64: cudirect::Complex<f64>)
+        with_number!(
+            @cases $element, $T, $body,
+            F32: f32, F64: f64, ComplexF32: cudirect::Complex<f32>, ComplexF64: cudirect::Complex<f64>
+        )
     };
     (@cases $element:expr, $T:ident, $body:expr, $($case:ident: $type:ty),*) => {
         match $element {
@@ -75,7 +78,12 @@ macro_rules! numbers {
         impl Number for Complex<$real> {
             type Complex = Self;
 
-            fn solve_complex(factors: &mut Factors<Self>, x: &mut Vector<Self>, b: &Vector<Self>, transposed: bool) -> Result<Report> {
+            fn solve_complex(
+                factors: &mut Factors<Self>,
+                x: &mut Vector<Self>,
+                b: &Vector<Self>,
+                transposed: bool,
+            ) -> Result<Report> {
                 if transposed { factors.solve_transpose(x, b) } else { factors.solve(x, b) }
             }
 
@@ -114,7 +122,11 @@ macro_rules! numbers {
                 a.set_null_space(space)
             }
 
-            fn multigrid(a: &CsrMatrix<Self>, options: &AlgebraicMultigrid, coarse: &SolverDirect) -> Result<Approximate<Self>> {
+            fn multigrid(
+                a: &CsrMatrix<Self>,
+                options: &AlgebraicMultigrid,
+                coarse: &SolverDirect,
+            ) -> Result<Approximate<Self>> {
                 Ok(Box::new(options.build(a, coarse)?))
             }
 

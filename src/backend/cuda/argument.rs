@@ -1,6 +1,6 @@
 //! The values that a kernel takes, laid out as C++ lays them out.
 
-use super::array::{In, Out};
+use super::{In, Out};
 
 use crate::scalar::Scalar;
 

@@ -13,6 +13,7 @@ mod nvrtc;
 #[cfg(feature = "nvtx")]
 pub(crate) mod nvtx;
 mod order;
+mod pointer;
 #[cfg(test)]
 pub(crate) mod signature;
 mod source;
@@ -32,13 +33,14 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaSlice, CudaStream};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 pub(crate) use argument::{Numbers, Pair, device_element, device_struct};
-pub(crate) use array::{DeviceArray, In, Out};
+pub(crate) use array::DeviceArray;
 pub(crate) use declare::kernels;
 #[cfg(feature = "mpi")]
 pub(crate) use driver::device_count;
 pub(crate) use driver::{CallersContext, only_a_stub};
 pub(crate) use graph::Graph;
 pub(crate) use launch::{BLOCK, Grid, MOST_BLOCKS, Specialised};
+pub(crate) use pointer::{In, Out};
 pub(crate) use source::{Instance, Source, source};
 
 use crate::error::{Error, Result};

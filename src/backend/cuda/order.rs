@@ -62,8 +62,8 @@ impl Call<'_> {
     }
 }
 
-/// A slice is freed on its own stream, and its view may be forgotten before that. So the stream waits for every call that
-/// uses the slice, and not only for the end of the view.
+/// A slice is freed on its own stream, and its view may be forgotten before that. So the stream waits for every call
+/// that uses the slice, and not only for the end of the view.
 impl Drop for Call<'_> {
     fn drop(&mut self) {
         self.state.depth.set(self.state.depth.get() - 1);

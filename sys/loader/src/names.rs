@@ -14,8 +14,8 @@ const DRIVER_FOLDERS: &[&str] = &[
 
 static PREFERRED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// On Linux, has NVIDIA's libraries sought in this folder before the library path, and after the folders of earlier calls.
-/// One that the process has already loaded is still taken first. Call it before the first GPU is opened.
+/// On Linux, has NVIDIA's libraries sought in this folder before the library path, and after the folders of earlier
+/// calls. One that the process has already loaded is still taken first. Call it before the first GPU is opened.
 pub fn add_library_folder(folder: PathBuf) {
     PREFERRED.lock().unwrap_or_else(PoisonError::into_inner).push(folder);
 }
