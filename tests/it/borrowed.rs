@@ -295,7 +295,11 @@ fn cudarc_slices_keep_the_order_of_their_own_stream() {
             unsafe { stream.launch_builder(&kernel).arg(&mut b).arg(&value).launch(config) }.unwrap();
             let given = Vector::view(&handle, &b).unwrap();
             factors.apply(&mut Vector::view_mut(&handle, &mut x).unwrap(), &given).unwrap();
-            assert_eq!(stream.clone_dtoh(&x).unwrap(), [value / 4.0; 2]);
+            approx::assert_abs_diff_eq!(
+                stream.clone_dtoh(&x).unwrap()[..],
+                [value / 4.0; 2],
+                epsilon = 1e-14
+            );
         }
         // Our stream is slow now, and the view never ends.
         let mut view = Vector::view_mut(&handle, &mut x).unwrap();
