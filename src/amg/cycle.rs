@@ -7,7 +7,6 @@ use super::coarsening::{Coarsened, Coarsening};
 use super::scaled::{EnergyFloor, Modes, Scaled};
 use super::summary::{Hierarchy, LevelSize};
 use super::{AlgebraicMultigrid, coarsest, rows};
-use crate::csr::host::validate;
 use crate::csr::{CsrMatrix, Entries, Pattern};
 use crate::direct::{Analysis, Factors, SolverDirect};
 use crate::error::{Error, Result};
@@ -94,7 +93,7 @@ impl Setup {
 
         let dominance = rows::clear_dominant_rows(Entries::of(a), 0.0, &mut Vector::zeros(handle, 0)?)?;
         if !dominance.is_finite() {
-            validate::check_finite(&a.to_host()?)?;
+            a.check_finite()?;
         }
         let dominant = constants && modes.is_scalar() && dominance <= DOMINANT;
         let floor = EnergyFloor::of(a);

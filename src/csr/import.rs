@@ -162,8 +162,13 @@ impl Given {
                     }
                     _ => f64::INFINITY,
                 };
-                let is_framed = offsets[0] == 0 && offsets[rows] as usize == entries && offsets.is_sorted();
-                Ok(if is_framed { cpu::reduce(0..rows, &of_row, |a, b| a + b) } else { f64::INFINITY })
+                let offsets_are_valid =
+                    offsets[0] == 0 && offsets[rows] as usize == entries && offsets.is_sorted();
+                Ok(if offsets_are_valid {
+                    cpu::reduce(0..rows, &of_row, |a, b| a + b)
+                } else {
+                    f64::INFINITY
+                })
             }
             Target::Cuda(call) => call.fetch(|result| {
                 let (grid, a) = (Grid::Wave(rows.max(entries)), self.on_device(&call));

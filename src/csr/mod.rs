@@ -70,7 +70,7 @@ pub struct CsrMatrix<T: Scalar = f64> {
     /// Whether the values lie behind a caller's pointer, and so can change without our knowledge.
     may_change: bool,
     /// For such a matrix: room for the transpose, which is filled anew for each product.
-    spare: Mutex<Option<Box<Self>>>,
+    transpose_scratch: Mutex<Option<Box<Self>>>,
 }
 
 impl<T: Scalar> CsrMatrix<T> {
@@ -140,7 +140,7 @@ impl<T: Scalar> CsrMatrix<T> {
             transpose: OnceLock::new(),
             adjoint: OnceLock::new(),
             may_change: false,
-            spare: Mutex::default(),
+            transpose_scratch: Mutex::default(),
         }
     }
 
@@ -202,18 +202,18 @@ impl<T: Scalar> CsrMatrix<T> {
     #[inline(never)]
     pub fn set_values(&mut self, values: &[T]) -> Result<()> {
         check_len("the array of values", self.nnz(), values.len())?;
-        self.refuse_entry(values.iter().position(|value| !value.is_finite()))?;
+        self.refuse_not_finite(values.iter().position(|value| !value.is_finite()))?;
         self.values_mut().copy_from_slice(values)
     }
 
     /// Fails with the first row that holds a NaN or an infinity. Values from the host's arrays are checked as they
     /// come, but not those from the device or in a [`CsrPattern`]'s matrices.
     pub fn check_finite(&self) -> Result<()> {
-        self.refuse_entry(self.values.first_not_finite()?)
+        self.refuse_not_finite(self.values.first_not_finite()?)
     }
 
-    fn refuse_entry(&self, not_finite: Option<usize>) -> Result<()> {
-        let Some(entry) = not_finite else { return Ok(()) };
+    fn refuse_not_finite(&self, entry: Option<usize>) -> Result<()> {
+        let Some(entry) = entry else { return Ok(()) };
         let next_row = self.pattern.offsets.to_vec()?.partition_point(|&offset| offset as usize <= entry);
         Err(Error::NotFinite { what: "the matrix", row: Some(next_row - 1) })
     }
@@ -297,15 +297,15 @@ impl<T: Scalar> CsrMatrix<T> {
         }
         // On a GPU threads take turns, so that a recording always finds the room. On the CPU each takes its own.
         let _turn = self.handle().is_gpu().then(|| self.handle().enter()).transpose()?;
-        let (spare, (pattern, sources)) =
-            (self.spare.lock().take(), self.pattern.stored_transpose(self.handle())?);
-        let mut transpose = match spare {
-            Some(mut spare) => spare.gather_values(&self.values, Some(sources)).and(Ok(spare))?,
+        let (scratch, (pattern, sources)) =
+            (self.transpose_scratch.lock().take(), self.pattern.stored_transpose(self.handle())?);
+        let mut transpose = match scratch {
+            Some(mut scratch) => scratch.gather_values(&self.values, Some(sources)).and(Ok(scratch))?,
             None => Box::new(self.gathered(pattern.clone(), sources)?),
         };
         conjugated.then(|| transpose.values.conjugate()).transpose()?;
         let outcome = work(&transpose);
-        *self.spare.lock() = Some(transpose);
+        *self.transpose_scratch.lock() = Some(transpose);
         outcome
     }
 

@@ -12,8 +12,8 @@ use crate::scalar::Scalar;
 
 /// A [`Vector`], [`MultiVector`] or [`CsrMatrix`](crate::CsrMatrix) over borrowed memory, which it dereferences to.
 ///
-/// Making one allocates nothing on the device, and its memory does not count in
-/// [`Handle::memory_in_use`].
+/// The borrowed memory does not count in [`Handle::memory_in_use`]. Only a matrix allocates on the device: its
+/// [`CsrPattern`](crate::CsrPattern), and sorted values if its rows are unsorted.
 pub struct View<'a, V> {
     pub(crate) value: V,
     _loan: Loan<'a>,

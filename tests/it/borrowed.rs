@@ -60,6 +60,11 @@ fn parts_share_their_vectors_entries<T: Scalar>(handle: &Handle) {
     assert_eq!(host(&x.as_columns((3, 2)).unwrap().column(1).unwrap()), [0.0, -5.0, -6.0]);
     assert_eq!((x.part(4..6).unwrap().norm1().unwrap(), handle.allocation_count()), (11.0, allocations));
 
+    for middle in [0, 6] {
+        let (head, tail) = x.split_at_mut(middle).unwrap();
+        assert_eq!((head.len(), tail.len()), (middle, 6 - middle));
+    }
+
     assert_error!(x.part(5..7), Error::InvalidArgument(_));
     assert_error!(x.part_mut(x.len()..1), Error::InvalidArgument(_));
     assert_error!(x.split_at_mut(7), Error::InvalidArgument(_));
@@ -264,6 +269,16 @@ fn host_slices_are_solved_in_place() {
     approx::assert_abs_diff_eq!(x[..], [1.0, 1.0, 1.0, 0.0], epsilon = 1e-15);
     let a = CsrMatrix::view(&handle, (2, 2), &[0, 2, 3], &[0, 1, 1], &values).unwrap();
     assert_eq!(a.values().as_slice().unwrap().as_ptr(), values.as_ptr());
+}
+
+#[test]
+fn a_view_takes_a_null_space() {
+    let (handle, values) = (Handle::cpu(), [1.0, -1.0, -1.0, 1.0]);
+    let mut a = CsrMatrix::view(&handle, (2, 2), &[0, 2, 4], &[0, 1, 0, 1], &values).unwrap();
+    a.set_null_space(a.constants().unwrap()).unwrap();
+    let mut x = nans::<f64>(&handle, 2);
+    solver(&handle, "Cholesky").solve(&a, &mut x, &vector(&handle, &[2.0, -2.0])).unwrap();
+    assert_close(&x, &[1.0, -1.0], 1e-14);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub unsafe extern "C" fn cudirect_amg_create(
             }
             on_stream(handle, stream, || {
                 let cycle = Recipe::Multigrid(
-                    options.multigrid(handle, a.shape.0)?,
+                    options.multigrid(handle, a.order)?,
                     options.solver(handle, DirectMethod::Cholesky)?,
                 );
                 Method::Cg.prepare(

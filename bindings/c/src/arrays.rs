@@ -86,7 +86,7 @@ pub(crate) unsafe fn sparse(handle: &Handle, a: Option<&cudirect_csr>) -> Result
     // SAFETY: the caller vouches for the arrays.
     let part = |what, pointer, len, kind| unsafe { array(handle, what, (pointer, len), kind, a.memory) };
     Ok(Sparse {
-        shape: (rows, rows),
+        order: rows,
         offsets: part("a->offsets", a.offsets, rows + 1, a.index_type)?,
         indices: part("a->indices", a.indices, entries, a.index_type)?,
         values: part("a->values", a.values, entries, a.value_type)?,

@@ -243,7 +243,7 @@ pub unsafe extern "C" fn cudirect_factors_destroy(factors: Option<Box<cudirect_f
 unsafe fn solver(handle: &Handle, a: &Sparse, options: &cudirect_options) -> Result<SolverDirect> {
     // SAFETY: the caller vouches for them.
     unsafe {
-        Ok(options.solver(handle, DirectMethod::Auto)?.with_multigrid(options.multigrid(handle, a.shape.0)?))
+        Ok(options.solver(handle, DirectMethod::Auto)?.with_multigrid(options.multigrid(handle, a.order)?))
     }
 }
 

@@ -46,6 +46,12 @@ macro_rules! elements {
                 }
             }
 
+            fn alignment(self) -> usize {
+                match self {
+                    $(Self::$element => align_of::<$type>(),)*
+                }
+            }
+
             fn size(self) -> usize {
                 match self {
                     $(Self::$element => size_of::<$type>(),)*
@@ -87,7 +93,7 @@ impl Array {
         element: Element,
         gpu: Option<usize>,
     ) -> Result<Self> {
-        let alignment = element.size().min(if element == Element::ComplexF32 { 4 } else { 8 });
+        let alignment = element.alignment();
         if len
             .checked_mul(element.size())
             .and_then(|bytes| address.checked_add(bytes))

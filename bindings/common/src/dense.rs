@@ -12,8 +12,8 @@ use crate::number::Number;
 #[derive(Clone, Copy, Debug)]
 pub struct Dense {
     values: Array,
-    pub(crate) rows: usize,
-    pub(crate) columns: usize,
+    rows: usize,
+    columns: usize,
     stride: usize,
 }
 
@@ -54,11 +54,6 @@ impl Dense {
         (self.rows, self.columns)
     }
 
-    /// The entries of one column in a packed copy.
-    pub(crate) fn column(&self, index: usize) -> Range<usize> {
-        index * self.rows..(index + 1) * self.rows
-    }
-
     /// Comes before any use of the memory, since a wrong size may reach outside it.
     pub(crate) fn check_rows(&self, expected: usize) -> Result<()> {
         if self.rows == expected {
@@ -69,7 +64,7 @@ impl Dense {
 
     /// A packed copy on the handle.
     pub(crate) fn to_vector<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
-        let mut copy = self.room(handle)?;
+        let mut copy = self.zeros(handle)?;
         for (place, run) in self.runs() {
             let mut part = copy.part_mut(place)?;
             match run.is_on(handle) {
@@ -80,7 +75,8 @@ impl Dense {
         Ok(copy)
     }
 
-    fn take<T: Number>(self, answer: &Vector<T>) -> Result<()> {
+    /// Writes a packed answer to the caller's columns.
+    fn copy_from<T: Number>(self, answer: &Vector<T>) -> Result<()> {
         let handle = answer.handle();
         self.runs().try_for_each(|(place, mut run)| match run.is_on(handle) {
             true => Vector::<T>::view_mut(handle, run.memory_mut(handle)?)?.copy_from(&*answer.part(place)?),
@@ -88,7 +84,8 @@ impl Dense {
         })
     }
 
-    fn room<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
+    /// Packed zeros of its shape, once its type and device are checked.
+    fn zeros<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
         self.values.pointer::<T>(handle)?;
         Vector::zeros(handle, self.rows * self.columns)
     }
@@ -132,27 +129,28 @@ pub(crate) fn lend<T: Number, R>(
     if x.is_packed_on(handle) {
         return work(&mut *Vector::view_mut(handle, x.values.memory_mut(handle)?)?, b);
     }
-    let mut answer = if start == Start::Guess { x.to_vector(handle) } else { x.room(handle) }?;
+    let mut answer = if start == Start::Guess { x.to_vector(handle) } else { x.zeros(handle) }?;
     let outcome = work(&mut answer, b);
     if outcome
         .as_ref()
         .err()
         .is_none_or(|error| start == Start::Guess && error.kind() == ErrorKind::NoSolution)
     {
-        x.take(&answer)?;
+        x.copy_from(&answer)?;
     }
     outcome
 }
 
-/// Runs `work` on each column of two packed arrays like `like`.
+/// Runs `work` on each column of two packed arrays of this shape.
 pub(crate) fn each_column<T: Number, R>(
-    like: &Dense,
+    shape: (usize, usize),
     x: &mut Vector<T>,
     b: &Vector<T>,
     work: Work<T, R>,
 ) -> Result<Vec<R>> {
-    if like.columns == 1 {
+    if shape.1 == 1 {
         return Ok(vec![work(x, b)?]);
     }
-    (0..like.columns).map(|k| work(&mut *x.part_mut(like.column(k))?, &*b.part(like.column(k))?)).collect()
+    let (mut x, b) = (x.as_columns_mut(shape)?, b.as_columns(shape)?);
+    (0..shape.1).map(|k| work(&mut *x.column_mut(k)?, &*b.column(k)?)).collect()
 }

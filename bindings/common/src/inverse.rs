@@ -17,8 +17,6 @@ use crate::invalid;
 use crate::number::Number;
 use crate::sparse::{Singular, Sparse, Structure};
 
-const TRANSPOSING: &str = "a transposed solve";
-
 /// How an inverse is made.
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Recipe {
@@ -157,10 +155,10 @@ impl<T: Number> Kind<T> {
         }
     }
 
-    fn factors(&mut self, wish: &str) -> Result<&mut Factors<T>> {
+    fn factors(&mut self, what: &str) -> Result<&mut Factors<T>> {
         match self {
             Self::Factors(factors) => Ok(factors),
-            Self::Approximate(_) => invalid(format!("{wish} needs factors, not a preconditioner")),
+            Self::Approximate(_) => invalid(format!("{what} needs factors, not a preconditioner")),
         }
     }
 }
@@ -194,6 +192,55 @@ macro_rules! by_form {
     };
 }
 
+/// For packed columns of this shape.
+fn apply<T: Number>(
+    kind: &mut Kind<T>,
+    form: Form,
+    shape: (usize, usize),
+    x: &mut Vector<T>,
+    b: &Vector<T>,
+) -> Result<()> {
+    if let (Kind::Approximate(preconditioner), Form::Plain) = (&mut *kind, form) {
+        return dense::each_column(shape, x, b, &mut |x, b| preconditioner.apply(x, b)).map(drop);
+    }
+    let factors = kind.factors("a transposed solve")?;
+    if shape.1 == 1 {
+        return by_form!(factors, form, x, b, [apply, apply_transpose, apply_adjoint]);
+    }
+    let (mut x, b) = (x.as_columns_mut(shape)?, b.as_columns(shape)?);
+    by_form!(factors, form, &mut x, &b, [apply_many, apply_many_transpose, apply_many_adjoint])
+}
+
+/// The same, checked.
+fn solve<T: Number>(
+    factors: &mut Factors<T>,
+    form: Form,
+    shape: (usize, usize),
+    x: &mut Vector<T>,
+    b: &Vector<T>,
+) -> Result<Vec<Report>> {
+    if shape.1 == 1 {
+        return Ok(vec![by_form!(factors, form, x, b, [solve, solve_transpose, solve_adjoint])?]);
+    }
+    let (mut x, b) = (x.as_columns_mut(shape)?, b.as_columns(shape)?);
+    by_form!(factors, form, &mut x, &b, [solve_many, solve_many_transpose, solve_many_adjoint])
+}
+
+/// The same for complex columns and real factors.
+fn solve_complex<T: Number>(
+    factors: &mut Factors<T>,
+    form: Form,
+    shape: (usize, usize),
+    x: &mut Vector<T::Complex>,
+    b: &Vector<T::Complex>,
+) -> Result<Vec<Report>> {
+    // An error in a later column must leave the earlier ones as they were.
+    let (mut answers, transposed) = (Vector::zeros(x.handle(), x.len())?, form != Form::Plain);
+    let reports =
+        dense::each_column(shape, &mut answers, b, &mut |x, b| T::solve_complex(factors, x, b, transposed))?;
+    x.copy_from(&answers).and(Ok(reports))
+}
+
 impl<T: Number> Inverse for Shared<T> {
     fn update(&self, a: &Sparse) -> Result<()> {
         let structure = self.with(|state| state.structure.clone()).renewed(a)?;
@@ -202,74 +249,24 @@ impl<T: Number> Inverse for Shared<T> {
 
     fn apply(&self, x: Dense, b: Dense, form: Form) -> Result<()> {
         self.with(|State { structure, kind, .. }| {
-            let (like, shape) = (b, b.shape());
-            dense::lend(
-                &structure.handle,
-                structure.order(),
-                [x, b],
-                Start::Ignored,
-                &mut |x, b| match kind {
-                    Kind::Approximate(other) if form == Form::Plain => {
-                        dense::each_column(&like, x, b, &mut |x, b| other.apply(x, b)).map(drop)
-                    }
-                    _ if like.columns == 1 => {
-                        by_form!(
-                            kind.factors(TRANSPOSING)?,
-                            form,
-                            x,
-                            b,
-                            [apply, apply_transpose, apply_adjoint]
-                        )
-                    }
-                    _ => {
-                        let (factors, mut x, b) =
-                            (kind.factors(TRANSPOSING)?, x.as_columns_mut(shape)?, b.as_columns(shape)?);
-                        by_form!(
-                            factors,
-                            form,
-                            &mut x,
-                            &b,
-                            [apply_many, apply_many_transpose, apply_many_adjoint]
-                        )
-                    }
-                },
-            )
+            let (handle, order, shape) = (&structure.handle, structure.order(), b.shape());
+            dense::lend(handle, order, [x, b], Start::Ignored, &mut |x, b| apply(kind, form, shape, x, b))
         })
     }
 
     fn solve(&self, x: Dense, b: Dense, form: Form) -> Result<Vec<Report>> {
         self.with(|State { structure, kind, generation }| {
-            let (factors, like, shape) = (kind.factors("a checked solve")?, b, b.shape());
-            let (handle, order) = (&structure.handle, structure.order());
+            let factors = kind.factors("a checked solve")?;
+            let (handle, order, shape) = (&structure.handle, structure.order(), b.shape());
             // It may turn to another method.
             *generation += 1;
             structure.finish(if !T::IS_COMPLEX && b.element() == <T::Complex as Typed>::ELEMENT {
                 dense::lend(handle, order, [x, b], Start::Ignored, &mut |x, b| {
-                    // An error in a later column must leave the earlier ones as they were.
-                    let mut all = Vector::zeros(handle, x.len())?;
-                    let one = &mut |x: &mut _, b: &_| T::solve_complex(factors, x, b, form != Form::Plain);
-                    dense::each_column(&like, &mut all, b, one)
-                        .and_then(|reports| x.copy_from(&all).and(Ok(reports)))
+                    solve_complex(factors, form, shape, x, b)
                 })
             } else {
                 dense::lend(handle, order, [x, b], Start::Ignored, &mut |x, b| {
-                    if like.columns == 1 {
-                        return Ok(vec![by_form!(
-                            factors,
-                            form,
-                            x,
-                            b,
-                            [solve, solve_transpose, solve_adjoint]
-                        )?]);
-                    }
-                    let (mut x, b) = (x.as_columns_mut(shape)?, b.as_columns(shape)?);
-                    by_form!(
-                        factors,
-                        form,
-                        &mut x,
-                        &b,
-                        [solve_many, solve_many_transpose, solve_many_adjoint]
-                    )
+                    solve(factors, form, shape, x, b)
                 })
             })
         })

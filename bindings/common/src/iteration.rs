@@ -124,16 +124,17 @@ impl<T: Number> Iteration for Mutex<State<T>> {
         let shared = krylov.preconditioner().clone();
         let (_turn, now) = (shared.0.lock(), shared.with(|state| state.generation));
         if std::mem::replace(generation, now) != now {
+            // Borrowing it so discards the graph, which the solve then records again.
             krylov.preconditioner_mut();
         }
-        let (handle, order, like) = (&structure.handle, structure.order(), b);
+        let (handle, order, shape) = (&structure.handle, structure.order(), b.shape());
         structure.finish(if b.element() == <T::Complex as Typed>::ELEMENT {
             dense::lend(handle, order, [x, b], Start::Guess, &mut |x, b| {
-                dense::each_column(&like, x, b, &mut |x, b| T::iterate_complex(krylov, x, b))
+                dense::each_column(shape, x, b, &mut |x, b| T::iterate_complex(krylov, x, b))
             })
         } else {
             dense::lend(handle, order, [x, b], Start::Guess, &mut |x, b| {
-                dense::each_column(&like, x, b, &mut |x, b| krylov.solve(x, b))
+                dense::each_column(shape, x, b, &mut |x, b| krylov.solve(x, b))
             })
         })
     }

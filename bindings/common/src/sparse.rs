@@ -7,11 +7,11 @@ use crate::dense::Dense;
 use crate::invalid;
 use crate::number::Number;
 
-/// Compressed sparse rows that count from 0. Rows may be unsorted, and repeats are summed.
+/// A square matrix in compressed sparse rows that count from 0. Rows may be unsorted, and repeats are summed.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "the names say it")]
 pub struct Sparse {
-    pub shape: (usize, usize),
+    pub order: usize,
     pub offsets: Array,
     pub indices: Array,
     pub values: Array,
@@ -50,21 +50,16 @@ impl Sparse {
     ) -> Result<CsrPattern> {
         let (offsets, indices) = (|| self.offsets.memory::<I>(handle), || self.indices.memory::<I>(handle));
         match known {
-            Some(known) if known.shape() != self.shape => Err(Error::PatternMismatch),
+            Some(known) if known.shape().0 != self.order => Err(Error::PatternMismatch),
             Some(known) if known.matches(offsets()?, indices()?)? => Ok(known.clone()),
             // The same pattern may come in another order. The solver compares the sorted ones.
-            _ => CsrPattern::new(handle, self.shape, offsets()?, indices()?),
+            _ => CsrPattern::new(handle, (self.order, self.order), offsets()?, indices()?),
         }
     }
 }
 
 impl Structure {
     pub(crate) fn new<T: Number>(handle: &Handle, a: &Sparse, singular: Option<Singular>) -> Result<Self> {
-        if let (rows, columns) = a.shape
-            && rows != columns
-        {
-            return Err(Error::NotSquare { rows, columns });
-        }
         let mut structure =
             Self { handle: handle.clone(), pattern: a.pattern(handle, None)?, null_space: None };
         if let Some(singular) = singular {

@@ -32,7 +32,7 @@ impl Inverse {
         let handle = &device.handle;
         let inverse = run(py, handle, stream, || {
             let a = a.sparse()?;
-            recipe.on(handle, a.shape.0)?.make(handle, &a, null_space.singular()?)
+            recipe.on(handle, a.order)?.make(handle, &a, null_space.singular()?)
         })?;
         Ok(Self {
             handle: handle.clone(),

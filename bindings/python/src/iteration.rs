@@ -17,7 +17,7 @@ pub struct Settings {
     method: String,
     rtol: Option<f64>,
     atol: f64,
-    maxiter: usize,
+    maxiter: Option<usize>,
     restart: Option<usize>,
 }
 
@@ -53,18 +53,15 @@ impl Iteration {
                 "bicgstab" => Method::Bicgstab,
                 name => return unknown("method", name, "cg, gmres and bicgstab"),
             };
-            let (a, control) = (a.sparse()?, SolverControl::new(settings.maxiter, settings.atol));
+            let a = a.sparse()?;
+            let steps = settings.maxiter.unwrap_or(SolverControl::default().max_steps());
+            let rtol = settings.rtol.unwrap_or(a.values.element().default_tolerance());
+            let control = SolverControl::new(steps, settings.atol).with_relative_tolerance(rtol);
             let preconditioning = match &preconditioner {
                 Preconditioner::Shared(shared) => Preconditioning::Shared(&**shared.get().inverse),
-                Preconditioner::Own(recipe) => Preconditioning::Own(recipe.on(handle, a.shape.0)?),
+                Preconditioner::Own(recipe) => Preconditioning::Own(recipe.on(handle, a.order)?),
             };
-            method.prepare(
-                handle,
-                control
-                    .with_relative_tolerance(settings.rtol.unwrap_or(a.values.element().default_tolerance())),
-                (&a, null_space.singular()?),
-                preconditioning,
-            )
+            method.prepare(handle, control, (&a, null_space.singular()?), preconditioning)
         })?;
         Ok(Self { handle: handle.clone(), iteration: Detached::new(iteration) })
     }

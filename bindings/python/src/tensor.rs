@@ -10,9 +10,9 @@ use pyo3::prelude::*;
 /// Holding it keeps the caller's memory alive.
 pub struct Tensor(ImportedDlpack);
 
-/// The shape, the offsets, the indices and the values.
+/// The order, the offsets, the indices and the values.
 #[derive(FromPyObject)]
-pub struct Matrix((usize, usize), Tensor, Tensor, Tensor);
+pub struct Matrix(usize, Tensor, Tensor, Tensor);
 
 /// True for the constants, or else the null vectors.
 #[derive(FromPyObject)]
@@ -69,9 +69,9 @@ impl Tensor {
 impl Matrix {
     /// The result must not outlive `self`.
     pub fn sparse(&self) -> Result<Sparse> {
-        let Self(shape, offsets, indices, values) = self;
+        let Self(order, offsets, indices, values) = self;
         Ok(Sparse {
-            shape: *shape,
+            order: *order,
             offsets: offsets.flat("A.indptr")?,
             indices: indices.flat("A.indices")?,
             values: values.flat("A.data")?,

@@ -9,7 +9,7 @@ use std::fmt;
 
 use crate::backend::Target;
 use crate::csr::CsrMatrix;
-use crate::csr::host::{self, symmetry, validate};
+use crate::csr::host::{self, symmetry};
 use crate::error::{Error, Result, check_square};
 use crate::handle::Handle;
 use crate::operator::Preconditioner;
@@ -101,7 +101,7 @@ impl<T: Scalar> IncompleteFactors<T> {
         if is_known_symmetric(a)? {
             return Self::new(a, Pivots::Positive);
         }
-        check_finite(a)?;
+        a.check_finite()?;
         a.pattern.require_on_host("checking the symmetry", [32, 48])?;
         let host = a.to_host()?;
         symmetry::check(&host)?;
@@ -116,7 +116,7 @@ impl<T: Scalar> IncompleteFactors<T> {
     fn new(a: &CsrMatrix<T>, pivots: Pivots) -> Result<Self> {
         let _span = tracing::debug_span!("incomplete factor").entered();
         let (handle, order, entries) = (a.handle().clone(), check_square(a.shape())?, a.nnz());
-        check_finite(a)?;
+        a.check_finite()?;
         let engine = match handle.enter()? {
             Target::Cpu(_) => Engine::Cpu(Box::new(cpu::Factors::new(a, pivots)?)),
             Target::Cuda(call) => Engine::Cuda(Box::new(solve::Factors::new(&call, a, pivots)?)),
@@ -165,11 +165,6 @@ fn is_known_symmetric<T: Scalar>(a: &CsrMatrix<T>) -> Result<bool> {
         Target::Cpu(_) => Ok(false),
         Target::Cuda(call) => factor::is_own_adjoint(&call, a),
     }
-}
-
-/// The user's own kernel may have written the values.
-fn check_finite<T: Scalar>(a: &CsrMatrix<T>) -> Result<()> {
-    if a.values().norm_inf()?.is_finite() { Ok(()) } else { validate::check_finite(&a.to_host()?) }
 }
 
 /// An entry can overflow without reaching any pivot.

@@ -36,13 +36,17 @@ class Matrix:
         """Takes the precision of `b` if that is higher, as SciPy does. A real matrix stays real."""
         self.dtype = np.promote_types(self.dtype, np.finfo(computed_in(b.dtype)).dtype)
 
+    def device_for(self, b: "Columns", device: str | None) -> str | None:
+        """For a single solve: unless one was asked for, a matrix on the host goes to the GPU that holds `b`."""
+        return _devices.name_of(b.gpu) if device is None and self.gpu is None and b.gpu is not None else device
+
     def convert_to(self, dtype: DType) -> None:
         given = self.library.dtype(self._values)
         if given.kind not in "biu" and not np.can_cast(self.dtype, dtype):
             raise TypeError(f"the new values are {given}, which the solver's {dtype} cannot hold")
         self.dtype = dtype
 
-    def export(self, device: _native.Device) -> tuple[tuple[int, int], object, object, object]:
+    def export(self, device: _native.Device) -> tuple[int, object, object, object]:
         check_device("A", self.gpu, device.gpu)
         library = self.library
         kinds = [library.dtype(self._offsets), library.dtype(self._indices)]
@@ -50,7 +54,7 @@ class Matrix:
             raise TypeError("the offsets and indices of A must be integers")
         index = np.dtype(np.int32 if all(np.can_cast(kind, np.int32) for kind in kinds) else np.int64)
         return (
-            self.shape,
+            self.shape[0],
             library.export(library.by_columns(self._offsets, index)),
             library.export(library.by_columns(self._indices, index)),
             library.export(library.by_columns(self._values, self.dtype)),

@@ -174,10 +174,8 @@ def spsolve(
     b = b.tocsc() if is_sparse else b
     first = Columns(b[:, :1] if is_sparse else b, a.shape[0])
     a.widen_for(first)
-    if device is None and a.gpu is None and first.gpu is not None:
-        device = _devices.name_of(first.gpu)
     # A few solves do not repay an inverse.
-    factors = factor(a, method, device=device, explicit_inverse=False)
+    factors = factor(a, method, device=a.device_for(first, device), explicit_inverse=False)
     if not is_sparse:
         x = factors.solve(first.array)
         return x.reshape(-1) if x.ndim == 2 and x.shape[1] == 1 else x

@@ -8,7 +8,7 @@ from ._libraries import Array, DType
 
 
 class Inverse:
-    """Stands for the inverse of a matrix. SciPy and CuPy take it wherever they take a ``LinearOperator``."""
+    """Stands for the inverse of a matrix. SciPy and CuPy take it as a ``LinearOperator``."""
 
     shape: tuple[int, int]
     dtype: DType

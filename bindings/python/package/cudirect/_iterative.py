@@ -53,7 +53,7 @@ class Krylov:
             "method": str(method),
             "rtol": None if rtol is None else float(rtol),
             "atol": float(atol),
-            "maxiter": 10_000 if maxiter is None else count("maxiter", maxiter),
+            "maxiter": count("maxiter", maxiter),
             "restart": count("restart", restart),
         }
         singular, recipe = a.export_null_space(null_space), _recipe(M, method)
@@ -109,8 +109,7 @@ def _solve_once(method: Method, A: Any, b: Any, x0: Any, options: dict[str, Any]
     a = Matrix.of(A)
     columns = Columns(b, a.shape[0])
     a.widen_for(columns)
-    if options.get("device") is None and a.gpu is None and columns.gpu is not None:
-        options["device"] = _devices.name_of(columns.gpu)
+    options["device"] = a.device_for(columns, options.get("device"))
     krylov = Krylov(a, method, **options)
     x = krylov.solve(columns.array, x0)
     if krylov.report is None:

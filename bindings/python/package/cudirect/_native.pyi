@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 __all__ = ["VERSION", "Device", "Inverse", "Iteration", "add_library_folder"]
 
 _Capsule: TypeAlias = object
-_Matrix: TypeAlias = tuple[tuple[int, int], _Capsule, _Capsule, _Capsule]
+_Matrix: TypeAlias = tuple[int, _Capsule, _Capsule, _Capsule]
 _Fields: TypeAlias = dict[str, Any]
 
 VERSION: str
