@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use num_complex::Complex64;
 
@@ -140,6 +141,14 @@ pub enum Error {
     #[error("on multigrid level {level}: {cause}")]
     #[non_exhaustive]
     Level { level: usize, cause: Box<Error> },
+    /// The unknowns that a Schur complement leaves out cannot be eliminated. Rows are those of the whole matrix.
+    #[error("in the block of the unknowns to be eliminated: {cause}")]
+    #[non_exhaustive]
+    Interior { cause: Box<Error> },
+    /// So many members of a batch have failed, of which this is the first. The others have not.
+    #[error("member {member} of the batch: {cause}{}", and_others(count - 1))]
+    #[non_exhaustive]
+    Member { member: usize, count: usize, cause: Arc<Error> },
     /// The call failed on this rank, and perhaps on later ones. Every rank gets this error.
     #[error("on rank {rank}: {message}")]
     #[non_exhaustive]
@@ -236,7 +245,8 @@ impl Error {
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Level { cause, .. } => cause.kind(),
+            Self::Level { cause, .. } | Self::Interior { cause } => cause.kind(),
+            Self::Member { cause, .. } => cause.kind(),
             Self::OnRank { kind, .. } => *kind,
             Self::NotSymmetric { .. }
             | Self::NotHermitian { .. }
@@ -258,9 +268,13 @@ impl Error {
         }
     }
 
-    /// The error without the multigrid levels around it.
+    /// The error without the multigrid levels, the block or the batch around it.
     pub fn root_cause(&self) -> &Self {
-        if let Self::Level { cause, .. } = self { cause.root_cause() } else { self }
+        match self {
+            Self::Level { cause, .. } | Self::Interior { cause } => cause.root_cause(),
+            Self::Member { cause, .. } => cause.root_cause(),
+            _ => self,
+        }
     }
 
     /// With other numbers for the rows and columns in its fields, such as those of your mesh, or counted from 1.
@@ -268,7 +282,7 @@ impl Error {
     #[must_use]
     pub fn renumbered(mut self, number: impl Fn(usize) -> usize) -> Self {
         let mut inner = &mut self;
-        while let Self::Level { cause, .. } = inner {
+        while let Self::Level { cause, .. } | Self::Interior { cause } = inner {
             inner = cause;
         }
         match inner {
@@ -332,6 +346,10 @@ fn not_hermitian(
     };
     let triangle = if row == column { "" } else { ", unless this is one triangle and must be declared so" };
     format!("the matrix is {what}: entry ({row}, {column}) is {value:e}, {fault}; use {remedy}{triangle}")
+}
+
+fn and_others(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(" (other members that have failed: {count})") }
 }
 
 fn at_row(row: &Option<usize>) -> String {

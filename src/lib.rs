@@ -17,7 +17,8 @@
 //!   Their numbers are any [`Scalar`]: real or complex, in f32 or f64.
 //! - A [`View`] lays them over your own [`Memory`], or over a part of a vector.
 //! - [`SolverDirect`] factors a matrix into [`Factors`], for checked or enqueue-only solves.
-//!   An [`Analysis`] tells beforehand what a Cholesky factor will cost.
+//!   An [`Analysis`] tells beforehand what a Cholesky factor will cost. It also makes [`BatchFactors`] of many
+//!   matrices on one pattern, and a [`SchurComplement`].
 //! - [`SolverCg`], [`SolverGmres`] and [`SolverBicgstab`] iterate on any [`Operator`], with any [`Preconditioner`].
 //!   Their `prepare` gives a [`Krylov`] for many solves, and a [`MatrixPreconditioner`] follows new values.
 //! - [`AlgebraicMultigrid`] makes a preconditioner from a matrix alone.
@@ -62,7 +63,9 @@ pub use control::{Norm, Report, SolverControl};
 pub use csr::{CsrIndex, CsrMatrix, CsrPattern, PartitionedMatrix, Symmetry, Triangle};
 pub use cudarc;
 pub use cudirect_loader::add_library_folder;
-pub use direct::{Analysis, Factors, Inertia, LogDeterminant, Ordering, SolverDirect};
+pub use direct::{
+    Analysis, BatchFactors, Factors, Inertia, LogDeterminant, Ordering, SchurComplement, SolverDirect,
+};
 pub use error::{Error, ErrorKind, Result, Stop};
 pub use handle::Handle;
 #[doc(hidden)]
@@ -91,5 +94,6 @@ pub use vector::{MultiVector, Vector, View, ViewMut};
 #[doc = concat!(include_str!("../docs/grids.md"), include_str!("../docs/finite-elements.md"))]
 #[doc = concat!(include_str!("../docs/algebraic-multigrid.md"), include_str!("../docs/null-spaces.md"))]
 #[doc = concat!(include_str!("../docs/ldlt-and-lu.md"), include_str!("../docs/complex.md"))]
+#[doc = concat!(include_str!("../docs/batches.md"), include_str!("../docs/schur-and-inverse.md"))]
 #[doc = include_str!("../docs/borrowed-memory.md")]
 struct Manual;

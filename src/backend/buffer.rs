@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::CudaStream;
+use cudirect_analysis::carve;
 
 use super::cuda::DeviceArray;
 use super::extent::{Extent, Home};
@@ -100,20 +101,20 @@ impl<T: Element> Buffer<T> {
         Ok(Self { storage, _reservation: None })
     }
 
-    /// Over its entries before `middle`, and over the rest.
+    /// Over its entries in each of these ranges, which rise and do not overlap.
     ///
     /// # Safety
-    /// The two are used as exclusive borrows of `self` could be.
+    /// The parts are used as exclusive borrows of `self` could be.
     #[inline(never)]
-    pub(crate) unsafe fn split(&mut self, middle: usize) -> Result<[Self; 2]> {
+    pub(crate) unsafe fn parts_mut(&mut self, ranges: &[Range<usize>]) -> Result<Vec<Self>> {
         let over = |part: &mut [T]| Self {
             storage: Storage::Borrowed(part.as_mut_ptr() as usize, Extent::new(part.len())),
             _reservation: None,
         };
         match self.on_cpu_mut() {
-            Some(values) => Ok(<[_; 2]>::from(values.split_at_mut(middle)).map(over)),
+            Some(values) => Ok(carve(values, ranges.iter().cloned()).into_iter().map(over).collect()),
             // SAFETY: the parts do not overlap, and the caller keeps the rules of a borrow.
-            None => Ok(unsafe { [self.part(0..middle)?, self.part(middle..self.len())?] }),
+            None => ranges.iter().map(|range| unsafe { self.part(range.clone()) }).collect(),
         }
     }
 

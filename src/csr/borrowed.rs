@@ -18,7 +18,7 @@ use crate::vector::{Vector, View, Window};
 
 kernels! {
     source!("borrowed.cu"), [scalar = T];
-    fn sum_runs(n: usize, values: &Out<T>, given: &In<T>, order: &In<u32>, starts: &In<u32>);
+    fn sum_runs(n: usize, columns: usize, values: &Out<T>, given: &In<T>, order: &In<u32>, starts: &In<u32>);
 }
 
 const OFFSETS: &str = "the array of row offsets";
@@ -59,8 +59,8 @@ indices!(i32, u32, i64, u64, usize);
 /// ```
 #[derive(Clone)]
 pub struct CsrPattern {
-    handle: Handle,
-    sorted: Arc<Pattern>,
+    pub(crate) handle: Handle,
+    pub(crate) sorted: Arc<Pattern>,
     /// Unless the caller's arrays are those of `sorted`.
     unsorted: Option<Arc<(Given, Sorting)>>,
 }
@@ -90,6 +90,16 @@ impl CsrPattern {
     /// Rows and columns.
     pub fn shape(&self) -> (usize, usize) {
         self.sorted.shape
+    }
+
+    /// The number of values that a matrix takes, repeats included.
+    pub fn nnz(&self) -> usize {
+        self.given()[1].len()
+    }
+
+    /// The offsets and indices of its matrices, whose rows are sorted and have no repeats, as a copy on the host.
+    pub fn to_sorted_parts(&self) -> Result<(Vec<u32>, Vec<u32>)> {
+        Ok((self.sorted.offsets.to_vec()?, self.sorted.indices.to_vec()?))
     }
 
     /// Whether the columns of each row came strictly increasing, so that values need no conversion.
@@ -154,7 +164,7 @@ impl CsrPattern {
 
     #[inline(never)]
     pub(super) fn view_of<'a, T: Scalar>(&self, values: Memory<'a, T>) -> Result<View<'a, CsrMatrix<T>>> {
-        check_len(VALUES, self.given()[1].len(), values.len())?;
+        check_len(VALUES, self.nnz(), values.len())?;
         let may_change = values.may_change();
         let values = Vector::view_named(VALUES, &self.handle, values)?;
         if self.is_sorted() {
@@ -171,21 +181,31 @@ impl CsrPattern {
 
     #[inline(never)]
     pub(super) fn copy_of<T: Scalar>(&self, values: Memory<T>) -> Result<CsrMatrix<T>> {
-        check_len(VALUES, self.given()[1].len(), values.len())?;
+        check_len(VALUES, self.nnz(), values.len())?;
         values.read(VALUES, &self.handle, |values| self.converted(values))
     }
 
     fn converted<T: Scalar>(&self, given: &Buffer<T>) -> Result<CsrMatrix<T>> {
         let mut values = Vector::zeros(&self.handle, self.sorted.indices.len())?;
-        match self.unsorted.as_deref() {
-            Some((_, sorting)) => sum_runs(&self.handle, &mut values.buffer, given, sorting)?,
-            None => crate::vector::copy(&self.handle, &mut values.buffer, given, Window::whole(given.len()))?,
-        }
+        self.sort_values(&mut values.buffer, given)?;
         Ok(CsrMatrix::assemble(self.sorted.clone(), values))
+    }
+
+    /// Enqueues putting the values of any number of matrices into the order of `sorted`.
+    pub(crate) fn sort_values<T: Scalar>(&self, values: &mut Buffer<T>, given: &Buffer<T>) -> Result<()> {
+        match self.unsorted.as_deref() {
+            Some((_, sorting)) => sum_runs(&self.handle, values, given, sorting),
+            None => crate::vector::copy(&self.handle, values, given, Window::whole(given.len())),
+        }
     }
 }
 
 impl<T: Scalar> CsrMatrix<T> {
+    /// Its pattern, which is shared and not copied.
+    pub fn pattern(&self) -> CsrPattern {
+        CsrPattern { handle: self.handle().clone(), sorted: self.pattern.clone(), unsorted: None }
+    }
+
     /// A matrix over your arrays: [`CsrPattern::new`], and then its [`view`](CsrPattern::view) of the values.
     pub fn view<'a, 'i, I: CsrIndex>(
         handle: &Handle,
@@ -207,7 +227,7 @@ impl<T: Real> View<'_, CsrMatrix<T>> {
 
 impl fmt::Debug for CsrPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ((rows, columns), entries) = (self.shape(), self.given()[1].len());
+        let ((rows, columns), entries) = (self.shape(), self.nnz());
         write!(f, "CsrPattern({rows} x {columns}, {entries} entries, on {})", self.handle)
     }
 }
@@ -218,19 +238,32 @@ fn sum_runs<T: Scalar>(
     given: &Buffer<T>,
     Sorting { order, starts }: &Sorting,
 ) -> Result<()> {
+    let n = starts.len() - 1;
     match handle.enter()? {
         Target::Cpu(_) => {
             let (given, order, starts) = (given.host(), order.host(), starts.host());
-            cpu::map(values.host_mut(), 1, |i, _| {
+            cpu::map(values.host_mut(), 1, |place, _| {
+                let (i, given) = (place % n, &given[place / n * order.len()..]);
                 let run = &order[starts[i] as usize..starts[i + 1] as usize];
                 validate::sum_of_repeats(run.iter().map(|&entry| given[entry as usize]))
             });
         }
         Target::Cuda(call) => {
-            let (n, values, given) = (values.len(), call.write(values), call.read(given));
+            let (columns, values, given) = (values.len() / n, call.write(values), call.read(given));
             let (order, starts) = (call.read(order), call.read(starts));
             // SAFETY: there is a run for each value, and the runs list the given entries.
-            unsafe { kernel::sum_runs(&call, Grid::Threads(n), n, &values, &given, &order, &starts) }?;
+            unsafe {
+                kernel::sum_runs(
+                    &call,
+                    Grid::Threads(n * columns),
+                    n,
+                    columns,
+                    &values,
+                    &given,
+                    &order,
+                    &starts,
+                )
+            }?;
         }
     }
     Ok(())

@@ -117,7 +117,7 @@ impl Choice {
                 Ok(chosen) => return Ok(self.take(chosen, None)),
                 Err(error) => recoverable(error)?,
             };
-            if lacks_room(&error) && !T::IS_COMPLEX {
+            if lacks_room(&error) && !T::IS_COMPLEX && self.options.may_iterate {
                 match iterative::new(&self.options, &self.multigrid, a) {
                     Ok(iterative) => {
                         let why = format!(
@@ -290,7 +290,7 @@ fn lu_methods<T: Scalar>(a: &CsrMatrix<T>) -> [DirectMethod; 2] {
 }
 
 /// `Ok` with an error after which another method is worth trying, and `Err` with any other.
-fn recoverable(error: Error) -> Result<Error> {
+pub(super) fn recoverable(error: Error) -> Result<Error> {
     if error.kind() == ErrorKind::NoSolution || lacks_room(&error) { Ok(error) } else { Err(error) }
 }
 

@@ -21,6 +21,12 @@ impl Budget<'_> {
         self.handle.context().require_memory(what, bytes)
     }
 
+    /// The same for bytes beside those that factors already hold.
+    pub(super) fn require_beside(self, what: &'static str, held: u128, bytes: u128) -> Result<()> {
+        self.check_limit(what, held + bytes)?;
+        self.handle.context().require_memory(what, bytes)
+    }
+
     pub(super) fn require_on_host(self, what: &'static str, bytes: u128) -> Result<()> {
         self.check_limit(what, bytes)?;
         require_host_memory(what, bytes)

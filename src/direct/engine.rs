@@ -4,6 +4,7 @@ use cudirect_analysis::FailedPivot;
 pub(super) use cudirect_faer::Pivots;
 
 use super::scaling::{Scaled, Scaling};
+use crate::csr::{CsrMatrix, Pattern};
 use crate::error::Result;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
@@ -27,6 +28,40 @@ pub(super) struct Counts {
     pub(super) negative: usize,
     /// Those that were too small, and were replaced.
     pub(super) perturbed: usize,
+}
+
+/// Fails unless so many more bytes may be allocated beside the factors.
+pub(super) type Room<'a> = &'a dyn Fn(u128) -> Result<()>;
+
+/// Entries of the inverse.
+#[derive(Clone, Copy)]
+pub(super) enum Selection<'a> {
+    Diagonal,
+    /// Those at the places of a pattern or, with `transposed`, those opposite them.
+    Entries {
+        pattern: &'a Pattern,
+        transposed: bool,
+    },
+}
+
+/// One pass of selected inversion, whose results are all multiplied by `weight`.
+pub(super) struct Inversion<'a, T: Scalar> {
+    pub(super) wanted: Selection<'a>,
+    pub(super) weight: f64,
+    /// Gets those entries of the inverse of the unscaled matrix, and NaN for any outside the factor's pattern.
+    pub(super) out: &'a mut Vector<T>,
+    /// Gets the diagonal of the inverse of the scaled and permuted matrix.
+    pub(super) pivots: &'a mut Vector<T>,
+}
+
+/// A matrix `[A11 A12; A21 A22]` in any order, of which an engine has factored `A11`.
+#[derive(Clone, Copy)]
+pub(super) struct Bordered<'a, T: Scalar> {
+    pub(super) a: &'a CsrMatrix<T>,
+    /// The number of each row in `A11`, or the order of that plus its number in `A22`.
+    pub(super) numbers: &'a [u32],
+    /// Whether `A21` mirrors `A12`, and in the way in which the factor is symmetric, if it is.
+    pub(super) is_mirrored: bool,
 }
 
 /// A factorisation, set up for one pattern. It sees scaled values and checks nothing.
@@ -78,6 +113,21 @@ pub(super) trait Engine<T: Scalar>: Send {
     /// one solve for each row. Returns whether it has.
     fn invert(&mut self, _inverse: &mut Vector<T>, _scaling: &Scaling<T>) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether it keeps the panels of an assembly tree in the precision of `T`, as the next two need them.
+    fn has_panels(&self) -> bool {
+        false
+    }
+
+    /// Returns the largest relative error in the diagonal of `A A⁻¹`, if the weight is 1.
+    fn invert_selected(&mut self, _: Scaled<T>, _: Inversion<T>, _: Room) -> Result<f64> {
+        unreachable!("it has no panels")
+    }
+
+    /// Enqueues `A22 - A21 A11⁻¹ A12`, by columns. The border's pattern is the same in every call.
+    fn complement(&mut self, _: &Scaling<T>, _: Bordered<T>, _out: &mut Vector<T>, _: Room) -> Result<()> {
+        unreachable!("it has no panels")
     }
 
     /// Fails unless the device still has room for what the first solve loads.

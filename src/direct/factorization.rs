@@ -12,10 +12,11 @@ use super::refinement::Refinement;
 use super::residual::SIZES;
 use super::scaled::{SECOND_OPINION, ScaledFactors, Source};
 use super::symbolic::{Matched, Symbolic};
-use super::system::{HostPattern, System};
+use super::system::{self, HostPattern, System};
 use super::unchecked::Unchecked;
+use crate::backend::Buffer;
 use crate::control::Report;
-use crate::csr::CsrMatrix;
+use crate::csr::{CsrMatrix, host};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
@@ -37,13 +38,13 @@ type Refine<'a, T> = &'a mut dyn FnMut(&mut Refiner<T>, Unchecked<T>) -> Result<
 
 /// Its callers check the sizes of the vectors, and that the last `refactor` has succeeded.
 pub(super) struct Factorization<T: Scalar> {
-    options: Options,
-    scaled: ScaledFactors<T>,
+    pub(super) options: Options,
+    pub(super) scaled: ScaledFactors<T>,
     /// Its room is kept even while it is too inaccurate to use, so that `refactor` need not allocate.
     inverse: Option<Inverse<T>>,
     inverse_is_accurate: bool,
-    refiner: Refiner<T>,
-    anchored: Option<Anchored<T>>,
+    pub(super) refiner: Refiner<T>,
+    pub(super) anchored: Option<Anchored<T>>,
     /// With a null space: the part of `b` in the range of the matrix, which a checked solve takes for `b`.
     compatible: Option<Vector<T>>,
 }
@@ -191,6 +192,32 @@ impl<T: Scalar> Factorization<T> {
     /// A copy of what was factored, with both triangles and its null space.
     pub(super) fn matrix(&self) -> Result<CsrMatrix<T>> {
         self.refiner.system.a.with_null_space(self.anchored.as_ref().map(|anchored| anchored.space.clone()))
+    }
+
+    /// Other factors of the same matrix, which have panels: those of `LDLT` if `symmetric`, and else of `LU`. With
+    /// `padded`, their pattern includes that of `A + Aᵀ + I`.
+    pub(super) fn with_panels(&self, symmetric: bool, padded: bool) -> Result<Self> {
+        let (a, handle, is_definite) =
+            (&self.refiner.system.a, &self.options.handle, self.method().properties().definite);
+        let options = self.options.with_method(if symmetric { DirectMethod::Ldlt } else { DirectMethod::Lu });
+        let signs = is_definite.then(|| vec![1; self.unknowns()].into()).or(options.signs.clone());
+        let options = Options {
+            signs: signs.filter(|_| symmetric),
+            memory_budget: options
+                .memory_budget
+                .map(|budget| budget.saturating_sub(self.scaled.held as usize)),
+            triangle: None,
+            single_precision_factor: false,
+            explicit_inverse: false,
+            ..options
+        };
+        if !padded {
+            return Self::new(&options, &Orderer::default(), a, None);
+        }
+        let places = host::with_mirrors(&system::places::<T>(&a.pattern, &options)?)?.map(|both| both[0]);
+        let mut copy = CsrMatrix::zeros_like(handle, &places)?;
+        copy.gather_values(a.values(), Some(&Buffer::from_slice(handle.context(), places.data())?))?;
+        Self::new(&options, &Orderer::default(), &copy, None)
     }
 
     /// Forms the inverse of what was factored, and takes the anchors out of the copy of `a`.

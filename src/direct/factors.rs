@@ -1,6 +1,7 @@
 //! A factored matrix, as users hold it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use cudirect_faer::LogDeterminant;
 
@@ -13,7 +14,7 @@ use super::ordering::Orderer;
 use super::symbolic::Symbolic;
 use crate::amg::{AlgebraicMultigrid, Hierarchy};
 use crate::control::Report;
-use crate::csr::CsrMatrix;
+use crate::csr::{CsrMatrix, Pattern};
 use crate::error::{Error, Result, check_len};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
@@ -42,12 +43,13 @@ use crate::vector::{MultiVector, Vector, check_vectors};
 /// ```
 pub struct Factors<T: Scalar = f64> {
     pub(super) handle: Handle,
-    unknowns: usize,
-    chosen: Chosen<T>,
+    /// As the caller gives it.
+    pub(super) pattern: Arc<Pattern>,
+    pub(super) chosen: Chosen<T>,
     /// Under a method that may turn to another.
     choice: Option<Choice>,
     /// False after a failed `refactor`.
-    valid: bool,
+    pub(super) valid: bool,
     pub(super) spare: Spare<T>,
 }
 
@@ -66,7 +68,7 @@ impl<T: Scalar> Factors<T> {
         };
         Ok(Self {
             handle: options.handle.clone(),
-            unknowns: a.shape().0,
+            pattern: a.pattern.clone(),
             chosen,
             choice,
             valid: true,
@@ -190,7 +192,7 @@ impl<T: Scalar> Factors<T> {
 
     /// The number of rows.
     pub fn unknowns(&self) -> usize {
-        self.unknowns
+        self.pattern.shape.0
     }
 
     /// The method that made these factors. It is `Auto` only where that iterates, and so has none.
@@ -214,13 +216,13 @@ impl<T: Scalar> Factors<T> {
     }
 
     pub(super) fn check_columns(&self, x: &Vector<T>, b: &Vector<T>, columns: usize) -> Result<()> {
-        check_vectors(&self.handle, self.unknowns * columns, x, b)?;
+        check_vectors(&self.handle, self.unknowns() * columns, x, b)?;
         if self.valid { Ok(()) } else { Err(Error::NotFactored) }
     }
 
     pub(super) fn check_shapes(&self, x: &MultiVector<T>, b: &MultiVector<T>) -> Result<usize> {
-        check_len("a column of x", self.unknowns, x.shape().0)?;
-        check_len("a column of b", self.unknowns, b.shape().0)?;
+        check_len("a column of x", self.unknowns(), x.shape().0)?;
+        check_len("a column of b", self.unknowns(), b.shape().0)?;
         check_len("a row of x", b.shape().1, x.shape().1)?;
         self.check_columns(&x.values, &b.values, b.shape().1).and(Ok(b.shape().1))
     }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::scalar::Scalar;
 
 /// A backward error of up to so many ε leaves nothing for pivoting to gain.
-const STABLE: f64 = 64.0;
+pub(super) const STABLE: f64 = 64.0;
 /// Factors that shrink the error by this much refine in a few steps.
 const FAST: f64 = 0.01;
 

@@ -11,11 +11,12 @@
 //! - `inverse`, `residual`, `gmres`, `unchecked`, `refinement` (when to stop), `iterates` (the loop), then `refine`:
 //!   iterative refinement.
 //! - `factorization`: all of that for one method. `iterative`, then `auto`: the choice among methods.
-//! - `inertia`, `factors` with `complex`, `analysis`, then `solver`: the public types.
+//! - `inertia`, `factors` with `complex` and `selected`, `analysis`, `batch`, `schur`, then `solver`: the public types.
 
 mod analysis;
 mod anchored;
 mod auto;
+mod batch;
 mod budget;
 mod complex;
 mod condition;
@@ -41,6 +42,8 @@ mod residual;
 mod rows;
 mod scaled;
 mod scaling;
+mod schur;
+mod selected;
 mod solver;
 mod symbolic;
 mod system;
@@ -48,10 +51,12 @@ mod tally;
 mod unchecked;
 
 pub use analysis::Analysis;
+pub use batch::BatchFactors;
 pub use cudirect_faer::LogDeterminant;
 pub use factors::Factors;
 pub use inertia::Inertia;
 pub use ordering::Ordering;
+pub use schur::SchurComplement;
 pub use solver::SolverDirect;
 
 /// The entry points that `crate::instances` compiles once.
@@ -60,6 +65,15 @@ pub(crate) fn instances<T: crate::Scalar>() -> Vec<*const ()> {
         SolverDirect::analyse::<T> as _,
         SolverDirect::factor::<T> as _,
         SolverDirect::solve::<T> as _,
+        SolverDirect::factor_batch::<T> as _,
+        BatchFactors::<T>::refactor as _,
+        BatchFactors::<T>::apply_in as _,
+        BatchFactors::<T>::solve_in as _,
+        SolverDirect::schur::<T> as _,
+        SchurComplement::<T>::refactor as _,
+        SchurComplement::<T>::condense as _,
+        SchurComplement::<T>::expand as _,
+        Factors::<T>::select as _,
         Analysis::<T>::factor as _,
         Factors::<T>::refactor as _,
         Factors::<T>::solve_one as _,

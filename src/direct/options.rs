@@ -20,6 +20,8 @@ pub(super) struct Options {
     pub(super) method_name: String,
     pub(super) memory_budget: Option<usize>,
     pub(super) explicit_inverse: bool,
+    /// Whether `auto` may turn to CG where no factor fits.
+    pub(super) may_iterate: bool,
     pub(super) triangle: Option<Triangle>,
     pub(super) symmetry: Option<Symmetry>,
     pub(super) ordering: Ordering,
@@ -38,6 +40,7 @@ impl Options {
             method_name: method_name.to_owned(),
             memory_budget: None,
             explicit_inverse: true,
+            may_iterate: true,
             triangle: None,
             symmetry: None,
             ordering: Ordering::Auto,
@@ -59,6 +62,15 @@ impl Options {
 
     /// The method, if it goes with the other options and can take `a`.
     pub(super) fn check<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<DirectMethod> {
+        self.check_for::<T>(a.handle(), a.shape())
+    }
+
+    /// The same for matrices of this handle and shape.
+    pub(super) fn check_for<T: Scalar>(
+        &self,
+        handle: &Handle,
+        shape: (usize, usize),
+    ) -> Result<DirectMethod> {
         let method = self.method()?;
         self.handle.require_one_rank("SolverDirect")?;
         self.control.validate()?;
@@ -69,8 +81,8 @@ impl Options {
                 "{method} takes neither an ordering nor a factor in f32"
             )));
         }
-        self.handle.check_same("the matrix", a.handle())?;
-        let order = check_square(a.shape())?;
+        self.handle.check_same("the matrix", handle)?;
+        let order = check_square(shape)?;
         if T::IS_COMPLEX && self.triangle.is_some() && self.symmetry()?.is_none() {
             let message = "a complex triangle may be half of a symmetric or of a Hermitian matrix; \
                            say which by with_symmetry";

@@ -13,20 +13,31 @@ use crate::real::least_normal;
 use crate::scalar::Scalar;
 
 /// A backward error or a relative correction of up to so many ε is at rounding level.
-const ROUNDINGS: f64 = 8.0;
+pub(super) const ROUNDINGS: f64 = 8.0;
 /// Without a limit, the error and the residual could halve alternately for ever.
 const MOST_STEPS: usize = 100;
 /// In so many first steps, a correction may be as large as the answer without counting as divergence.
 const NOISY_STEPS: usize = 5;
 /// Corrections that shrink by less than this have stalled.
-const SLOWEST_RATIO: f64 = 0.9;
+pub(super) const SLOWEST_RATIO: f64 = 0.9;
 /// For the estimate of the inverse's norm, which is a lower bound and seldom further off.
 const MARGIN: f64 = 3.0;
 /// An answer with a larger error bound has no correct digit.
-const ONE_DIGIT: f64 = 0.1;
+pub(super) const ONE_DIGIT: f64 = 0.1;
+
+/// The largest error bound, for results that have no report of their own. So each must have a digit, whatever the user
+/// has excused in a solve.
+pub(super) fn largest_error(reports: &[Report]) -> Result<f64> {
+    reports.iter().try_fold(0.0, |largest, report| match (report.backward_error, report.error_bound) {
+        (Some(backward_error), Some(error_bound)) if error_bound >= ONE_DIGIT => {
+            Err(Error::Inaccurate { backward_error, error_bound })
+        }
+        (_, bound) => Ok(bound.map_or(largest, |bound| bound.max(largest))),
+    })
+}
 
 /// An answer with this error bound has half the digits of its precision, and needs no further solve.
-fn accurate<T: Scalar>() -> f64 {
+pub(super) fn accurate<T: Scalar>() -> f64 {
     T::EPSILON.sqrt() / 4.0
 }
 
@@ -222,6 +233,6 @@ impl Refinement {
 }
 
 /// With 0 / 0 = 0.
-fn quotient(size: f64, of: f64) -> f64 {
+pub(super) fn quotient(size: f64, of: f64) -> f64 {
     if size == 0.0 { 0.0 } else { size / of }
 }

@@ -31,6 +31,10 @@ pub(super) struct ScaledFactors<T: Scalar> {
     pub(super) amplification: [f64; 2],
     /// The normwise backward error of a solve, where that is measured, and at least the ε of the factors.
     pub(super) solve_error: f64,
+    /// The relative error of a solve, in the worst direction that was tried.
+    pub(super) contraction: f64,
+    /// The bytes that count against the user's budget.
+    pub(super) held: u128,
     /// The number of negative eigenvalues, where it is certain.
     pub(super) negative: Option<usize>,
     /// Whether the user accepts a nearly singular matrix.
@@ -58,10 +62,13 @@ impl<T: Scalar> ScaledFactors<T> {
         let (method, order, budget) = (options.method()?, a.shape().0, options.budget());
         let (mut scaling, mut ladder) = (Scaling::new(options, a)?, None);
         let symbolic = || source.known.cloned().map_or_else(source.analyse, Ok);
+        let mut held = None;
         let (size, engine): (Size, Box<dyn Engine<T>>) = match method {
             _ if order == 0 => (Size::default(), Box::new(Empty)),
             DirectMethod::Cholesky => {
-                symbolic().and_then(|plan| Ok((plan.size, plan.engine(options, a)?)))?
+                let plan = symbolic()?;
+                held = Some(plan.device_bytes());
+                (plan.size, plan.engine(options, a)?)
             }
             DirectMethod::Ldlt | DirectMethod::Lu => {
                 scaling.balance(a, None, method.properties().symmetric, options.nearly_singular)?;
@@ -82,6 +89,8 @@ impl<T: Scalar> ScaledFactors<T> {
             condition,
             amplification,
             solve_error: 0.0,
+            contraction: 0.0,
+            held: held.unwrap_or(size.bytes),
             negative: None,
             nearly_singular,
             ladder,
@@ -112,19 +121,23 @@ impl<T: Scalar> ScaledFactors<T> {
 
     /// `is_fresh` says that the plan, if there is one, was made from these very values.
     fn factor(&mut self, a: &CsrMatrix<T>, is_fresh: bool, scratch: &mut Scratch<T>) -> Result<()> {
-        let (estimate, negative, solve_error) = match &mut self.ladder {
-            None => (self.factor_directly(a, scratch)?, 0, 0.0),
+        let (estimate, negative, [solve_error, probed]) = match &mut self.ladder {
+            None => (self.factor_directly(a, scratch)?, 0, [0.0; 2]),
             Some(ladder) => {
                 let parts = Parts { engine: &mut self.engine, scaling: &mut self.scaling };
                 let judgement = ladder.climb(parts, a, is_fresh, scratch)?;
-                self.size = ladder.symbolic.size;
-                (judgement.estimate, judgement.counts.negative, judgement.probe.backward_error)
+                (self.size, self.held) = (ladder.symbolic.size, ladder.symbolic.device_bytes());
+                (
+                    judgement.estimate,
+                    judgement.counts.negative,
+                    [judgement.probe.backward_error, judgement.probe.error],
+                )
             }
         };
         let [by_columns, by_rows] = estimate.inverse_norms;
         self.negative = (self.scaling.hermitian && estimate.rejection.is_none()).then_some(negative);
         self.solve_error = solve_error.max(self.engine.epsilon());
-        self.condition = self.scaling.norm * by_columns;
+        (self.condition, self.contraction) = (self.scaling.norm * by_columns, estimate.lost.max(probed));
         let [largest, of_rows] = scratch.tally.largest_of(&self.scaling.columns, &self.scaling.rows)?;
         self.amplification = [by_rows * largest, by_columns * of_rows];
         Ok(())

@@ -1,17 +1,19 @@
 //! The direct solver, as users set it up.
 
 use super::analysis::Analysis;
+use super::batch::BatchFactors;
 use super::factors::Factors;
 use super::options::Options;
 use super::ordering::Ordering;
+use super::schur::SchurComplement;
 use crate::amg::AlgebraicMultigrid;
 use crate::control::{Report, SolverControl};
-use crate::csr::{CsrMatrix, Symmetry, Triangle};
+use crate::csr::{CsrMatrix, CsrPattern, Symmetry, Triangle};
 use crate::error::{Result, check_square};
 use crate::handle::Handle;
 use crate::method::DirectMethod;
 use crate::scalar::Scalar;
-use crate::vector::{Vector, check_vectors};
+use crate::vector::{MultiVector, Vector, check_vectors};
 
 /// Solves `A x = b` by factoring `A`.
 ///
@@ -143,6 +145,25 @@ impl SolverDirect {
     #[inline(never)]
     pub fn factor<T: Scalar>(&self, a: &CsrMatrix<T>) -> Result<Factors<T>> {
         Factors::new(&self.options, &self.multigrid, a, None)
+    }
+
+    /// Factors many matrices on one pattern, by `Cholesky`, `LDLT`, `LU` or `auto`. Each column of `values` is a
+    /// member.
+    ///
+    /// A member that fails does not fail this call; see [`BatchFactors::failures`].
+    #[inline(never)]
+    pub fn factor_batch<T: Scalar>(
+        &self,
+        pattern: &CsrPattern,
+        values: &MultiVector<T>,
+    ) -> Result<BatchFactors<T>> {
+        BatchFactors::new(&self.options, pattern, values)
+    }
+
+    /// Eliminates all unknowns but these, and forms the dense matrix that is left, in the order of `indices`.
+    #[inline(never)]
+    pub fn schur<T: Scalar>(&self, a: &CsrMatrix<T>, indices: &[usize]) -> Result<SchurComplement<T>> {
+        SchurComplement::new(&self.options, a, indices)
     }
 
     /// Factors `a` and solves once, as [`Factors::solve`] does. An error leaves `x` as it was.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::options::Options;
 use crate::backend::{Buffer, NONE};
-use crate::csr::host::{self, symmetry};
+use crate::csr::host::{self, HostMatrix, symmetry};
 use crate::csr::{CsrMatrix, Pattern, Symmetry, Triangle};
 use crate::error::{Error, Result};
 use crate::operator::Operator;
@@ -27,15 +27,7 @@ impl<T: Scalar> System<T> {
         if triangle.is_none() && !singular {
             return Ok(Self { a: a.try_clone()?, given, sources: None });
         }
-        let mut places = given.download((0..a.nnz() as u32).collect())?;
-        if triangle.is_some() {
-            check_triangle(triangle, &places.proper_indptr(), places.indices())?;
-            let conjugates = T::IS_COMPLEX && options.symmetry()? == Some(Symmetry::Hermitian);
-            places = symmetry::from_triangle(
-                &places,
-                |place| if conjugates { place + CONJUGATED } else { place },
-            )?;
-        }
+        let mut places = places::<T>(&given, options)?;
         if singular {
             // An empty row is anchored on its diagonal.
             places = host::with_diagonal(&places, NONE)?;
@@ -77,6 +69,18 @@ impl<T: Scalar> System<T> {
     pub(super) fn copy_values(&mut self, a: &CsrMatrix<T>) -> Result<()> {
         self.a.gather_values(a.values(), self.sources.as_ref())
     }
+}
+
+/// The matrix with both triangles, whose entries are places in the caller's values, as the order of a `Window` has
+/// them.
+pub(super) fn places<T: Scalar>(given: &Pattern, options: &Options) -> Result<HostMatrix<u32>> {
+    let places = given.download((0..given.indices.len() as u32).collect())?;
+    if options.triangle.is_none() {
+        return Ok(places);
+    }
+    check_triangle(options.triangle, &places.proper_indptr(), places.indices())?;
+    let conjugates = T::IS_COMPLEX && options.symmetry()? == Some(Symmetry::Hermitian);
+    symmetry::from_triangle(&places, |place| if conjugates { place + CONJUGATED } else { place })
 }
 
 /// The pattern of a matrix, on the host for its analysis.

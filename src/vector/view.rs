@@ -97,19 +97,13 @@ impl<T: Scalar> Vector<T> {
 
     /// The same for writing.
     pub fn part_mut(&mut self, range: Range<usize>) -> Result<ViewMut<'_, Self>> {
-        self.check_range(&range)?;
-        // SAFETY: the view borrows `self` exclusively, and is the only piece that is kept.
-        let [part, _] = unsafe { self.buffer.split(range.start)?[1].split(range.len()) }?;
-        View::of_part(&self.handle, part).writable()
+        Ok(self.parts_mut(&[range])?.remove(0))
     }
 
     /// The entries before `middle` and the rest, both for writing, as a block preconditioner needs them.
     pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, Self>, ViewMut<'_, Self>)> {
-        self.check_range(&(0..middle))?;
-        // SAFETY: both views borrow `self` exclusively.
-        let [head, tail] =
-            unsafe { self.buffer.split(middle) }?.map(|part| View::of_part(&self.handle, part));
-        Ok((head.writable()?, tail.writable()?))
+        let mut both = self.parts_mut(&[0..middle, middle..self.len()])?;
+        Ok((both.remove(0), both.remove(0)))
     }
 
     /// Its entries as `(rows, columns)`, column after column.
@@ -120,8 +114,17 @@ impl<T: Scalar> Vector<T> {
     /// The same for writing.
     pub fn as_columns_mut(&mut self, shape: (usize, usize)) -> Result<ViewMut<'_, MultiVector<T>>> {
         // SAFETY: the view borrows `self` exclusively.
-        let [all, _] = unsafe { self.buffer.split(self.len()) }?;
+        let all = unsafe { self.buffer.parts_mut(std::slice::from_ref(&(0..self.len()))) }?.remove(0);
         View::of_part(&self.handle, all).into_columns(shape)?.writable()
+    }
+
+    /// Its entries in each of these ranges, for writing. They rise and do not overlap.
+    pub(crate) fn parts_mut(&mut self, ranges: &[Range<usize>]) -> Result<Vec<ViewMut<'_, Self>>> {
+        ranges.iter().try_for_each(|range| self.check_range(range))?;
+        assert!(ranges.is_sorted_by(|a, b| a.end <= b.start), "the parts are apart");
+        // SAFETY: the views borrow `self` exclusively.
+        let parts = unsafe { self.buffer.parts_mut(ranges) }?;
+        parts.into_iter().map(|part| View::of_part(&self.handle, part).writable()).collect()
     }
 
     pub(crate) fn view_named<'a>(

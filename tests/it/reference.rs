@@ -141,6 +141,25 @@ impl<N: Number> Matrix<N> {
         x
     }
 
+    /// By Gauss-Jordan elimination with row pivoting, row after row.
+    pub fn inverse(&self) -> Vec<Vec<N>> {
+        let n = self.shape.0;
+        let unit =
+            |i: usize| Vec::from_iter((0..2 * n).map(|j| if j == n + i { N::one() } else { N::zero() }));
+        let mut rows = Vec::from_iter((0..n).map(unit));
+        self.entries.iter().for_each(|&(i, j, value)| rows[i][j] = rows[i][j] + value);
+        for k in 0..n {
+            let pivot = (k..n).max_by(|&i, &j| rows[i][k].abs().total_cmp(&rows[j][k].abs())).unwrap();
+            rows.swap(k, pivot);
+            let own = combine(rows[k][k].recip(), &rows[k], N::zero(), &rows[k]);
+            for row in rows.iter_mut().filter(|row| !row[k].is_zero()) {
+                *row = combine(N::one(), row, -row[k], &own);
+            }
+            rows[k] = own;
+        }
+        rows.into_iter().map(|row| row[n..].to_vec()).collect()
+    }
+
     /// The residual norms of plain CG from zero, the initial one first.
     pub fn cg_history(&self, b: &[N], steps: usize) -> Vec<f64> {
         let (mut r, mut p, mut history) = (b.to_vec(), b.to_vec(), vec![norm(b)]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::tree::{Front, Tree};
+use crate::tree::Front;
 
 /// Sets of independent fronts, each of which a GPU factors together.
 pub struct Stages {
@@ -17,18 +17,21 @@ pub struct Stages {
 impl Stages {
     /// Whole levels need the fewest launches but the most memory. So the postorder is cut into
     /// more and more runs, each taken level by level, until the workspace is within `allowance`.
-    pub fn new(tree: &Tree, update_len: impl Fn(&Front) -> u64, allowance: u64) -> Self {
-        let lens: Vec<u64> = tree.fronts.iter().map(update_len).collect();
+    ///
+    /// `lens` are the numbers in the fronts' updates. Only the parent and the level of a front are read.
+    pub fn new(fronts: &[Front], lens: &[u64], allowance: u64) -> Self {
         // Under any order, a front's update and those of its children are alive together.
-        let family =
-            |front: usize| lens[front] + tree.children_of(front).map(|child| lens[child]).sum::<u64>();
-        let least = (0..lens.len()).map(family).max().unwrap_or(0);
-        let mut best = Self::in_runs(tree, &lens, 1);
+        let mut families = lens.to_vec();
+        for (front, len) in fronts.iter().zip(lens) {
+            families.get_mut(front.parent as usize).into_iter().for_each(|family| *family += len);
+        }
+        let least = families.into_iter().max().unwrap_or(0);
+        let mut best = Self::in_runs(fronts, lens, 1);
         for runs in (1..=10).map(|power| 1 << power) {
             if best.workspace_len <= allowance.max(least + least / 2) {
                 break;
             }
-            let next = Self::in_runs(tree, &lens, runs);
+            let next = Self::in_runs(fronts, lens, runs);
             if next.workspace_len < best.workspace_len - best.workspace_len / 10 {
                 best = next;
             }
@@ -36,13 +39,13 @@ impl Stages {
         best
     }
 
-    fn in_runs(tree: &Tree, lens: &[u64], runs: u64) -> Self {
+    fn in_runs(fronts: &[Front], lens: &[u64], runs: u64) -> Self {
         let (run_len, mut sum) = (lens.iter().sum::<u64>() / runs + 1, 0);
         let key = |(front, len): (&Front, &u64)| {
             sum += len;
             (sum / run_len, front.level)
         };
-        let keys: Vec<(u64, u32)> = tree.fronts.iter().zip(lens).map(key).collect();
+        let keys: Vec<(u64, u32)> = fronts.iter().zip(lens).map(key).collect();
         let mut order: Vec<u32> = (0..keys.len() as u32).collect();
         order.sort_by_key(|&front| keys[front as usize]);
         let stages: Vec<Vec<u32>> =
@@ -57,7 +60,7 @@ impl Stages {
         let mut released: Vec<Vec<(u64, u64)>> = vec![Vec::new(); stages.len()];
         for (index, stage) in stages.iter().enumerate() {
             let last_use = |&front: &u32| {
-                stage_of.get(tree.fronts[front as usize].parent as usize).map(|&last| (last, front))
+                stage_of.get(fronts[front as usize].parent as usize).map(|&last| (last, front))
             };
             let mut waiting = Vec::from_iter(stage.iter().filter_map(last_use));
             waiting.sort_by_key(|&(last, _)| last);

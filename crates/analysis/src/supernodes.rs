@@ -42,6 +42,11 @@ impl Supernodes {
         Forest::new(elimination, Costs { supernode: SUPERNODE_COST, level: 0 }).finish(elimination)
     }
 
+    /// For a batch, whose members pay little for a small front and much for a stored zero.
+    pub(crate) fn lean(elimination: &Elimination) -> Self {
+        Forest::new(elimination, Costs { supernode: 8, level: 300 }).finish(elimination)
+    }
+
     pub(crate) fn levels(&self) -> Vec<u32> {
         levels(&self.parents)
     }

@@ -131,7 +131,8 @@ proptest! {
     #[test]
     fn live_updates_never_overlap(Case { tree, .. } in cases(), allowance in 0..20_000_u64) {
         let len = |front: &Front| u64::from(front.below()).pow(2);
-        let Stages { stages, updates, workspace_len } = Stages::new(&tree, len, allowance);
+        let lens = Vec::from_iter(tree.fronts.iter().map(len));
+        let Stages { stages, updates, workspace_len } = Stages::new(&tree.fronts, &lens, allowance);
         let (mut live, mut done) = (BTreeSet::new(), BTreeSet::new());
         for stage in stages {
             let children = Vec::from_iter(stage.iter().flat_map(|&front| tree.children_of(front as usize)));

@@ -70,6 +70,11 @@ impl Tree {
         in_pool(|| Self::of(graph, Supernodes::sequential(elimination)))
     }
 
+    /// For the members of a batch, which store the fewest zeros.
+    pub fn lean(graph: &Graph, elimination: &Elimination) -> Result<Self> {
+        in_pool(|| Self::of(graph, Supernodes::lean(elimination)))
+    }
+
     fn of(graph: &Graph, supernodes: Supernodes) -> Result<Self> {
         let (levels, Supernodes { permutation, inherits, firsts, parents }) =
             (supernodes.levels(), supernodes);

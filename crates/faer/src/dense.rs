@@ -4,9 +4,11 @@ use faer::linalg::lu::partial_pivoting::{factor, solve};
 use faer::linalg::matmul::matmul;
 use faer::perm::PermRef;
 use faer::traits::ComplexField;
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use num_complex::Complex64;
+use rayon::prelude::*;
 
+use crate::front::{STRIP, WORTH_THREADS};
 use crate::{
     Compressed, Error, Factorization, LogDeterminant, Number, Pivots, Scratch, ScratchSize, columns_of,
     is_odd, parallelism, product_of, zeros,
@@ -85,6 +87,47 @@ pub(crate) fn product<T: ComplexField>(order: usize, x: &mut [T], a: &[T], b: &[
         faer::traits::math_utils::one::<T>(),
         parallelism(order),
     );
+}
+
+/// A factor of a product: a matrix by columns that are `leading` apart, or the transpose of one.
+#[derive(Clone, Copy)]
+pub struct Operand<'a, T> {
+    /// From its first entry on.
+    pub values: &'a [T],
+    /// The distance between the stored columns.
+    pub leading: usize,
+    /// Whether those are the factor's rows.
+    pub transposed: bool,
+}
+
+impl<'a, T> Operand<'a, T> {
+    fn view(&self, rows: usize, columns: usize) -> MatRef<'a, T> {
+        match self.transposed {
+            true => MatRef::from_column_major_slice_with_stride(self.values, columns, rows, self.leading)
+                .transpose(),
+            false => MatRef::from_column_major_slice_with_stride(self.values, rows, columns, self.leading),
+        }
+    }
+}
+
+/// The strips are the same for any number of threads, and so is the result.
+pub(crate) fn add_product<T: ComplexField + Number>(
+    c: &mut [T],
+    [rows, inner]: [usize; 2],
+    [a, b]: [Operand<T>; 2],
+) {
+    if c.is_empty() || inner == 0 {
+        return;
+    }
+    let (a, b, work) = (a.view(rows, inner), b.view(inner, c.len() / rows), c.len() * inner);
+    let strip = |(index, c): (usize, &mut [T])| {
+        let b = b.subcols(index * STRIP, c.len() / rows);
+        matmul(MatMut::from_column_major_slice_mut(c, rows, b.ncols()), Accum::Add, a, b, T::one(), Par::Seq);
+    };
+    match work < WORTH_THREADS {
+        true => c.chunks_mut(STRIP * rows).enumerate().for_each(strip),
+        false => c.par_chunks_mut(STRIP * rows).enumerate().for_each(strip),
+    }
 }
 
 /// Makes faer allocate this thread's buffer for packing the operands of products, as its first large product would.

@@ -21,8 +21,8 @@ pub const NOTED_MULTIPLIER: f64 = 10.0;
 /// So many columns are factored before they update the later ones, in products that run near the processor's peak.
 const BLOCK: usize = 256;
 /// The columns of one product, and the multiplications from which products are worth other threads.
-const STRIP: usize = 96;
-const WORTH_THREADS: usize = 1 << 22;
+pub(crate) const STRIP: usize = 96;
+pub(crate) const WORTH_THREADS: usize = 1 << 22;
 /// Up to so many rows, a product with a vector takes less time than a call of faer.
 const SHORT: usize = 96;
 

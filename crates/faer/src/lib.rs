@@ -24,7 +24,7 @@ use faer::{MatMut, Par};
 use num_complex::{Complex32, Complex64};
 
 pub use cholesky::CholeskyAnalysis;
-pub use dense::{allocate_product_buffer, symmetric_eigenpairs, symmetric_eigenvalues};
+pub use dense::{Operand, allocate_product_buffer, symmetric_eigenpairs, symmetric_eigenvalues};
 pub use determinant::{LogDeterminant, is_odd, product_of};
 pub use front::{FrontSide, NOTED_MULTIPLIER, PanelShape};
 pub use lu::LuAnalysis;
@@ -95,6 +95,9 @@ pub trait Routines: Number {
     /// `x = A b`, for a square `A` stored by rows, and `x` and `b` stored by columns.
     fn dense_product(order: usize, x: &mut [Self], a: &[Self], b: &[Self]);
 
+    /// `c += a b`, where `c` has `sizes[0]` rows and no padding, and `a` has `sizes[1]` columns.
+    fn add_product(c: &mut [Self], sizes: [usize; 2], operands: [Operand<Self>; 2]);
+
     /// Factors the panel of a front with one side or two, and subtracts its product from the updates.
     fn factor_front(shape: PanelShape, sides: &mut [FrontSide<Self>], rule: PivotRule, pivots: &mut [Pivot]);
 
@@ -126,6 +129,11 @@ macro_rules! routines {
             #[inline(never)]
             fn dense_product(order: usize, x: &mut [Self], a: &[Self], b: &[Self]) {
                 dense::product(order, x, a, b);
+            }
+
+            #[inline(never)]
+            fn add_product(c: &mut [Self], sizes: [usize; 2], operands: [Operand<Self>; 2]) {
+                dense::add_product(c, sizes, operands);
             }
 
             #[inline(never)]

@@ -126,7 +126,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8, u16, u32, i32, u64, usize);
+integers!(u8, i16, u16, u32, i32, u64, usize);
 
 impl Argument for bool {
     const SIZE: usize = 1;

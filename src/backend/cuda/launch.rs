@@ -110,8 +110,13 @@ impl Call<'_> {
     ) -> Result<Specialised> {
         let function = self.function(instance, defines, name)?;
         let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // The function may have other owners with more shared memory, so its limit only rises.
         // SAFETY: the function's module is loaded.
-        unsafe { result::function::set_function_attribute(function, limit, shared_bytes as i32) }?;
+        unsafe {
+            if result::function::get_function_attribute(function, limit)? < shared_bytes as i32 {
+                result::function::set_function_attribute(function, limit, shared_bytes as i32)?;
+            }
+        }
         let (function, threads, shared_bytes) = (function as usize, threads as u32, shared_bytes as u32);
         Ok(Specialised { name, instance, function, threads, shared_bytes })
     }

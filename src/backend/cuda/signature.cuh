@@ -4,7 +4,8 @@ template <typename, typename> constexpr bool SAME = false;
 template <typename T> constexpr bool SAME<T, T> = true;
 
 template <typename T> constexpr bool IS_INTEGER =
-    SAME<T, unsigned char> || SAME<T, unsigned short> || SAME<T, unsigned> || SAME<T, int> || SAME<T, usize>;
+    SAME<T, unsigned char> || SAME<T, unsigned short> || SAME<T, short> || SAME<T, unsigned> || SAME<T, int>
+    || SAME<T, usize>;
 
 // Without the qualifiers that do not change a layout.
 template <typename T> struct Plain { typedef T Type; };

@@ -37,7 +37,7 @@ pub(crate) fn agree<T: Scalar>(value: T::Wide, mirrored: T::Wide, diagonal: f64)
     agree_within(ROUNDINGS * T::EPSILON, value, mirrored, diagonal)
 }
 
-fn agree_within<S: Number>(tolerance: f64, value: S, mirrored: S, diagonal: f64) -> bool {
+pub(crate) fn agree_within<S: Number>(tolerance: f64, value: S, mirrored: S, diagonal: f64) -> bool {
     // An entry that cancelled to nearly nothing has the errors of its larger terms.
     (value - mirrored).magnitude() <= tolerance * value.magnitude().max(mirrored.magnitude()).max(diagonal)
 }

@@ -4,13 +4,17 @@
 //! - `schedule`: the launches of a factorisation, which follow `scatter` and which one of the `fronts` carries out.
 //! - `plan`: all that the host decides. `indices`: its arrays on the device.
 //! - `solve`: both sweeps, for any kind of front. `single_front`: the explicit inverse.
+//! - `pieces`, then `inversion` and `border`: entries of the inverse and Schur complements, from the panels.
 //! - `pivots`: the determinant and the failed pivots of LDLᵀ and LU. `cpu`: those two methods without a GPU.
 
 mod arrays;
+mod border;
 mod cpu;
 mod fronts;
 mod indices;
+mod inversion;
 mod layout;
+mod pieces;
 mod pivots;
 mod plan;
 mod scatter;
@@ -29,12 +33,12 @@ use indices::Indices;
 pub(super) use plan::{Plan, Shape, Widths};
 use solve::{Operands, Solver, Vectors};
 
-use super::engine::{Counts, Determinant, Engine, Pivots};
+use super::engine::{Bordered, Counts, Determinant, Engine, Inversion, Pivots, Room};
 use super::scaling::{Scaled, Scaling};
 use crate::backend::Buffer;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::scalar::Scalar;
+use crate::scalar::{Scalar, same};
 use crate::vector::Vector;
 
 /// A factorisation with fronts of the kind `K`, stored in the precision `F`.
@@ -46,6 +50,9 @@ pub(super) struct Multifrontal<K: FrontKind, F: Scalar> {
     /// As `Plan::counters_len` has them.
     counters: Buffer<u32>,
     solver: Solver,
+    /// These two are planned on first use.
+    inversion: Option<inversion::Schedule>,
+    border: Option<border::OnDevice>,
 }
 
 /// What a solve only reads.
@@ -70,6 +77,12 @@ impl<K: FrontKind, F: Scalar> Factored<K, F> {
             hermitian: *hermitian,
         }
     }
+
+    /// For vectors in the precision of the factor.
+    fn operands_in<T: Scalar>(&self) -> Operands<'_, T> {
+        let Operands { tree, layout, indices, factor, signs, hermitian } = self.operands();
+        Operands { tree, layout, indices, factor: same(factor).expect("it has panels"), signs, hermitian }
+    }
 }
 
 impl<K: FrontKind, F: Scalar> Multifrontal<K, F> {
@@ -82,6 +95,8 @@ impl<K: FrontKind, F: Scalar> Multifrontal<K, F> {
             workspace: Buffer::zeros(context, plan.workspace_bytes())?,
             counters: Buffer::zeros(context, plan.counters_len())?,
             solver: Solver::new(context, &plan.tree, spare_bytes)?,
+            inversion: None,
+            border: None,
             factored: Factored { indices: plan.indices(context)?, plan, kind, factor, hermitian: false },
         })
     }
@@ -175,6 +190,25 @@ impl<K: FrontKind, T: Scalar, F: Scalar> Engine<T> for Multifrontal<K, F> {
         let (fronts, factor) = (call.read(&indices.fronts), call.read(factor));
         // SAFETY: all were made for the plan.
         unsafe { kind.determinant::<T, F>(&call, &plan.tree, &fronts, &factor) }.map(Some)
+    }
+
+    fn has_panels(&self) -> bool {
+        F::NAME == T::NAME
+    }
+
+    fn invert_selected(&mut self, s: Scaled<T>, pass: Inversion<T>, room: Room) -> Result<f64> {
+        inversion::on_gpu(self.factored.operands_in(), &mut self.inversion, s, pass, room)
+    }
+
+    fn complement(
+        &mut self,
+        scaling: &Scaling<T>,
+        whole: Bordered<T>,
+        out: &mut Vector<T>,
+        room: Room,
+    ) -> Result<()> {
+        let equations = self.factored.plan.equations.as_deref();
+        border::on_gpu((self.factored.operands_in(), equations), &mut self.border, scaling, whole, out, room)
     }
 
     fn counts(&self) -> Result<Counts> {

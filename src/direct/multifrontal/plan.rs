@@ -82,7 +82,8 @@ impl Plan {
             let packed = |front: &cudirect_analysis::Front| {
                 u64::from(front.below()) * u64::from(front.below() + 1) / 2
             };
-            let Stages { stages, updates, workspace_len } = Stages::new(&tree, packed, allowance);
+            let Stages { stages, updates, workspace_len } =
+                Stages::new(&tree.fronts, &Vec::from_iter(tree.fronts.iter().map(packed)), allowance);
             let schedule = || Schedule::new(&tree, &stages, layout.sides() as u8);
             (rayon::join(schedule, || arrays::records(&tree, &layout, &updates)), workspace_len as usize)
         };

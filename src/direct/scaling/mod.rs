@@ -90,6 +90,15 @@ impl<T: Scalar> Scaling<T> {
         if transposed { [&self.columns, &self.rows] } else { [&self.rows, &self.columns] }
     }
 
+    /// Whether a matrix of this order has the symmetry up to rounding. The scales are scratch.
+    pub(super) fn finds(&mut self, a: &CsrMatrix<T>, symmetry: Symmetry) -> Result<bool> {
+        let tolerance = symmetry::nearly_hermitian::<T>().1;
+        match a.handle().is_gpu() {
+            true => self.gpu_confirms(a, (symmetry, tolerance)),
+            false => Ok(symmetry::first_breach(&finite_copy(a)?, symmetry, tolerance).is_none()),
+        }
+    }
+
     /// Finds the symmetry, if the method needs one. The scales are scratch.
     fn find_symmetry(&mut self, method: Properties, a: &CsrMatrix<T>) -> Result<()> {
         if !method.symmetric {
@@ -151,7 +160,7 @@ impl<T: Scalar> Scaling<T> {
 }
 
 /// A user's kernel may have written the values since they were last checked.
-fn finite_copy<T: Scalar>(a: &CsrMatrix<T>) -> Result<HostMatrix<T>> {
+pub(super) fn finite_copy<T: Scalar>(a: &CsrMatrix<T>) -> Result<HostMatrix<T>> {
     let a = a.to_host()?;
     validate::check_finite(&a).and(Ok(a))
 }

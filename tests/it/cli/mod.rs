@@ -105,6 +105,20 @@ fn commands_work(device: &str) {
             solvers
         );
     }
+    for method in ["auto", "LU_dense", "QR_host"] {
+        let report = run(&format!("solve unsymmetric.mtx --inverse-diagonal d.csv --method {method}"));
+        let diagonal = cudirect::io::read_columns::<f64>(folder.path().join("d.csv"), 2).unwrap().values;
+        approx::assert_abs_diff_eq!(diagonal[..], [1.0, 4.0 / 3.0], epsilon = 1e-14);
+        assert!(report["inverse_error"].as_f64().unwrap() < 1e-13 && report["inverse_seconds"].is_number());
+    }
+    let batches = run("bench direct --batch 3 --matrices unsymmetric.mtx,9^2");
+    for row in [&batches["rows"][0], &batches["rows"][1]] {
+        assert!(row["members"] == 3 && row["alone"] == 0 && row["backward_error"].as_f64().unwrap() < 1e-15);
+    }
+    for option in ["--complement 9", "--inverse-diagonal"] {
+        let report = run(&format!("bench direct {option} --matrices 9^2"));
+        assert!(report["rows"][0]["factorisations"].is_number(), "{report}");
+    }
     assert_eq!(run("bench read wide.mtx singular.mtx")["rows"][1]["nnz"], 3);
 
     let report = run("poisson --size 21 --coarse LU_dense --output u.vtk");
@@ -219,6 +233,14 @@ fn failures_have_a_status_and_a_cause_and_write_nothing() {
         ("solve definite.mtx --method LU_dense --memory-budget 0.01K", 4, "10 are available"),
         ("solve unsymmetric.mtx --triangle lower", 2, "(1, 2)"),
         ("solve unsymmetric.mtx --method cg", 3, "not symmetric"),
+        ("solve definite.mtx --inverse-diagonal x.mtx --method cg", 2, "needs a direct method"),
+        ("solve definite.mtx --inverse-diagonal x.mtx --null-space constant", 2, "without a null space"),
+        ("solve definite.mtx --inverse-diagonal x.mtx --output ./x.mtx", 2, "the file of --output"),
+        ("solve definite.mtx b.mtx --inverse-diagonal b.mtx", 2, "would replace an input"),
+        ("solve singular.mtx --inverse-diagonal b.mtx", 3, "singular"),
+        ("bench direct --batch 0", 2, "--batch"),
+        ("bench direct --batch 2 --inverse-diagonal", 2, "cannot be used with"),
+        ("bench direct --complement 5 --matrices 2^2", 2, "the 4 unknowns"),
         ("solve hollow.mtx", 3, "at row 2"),
         ("solve unsymmetric.mtx --method Cholesky", 3, "(1, 2)"),
         ("poisson --size 1", 2, "at least 2"),

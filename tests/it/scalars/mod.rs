@@ -14,12 +14,12 @@ use crate::support::{number, sines};
 pub type Z = Complex<f64>;
 
 /// As `T` holds it.
-fn z<T: Scalar>(real: f64, imaginary: f64) -> Z {
+pub fn z<T: Scalar>(real: f64, imaginary: f64) -> Z {
     T::from_complex(Z::new(real, imaginary)).to_complex()
 }
 
 /// Numbers without a pattern.
-fn waves<T: Scalar>(len: usize, seed: usize) -> Vec<Z> {
+pub fn waves<T: Scalar>(len: usize, seed: usize) -> Vec<Z> {
     sines(len, seed)
         .into_iter()
         .zip(sines(len, seed + 17))
@@ -27,13 +27,13 @@ fn waves<T: Scalar>(len: usize, seed: usize) -> Vec<Z> {
         .collect()
 }
 
-fn columns<T: Scalar>(handle: &Handle, rows: usize, values: &[Z]) -> MultiVector<T> {
+pub fn columns<T: Scalar>(handle: &Handle, rows: usize, values: &[Z]) -> MultiVector<T> {
     let values = Vec::from_iter(values.iter().map(|&value| number(value)));
     MultiVector::from_slice(handle, (rows, values.len() / rows), rows, &values).unwrap()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+pub enum Kind {
     Definite,
     Hermitian,
     Symmetric,
@@ -41,11 +41,11 @@ enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Definite, Self::Hermitian, Self::Symmetric, Self::General];
+    pub const ALL: [Self; 4] = [Self::Definite, Self::Hermitian, Self::Symmetric, Self::General];
 
     /// A well-conditioned matrix of this kind and of no other, from a Laplacian. Unless it is definite, some unknowns
     /// come in pairs without a diagonal, which need pivots of 2 x 2 or exchanges of rows.
-    fn matrix<T: Scalar>(self, laplacian: &Matrix) -> Matrix<Z> {
+    pub fn matrix<T: Scalar>(self, laplacian: &Matrix) -> Matrix<Z> {
         let is_paired = |i: usize| self != Self::Definite && i % 14 >= 12 && (i | 1) < laplacian.shape.0;
         let mut all = laplacian.map(|i, j, value| {
             let (low, high) = (i.min(j), i.max(j));
@@ -75,7 +75,7 @@ impl Kind {
     }
 
     /// The fastest method that takes it.
-    fn method(self) -> &'static str {
+    pub fn method(self) -> &'static str {
         match self {
             Self::Definite => "Cholesky",
             Self::General => "LU",

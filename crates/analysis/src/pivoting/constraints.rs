@@ -15,6 +15,8 @@ pub(super) struct Constraints {
     is_constraint: Vec<bool>,
     /// For each other vertex, the constraints in which it has a large entry. These lists go one way only.
     involved: Graph,
+    /// Whether each waits for all its unknowns, which is stable whatever their sizes are.
+    pub(super) wait_for_all: bool,
 }
 
 impl Constraints {
@@ -27,14 +29,14 @@ impl Constraints {
             return None;
         }
         let natural: Vec<u32> = (0..involved.len() as u32).collect();
-        let constraints = Self { is_constraint, involved };
+        let constraints = Self { is_constraint, involved, wait_for_all: false };
         let left_over = constraints.times(&natural).into_iter().filter(|&time| time == NONE).count();
         (left_over <= MOST_LEFT_OVER).then_some(constraints)
     }
 
     /// Moves each constraint that comes too early to just after the unknown that it waits for.
-    pub(super) fn arrange(&self, order: &mut [u32]) {
-        let times = self.times(order);
+    pub(super) fn arrange(&self, graph: &Graph, order: &mut [u32]) {
+        let times = if self.wait_for_all { self.latest_times(graph, order) } else { self.times(order) };
         // Each vertex that stays is alone at its time, so only those that move need sorting.
         let mut waiting = Vec::new();
         let mut staying = Vec::with_capacity(order.len());
@@ -49,6 +51,17 @@ impl Constraints {
             *place =
                 waiting.next_if(is_due).or_else(|| staying.next()).expect("each vertex is in one list").1;
         }
+    }
+
+    /// For each vertex its place in `order`, and for a constraint that of its last unknown if this is later.
+    fn latest_times(&self, graph: &Graph, order: &[u32]) -> Vec<u32> {
+        let places = inverse(order);
+        tabulate(order.len(), |vertex| {
+            let unknowns = graph
+                .around(vertex)
+                .filter(|&other| self.is_constraint[vertex] && !self.is_constraint[other]);
+            unknowns.map(|unknown| places[unknown]).fold(places[vertex], u32::max)
+        })
     }
 
     /// For each vertex, the place in `order` at which it can be eliminated, or `NONE` if it is left over.

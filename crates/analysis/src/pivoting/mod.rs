@@ -47,6 +47,23 @@ impl Pivoting {
     /// For a matrix with both triangles. With `only_pairs`, constraints are paired even where they could wait, which
     /// fills more and depends less on the values.
     pub fn new(a: Compressed<f64>, symmetric: bool, only_pairs: bool) -> (Self, Exponents) {
+        Self::with(a, symmetric, only_pairs, false)
+    }
+
+    /// The same with more fill, for matrices whose entries may have other sizes than these. Constraints wait for all
+    /// their unknowns, and are paired if the matching joins any two of them.
+    pub fn for_other_sizes(a: Compressed<f64>, symmetric: bool, only_pairs: bool) -> (Self, Exponents) {
+        let (mut pivoting, exponents) = Self::with(a, symmetric, only_pairs, true);
+        pivoting.constraints.iter_mut().for_each(|constraints| constraints.wait_for_all = true);
+        (pivoting, exponents)
+    }
+
+    fn with(
+        a: Compressed<f64>,
+        symmetric: bool,
+        only_pairs: bool,
+        pairs_the_weak: bool,
+    ) -> (Self, Exponents) {
         let _span = tracing::debug_span!("matching").entered();
         let mut pivoting = Self::diagonal(a.pattern.order(), symmetric);
         if let Some(([rows, columns], is_constraint)) = strong_diagonal(a) {
@@ -63,6 +80,8 @@ impl Pivoting {
         let scaled = Scaled { a, rows: &rows, columns: &columns, symmetric };
         let diagonal = tabulate(rows.len(), |i| scaled.size(i, i));
         let is_weak = tabulate(rows.len(), |i| diagonal[i] < LARGE);
+        let has_weak_partner = |(&own, &other): (&bool, &u32)| own && is_weak[other as usize];
+        let only_pairs = only_pairs || pairs_the_weak && is_weak.iter().zip(&column_of).any(has_weak_partner);
         if !only_pairs && pivoting.has_structural_rank && is_weak.contains(&true) {
             pivoting.constraints = scaled.constraints(is_weak.clone());
         }
@@ -124,7 +143,7 @@ impl Pivoting {
     pub fn eliminate(&self, graph: &Graph, order: &[u32]) -> Elimination {
         let mut order = if self.has_pairs() { self.join_pairs(order) } else { order.to_vec() };
         if let Some(constraints) = self.constraints.as_ref().filter(|_| !self.has_pairs()) {
-            constraints.arrange(&mut order);
+            constraints.arrange(graph, &mut order);
         }
         let mut elimination = Elimination::new(graph, &order);
         elimination.tie(&self.partners);

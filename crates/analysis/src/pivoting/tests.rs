@@ -95,9 +95,13 @@ fn a_closed_part_keeps_one_pressure_back() {
         _ => 0.0,
     });
     let (pivoting, _) = Pivoting::new(a.view(), true, false);
-    let mut order = [5, 6, 7, 8, 9, 4, 3, 2, 1, 0];
-    pivoting.constraints.unwrap().arrange(&mut order);
-    assert_eq!(order, [4, 8, 3, 7, 2, 6, 1, 5, 0, 9]);
+    let arranged = |pivoting: &Pivoting| {
+        let mut order = [5, 6, 7, 8, 9, 4, 3, 2, 1, 0];
+        pivoting.constraints.as_ref().unwrap().arrange(&pivoting.graph(a.view().pattern), &mut order);
+        order
+    };
+    assert_eq!(arranged(&pivoting), [4, 8, 3, 7, 2, 6, 1, 5, 0, 9]);
+    assert_eq!(arranged(&Pivoting::for_other_sizes(a.view(), true, false).0), [4, 9, 3, 8, 2, 7, 1, 6, 0, 5]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `cudirect bench direct`.
 
+use std::num::NonZeroUsize;
+
 use clap::Args;
 use cudirect::{
     Analysis, Complex, CsrMatrix, DirectMethod, Handle, MultiVector, Operator, Report, Result, Scalar,
@@ -10,9 +12,9 @@ use serde_json::{Value, json};
 use super::matrix::Assembled;
 use super::matrix::Matrix::{self, Cube, Square};
 use super::measure::{copy_bandwidth, median, per_call};
-use super::{faer, vendor};
+use super::{batch, derived, faer, vendor};
 use crate::clock::time;
-use crate::output::Progress;
+use crate::output::{Progress, extend};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,6 +30,15 @@ pub struct Arguments {
     /// Keep the top of the tree sparse, and form no inverse of a small matrix
     #[arg(long)]
     no_explicit_inverse: bool,
+    /// Time a batch of so many members with different values [default matrices: 4^2,32^2]
+    #[arg(long, value_name = "K", group = "other")]
+    batch: Option<NonZeroUsize>,
+    /// Time the Schur complement for so many last unknowns, beside a factorisation in the same order
+    #[arg(long, value_name = "M", group = "other")]
+    complement: Option<usize>,
+    /// Time the diagonal of the inverse, beside a factorisation
+    #[arg(long, group = "other")]
+    inverse_diagonal: bool,
 }
 
 /// One solver on one system.
@@ -68,6 +79,7 @@ const SPARSE_UP_TO: usize = 70_000;
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Vec<Value>> {
     let usual: &[Matrix] = match handle.is_gpu() {
+        _ if arguments.batch.is_some() => &[Square(4), Square(32)],
         true => &[Cube(10), Cube(16), Cube(32), Cube(64), Cube(100), Square(256), Square(1000)],
         false => &[Cube(10), Cube(16), Square(256)],
     };
@@ -92,6 +104,11 @@ fn measure<T: Scalar>(
     bandwidth: f64,
     peers: Peers<T>,
 ) -> Result<Vec<Value>> {
+    if let Some(figures) = other_figures(a, arguments, matrix)? {
+        let mut row = json!({ "matrix": matrix.to_string(), "unknowns": a.shape().0 });
+        extend(&mut row, &figures);
+        return Ok(vec![row]);
+    }
     let b = Vector::from_slice(a.handle(), &sines(a.shape().0))?;
     let (mut residual, mut rows) = (Vector::zeros(a.handle(), b.len())?, Vec::new());
     for timing in timings(a, &b, arguments, matrix, peers)? {
@@ -120,6 +137,32 @@ fn measure<T: Scalar>(
     Ok(rows)
 }
 
+/// Those of a batch, a complement or an inverse, if one is asked for.
+fn other_figures<T: Scalar>(
+    a: &CsrMatrix<T>,
+    arguments: &Arguments,
+    matrix: &Matrix,
+) -> Result<Option<Value>> {
+    let solver = || {
+        method(a, arguments, matrix)
+            .map(|method| solver(a, method).with_explicit_inverse(!arguments.no_explicit_inverse))
+    };
+    match (arguments.batch, arguments.complement) {
+        (Some(members), _) => batch::figures(&solver()?, a, members.get()).map(Some),
+        (_, Some(kept)) => derived::complement(&solver()?, a, kept).map(Some),
+        _ => arguments.inverse_diagonal.then(|| derived::inverse_diagonal(&solver()?, a)).transpose(),
+    }
+}
+
+fn method<T: Scalar>(a: &CsrMatrix<T>, arguments: &Arguments, matrix: &Matrix) -> Result<DirectMethod> {
+    Ok(match (arguments.method, matrix) {
+        (None, Matrix::File(_)) if !arguments.cholesky_only => {
+            solver(a, DirectMethod::Auto).factor(a)?.method()
+        }
+        (method, _) => method.unwrap_or(DirectMethod::Cholesky),
+    })
+}
+
 fn timings<T: Scalar>(
     a: &CsrMatrix<T>,
     b: &Vector<T>,
@@ -127,12 +170,7 @@ fn timings<T: Scalar>(
     matrix: &Matrix,
     peers: Peers<T>,
 ) -> Result<Vec<Timing<T>>> {
-    let method = match (arguments.method, matrix) {
-        (None, Matrix::File(_)) if !arguments.cholesky_only => {
-            solver(a, DirectMethod::Auto).factor(a)?.method()
-        }
-        (method, _) => method.unwrap_or(DirectMethod::Cholesky),
-    };
+    let method = method(a, arguments, matrix)?;
     let mut timings = vec![phases(a, b, arguments, method, false)?];
     if arguments.method.is_some() || method != DirectMethod::Cholesky {
         return Ok(timings);
@@ -223,6 +261,6 @@ fn lu(a: &CsrMatrix, b: &Vector, method: DirectMethod) -> Result<Timing> {
     Ok(Timing::new(method.name(), Some(factor_seconds), apply_seconds, x))
 }
 
-fn sines<T: Scalar>(len: usize) -> Vec<T> {
+pub fn sines<T: Scalar>(len: usize) -> Vec<T> {
     (1..=len).map(|i| T::from_complex(Complex::new((i as f64).sin(), (i as f64).cos()))).collect()
 }

@@ -1,7 +1,9 @@
 //! `cudirect bench`.
 
 mod amg;
+mod batch;
 mod bp5;
+mod derived;
 mod direct;
 mod faer;
 mod heat;

@@ -30,12 +30,12 @@ use crate::preconditioner::{Precision, hierarchy_fields};
 const MOST_LINES: usize = 8;
 
 #[derive(Default)]
-struct Solution {
+struct Solution<T> {
     method: &'static str,
     hierarchy: Option<Hierarchy>,
     /// What the factors tell of the matrix.
     factor_fields: Value,
-
+    inverse_diagonal: Vec<T>,
     reports: Vec<Report>,
     setup_seconds: f64,
     solve_seconds: f64,
@@ -107,6 +107,9 @@ fn run_in<T: Field>(
         (Some(output), Rhs::Complex(x)) => io::write_columns(output, shape, x)?,
         (None, _) => {}
     }
+    if let (Some(path), Ok(solution)) = (&arguments.inverse_diagonal, &solution) {
+        io::write_columns(path, (shape.0, 1), &solution.inverse_diagonal)?;
+    }
     // The history of a failure is the one most worth seeing.
     let wanted = arguments.plot.as_ref().filter(|_| solution.is_ok() || !histories.is_empty());
     let drawn = wanted.map_or(Ok(()), |path| draw(path, &histories));
@@ -143,7 +146,7 @@ fn solve<'a, T: Field, V: Scalar>(
     request: &Request,
     one: SolveOne<'a, T, V>,
     histories: &mut Vec<Vec<f64>>,
-) -> Result<Solution> {
+) -> Result<Solution<T>> {
     let (handle, order) = (a.handle(), a.shape().0);
     let (mut solver, setup_seconds) = time(handle, || request.prepare(a))?;
     let mut solution = Solution { setup_seconds, ..Solution::default() };
@@ -160,7 +163,13 @@ fn solve<'a, T: Field, V: Scalar>(
         x.copy_to_slice(column)?;
         solution.solve_seconds += seconds;
     }
-    let factor_fields = factor_fields(solver.factors());
+    let mut factor_fields = factor_fields(solver.factors());
+    if let (Some(_), Solver::Direct { factors, .. }) = (&request.arguments.inverse_diagonal, &mut solver) {
+        let mut diagonal = Vector::zeros(handle, order)?;
+        let (error, seconds) = time(handle, || factors.inverse_diagonal(&mut diagonal))?;
+        extend(&mut factor_fields, &json!({ "inverse_error": error, "inverse_seconds": seconds }));
+        solution.inverse_diagonal = diagonal.to_vec()?;
+    }
     Ok(Solution { method: solver.name(), hierarchy: solver.hierarchy().cloned(), factor_fields, ..solution })
 }
 

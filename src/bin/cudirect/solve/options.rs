@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Write the solution: .npy, .npz, .csv or .tsv, and else a Matrix Market array
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Write the diagonal of the matrix's inverse, in a file like that of --output
+    #[arg(long, value_name = "FILE")]
+    pub inverse_diagonal: Option<PathBuf>,
     /// Draw the convergence history as SVG
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
@@ -161,6 +164,9 @@ impl Arguments {
             || self.block_size.is_some()
             || self.near_null_space.is_some()
             || self.cycle_precision.is_some();
+        let are_same = |first: &Option<PathBuf>, second: &Option<PathBuf>| {
+            first.iter().zip(second).any(|(first, second)| io::is_same_file(first, second))
+        };
         refuse(&[
             (self.pc.is_some() && !method.is_iterative(), "--pc needs --method cg, gmres or bicgstab"),
             (self.side.is_some() && !unsymmetric, "--side needs --method gmres or bicgstab"),
@@ -175,15 +181,28 @@ impl Arguments {
             ),
             (self.memory_budget.is_some() && method.is_iterative(), "--memory-budget needs a direct method"),
             (
-                self.plot.iter().zip(&self.output).any(|(plot, output)| io::is_same_file(plot, output)),
-                "--plot and --output name the same file",
+                self.inverse_diagonal.is_some() && method.is_iterative(),
+                "--inverse-diagonal needs a direct method",
+            ),
+            (
+                self.inverse_diagonal.is_some() && self.null_space.is_some(),
+                "--inverse-diagonal needs a matrix without a null space",
+            ),
+            (are_same(&self.plot, &self.output), "--plot and --output name the same file"),
+            (
+                are_same(&self.inverse_diagonal, &self.output)
+                    || are_same(&self.inverse_diagonal, &self.plot),
+                "--inverse-diagonal names the file of --output or of --plot",
             ),
         ])?;
         let vectors =
             if let Some(Null::Vectors(path)) = &self.null_space { Some(path.as_path()) } else { None };
         let inputs = [Some(&*self.matrix), self.rhs(), self.near_null_space.as_deref(), vectors];
         let inputs: Vec<_> = inputs.into_iter().flatten().collect();
-        self.output.iter().try_for_each(|output| check_destination(output, Format::COLUMNS, &inputs))?;
+        self.output
+            .iter()
+            .chain(&self.inverse_diagonal)
+            .try_for_each(|output| check_destination(output, Format::COLUMNS, &inputs))?;
         self.plot.iter().try_for_each(|plot| check_destination(plot, &[Format::Svg], &inputs))
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! Only the diagonal tiles are inverted, since substitution by tiles keeps a processor as busy as a product does.
 
+mod border;
 mod factor;
+mod inversion;
 mod plan;
 mod solve;
 
@@ -16,10 +18,10 @@ use plan::{MIRRORED, UNUSED};
 use super::pivots;
 use crate::backend::{Reservation, cpu, refuse_in_graph, threads};
 use crate::csr::CsrMatrix;
-use crate::direct::engine::{Counts, Determinant, Engine, Pivots, RHS_BLOCK};
-use crate::direct::scaling::Scaled;
+use crate::direct::engine::{Bordered, Counts, Determinant, Engine, Inversion, Pivots, RHS_BLOCK, Room};
+use crate::direct::scaling::{Scaled, Scaling};
 use crate::error::Result;
-use crate::scalar::{Number, Scalar};
+use crate::scalar::{Number, Scalar, same};
 use crate::vector::Vector;
 
 /// `F` is the precision of the factor.
@@ -59,6 +61,21 @@ impl<F: Scalar> CpuFronts<F> {
             _reservation,
         })
     }
+
+    /// `[L11⁻¹; -L21 L11⁻¹]` of the forward sweep or of the backward one, row after row, as a GPU stores it.
+    fn inverted_panel(&self, index: usize, backward: bool) -> Vec<F> {
+        let (shape, side) = (self.plan.shape(index), usize::from(backward) * (self.plan.layout.sides() - 1));
+        let mut panel = vec![F::zero(); shape.height * shape.width];
+        panel.iter_mut().step_by(shape.width + 1).take(shape.width).for_each(|entry| *entry = F::one());
+        F::sweep_front(shape, &self.factor[self.plan.panel(side, index)], &mut panel, false);
+        panel.iter_mut().for_each(|entry| *entry = entry.conjugate_if(backward && self.hermitian));
+        panel
+    }
+
+    /// Whether this pivot has a minus sign between the sweeps.
+    fn is_negative(&self, pivot: usize) -> bool {
+        self.plan.layout.sides() == 1 && self.pivots[pivot].value < 0.0
+    }
 }
 
 impl<T: Scalar, F: Scalar> Engine<T> for CpuFronts<F> {
@@ -97,6 +114,24 @@ impl<T: Scalar, F: Scalar> Engine<T> for CpuFronts<F> {
 
     fn determinant(&self) -> Result<Option<Determinant>> {
         Ok(Some(pivots::determinant(&self.plan.tree, &self.pivots, self.plan.layout.sides() == 1)))
+    }
+
+    fn has_panels(&self) -> bool {
+        F::NAME == T::NAME
+    }
+
+    fn invert_selected(&mut self, s: Scaled<T>, pass: Inversion<T>, room: Room) -> Result<f64> {
+        same::<CpuFronts<T>>(self).expect("it has panels").select(s, pass, room)
+    }
+
+    fn complement(
+        &mut self,
+        scaling: &Scaling<T>,
+        whole: Bordered<T>,
+        out: &mut Vector<T>,
+        room: Room,
+    ) -> Result<()> {
+        same::<CpuFronts<T>>(self).expect("it has panels").eliminate_from(scaling, whole, out, room)
     }
 
     fn counts(&self) -> Result<Counts> {
