@@ -92,7 +92,36 @@ def cupy_splu(a: Any, b: Any) -> Figures:
     return {"factor_seconds": seconds} | checked(a, b, lambda: factors.solve(given).get(), 1)
 
 
-MEASUREMENTS = {work.__name__: work for work in (apply, spsolve, scipy_spsolve, cupy_spsolve, cupy_splu)}
+def cublas_batch(a: Any, b: Any) -> Figures:
+    """cuBLAS's dense LU for members like those of `cudirect bench direct --batch 100000`."""
+    import cupy
+    from cupy_backends.cuda.libs import cublas
+
+    members, rows, handle = 100_000, len(b), cupy.cuda.device.get_cublas_handle()
+    scales = cupy.random.uniform(0.5, 2, (members, rows))
+    given = cupy.asarray(a.toarray()) * scales[:, None] * scales[:, :, None]
+    factors, x = given.copy(), cupy.empty((members, rows))
+    pointers = [own.data.ptr + own.strides[0] * cupy.arange(members, dtype="u8") for own in (factors, x)]
+    pivots, verdicts, verdict = cupy.empty((members, rows), "i4"), cupy.empty(members, "i4"), np.zeros(1, "i4")
+    lu = (pointers[0].data.ptr, rows, pivots.data.ptr)
+
+    def median(overwritten: Any, start: Any, call: Callable[[], Any]) -> float:
+        def sample() -> float:
+            overwritten[...] = start
+            cupy.cuda.runtime.deviceSynchronize()
+            return timed(lambda: (call(), cupy.cuda.runtime.deviceSynchronize()))[1]
+
+        return statistics.median([sample() for _ in range(6)][1:])
+
+    def solve() -> None:
+        cublas.dgetrsBatched(handle, 0, rows, 1, *lu, pointers[1].data.ptr, rows, verdict.ctypes.data, members)
+
+    factoring = median(factors, given, lambda: cublas.dgetrfBatched(handle, rows, *lu, verdicts.data.ptr, members))
+    return {"factor_seconds": factoring, "apply_seconds": median(x, cupy.asarray(b), solve)}
+
+
+USUAL = (apply, spsolve, scipy_spsolve, cupy_spsolve, cupy_splu)
+MEASUREMENTS = {work.__name__: work for work in (*USUAL, cublas_batch)}
 
 
 def measure(file: Path, name: str) -> None:
@@ -107,7 +136,7 @@ def measure(file: Path, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path, help="matrices in Matrix Market files")
-    parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
+    parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=[work.__name__ for work in USUAL])
     parser.add_argument("--limit", type=float, default=60, help="the most seconds for one measurement")
     arguments = parser.parse_args()
     for file in arguments.files:

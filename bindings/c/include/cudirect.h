@@ -43,11 +43,17 @@ typedef struct cudirect_amg cudirect_amg;
 // The ordering and the schedule for one pattern. It serves any number of factorisations.
 typedef struct cudirect_analysis cudirect_analysis;
 
+// The factors of many matrices on one pattern, with a copy of their values.
+typedef struct cudirect_batch cudirect_batch;
+
 // One GPU with a stream of its own and the loaded kernels, or the CPU. The calls on its solvers take turns.
 typedef struct cudirect_context cudirect_context;
 
 // The factors of a matrix, with a copy of the matrix.
 typedef struct cudirect_factors cudirect_factors;
+
+// A22 - A21 inv(A11) A12 for the unknowns that are kept, with the factors of A11 and a copy of the matrix.
+typedef struct cudirect_schur cudirect_schur;
 
 // How a call has ended, from CUDIRECT_SUCCESS to CUDIRECT_INTERNAL_ERROR.
 typedef int32_t cudirect_status;
@@ -281,6 +287,81 @@ const char *cudirect_factors_method(const cudirect_factors *factors);
 
 // Work that is still enqueued ends first.
 void cudirect_factors_destroy(cudirect_factors *factors);
+
+// Factors matrices with the pattern of `a`, whose own values are not read. Each column of `values` is a member, and
+// takes the place of a->values. The method is "auto", "Cholesky", "LDLT" or "LU". A member that fails does not fail
+// this call: ask `cudirect_batch_status`.
+cudirect_status cudirect_batch_factor(const cudirect_context *context,
+                                      const cudirect_csr *a,
+                                      const cudirect_dense *values,
+                                      const cudirect_options *options,
+                                      void *stream,
+                                      cudirect_batch **batch);
+
+// Factors new values for all members, without a new analysis.
+cudirect_status cudirect_batch_refactor(const cudirect_batch *batch, const cudirect_dense *values, void *stream);
+
+// What `cudirect_factor` would have returned for this member, with its cause in `cudirect_last_error`.
+cudirect_status cudirect_batch_status(const cudirect_batch *batch, int64_t member);
+
+// Solves, refines and checks. Each member has equally many neighbouring columns of x and b. If some fail, they stay as
+// they were, the others are solved, and the status is that of the first. `statuses` and `reports` are each NULL, or
+// have room for one for each column; the report of a failed column is not written.
+cudirect_status cudirect_batch_solve(const cudirect_batch *batch,
+                                     cudirect_form form,
+                                     const cudirect_dense *x,
+                                     const cudirect_dense *b,
+                                     void *stream,
+                                     cudirect_status *statuses,
+                                     cudirect_report *reports);
+
+// The same with no refinement and no check. Like `cudirect_apply`, it only enqueues. The columns of failed members
+// become NaN, and the status is then that of the first.
+cudirect_status cudirect_batch_apply(const cudirect_batch *batch,
+                                     cudirect_form form,
+                                     const cudirect_dense *x,
+                                     const cudirect_dense *b,
+                                     void *stream);
+
+// How many eigenvalues of a member are above zero, and how many below. It fails as `cudirect_inertia` does.
+cudirect_status cudirect_batch_inertia(const cudirect_batch *batch,
+                                       int64_t member,
+                                       int64_t *positive,
+                                       int64_t *negative);
+
+// Work that is still enqueued ends first.
+void cudirect_batch_destroy(cudirect_batch *batch);
+
+// Eliminates all unknowns but the `kept` ones in `indices`, which lie on the host. Only A11 must be regular.
+cudirect_status cudirect_schur_create(const cudirect_context *context,
+                                      const cudirect_csr *a,
+                                      int64_t kept,
+                                      const int64_t *indices,
+                                      const cudirect_options *options,
+                                      void *stream,
+                                      cudirect_schur **schur);
+
+// Takes new values on the same pattern, as `cudirect_refactor` does. Where that refuses solves, the complement is NaN.
+cudirect_status cudirect_schur_refactor(const cudirect_schur *schur, const cudirect_csr *a, void *stream);
+
+// Copies the dense complement, with both triangles, and with its rows and columns in the order of the indices.
+cudirect_status cudirect_schur_matrix(const cudirect_schur *schur, const cudirect_dense *matrix, void *stream);
+
+// The complement's right-hand side b2 - A21 inv(A11) b1 for each column of b, by a checked solve.
+cudirect_status cudirect_schur_condense(const cudirect_schur *schur,
+                                        const cudirect_dense *condensed,
+                                        const cudirect_dense *b,
+                                        void *stream);
+
+// The whole solution for each column of b, given its `kept` entries, by a checked solve. x may be b.
+cudirect_status cudirect_schur_expand(const cudirect_schur *schur,
+                                      const cudirect_dense *x,
+                                      const cudirect_dense *kept,
+                                      const cudirect_dense *b,
+                                      void *stream);
+
+// Work that is still enqueued ends first.
+void cudirect_schur_destroy(cudirect_schur *schur);
 
 // Sets up the levels for a real symmetric positive definite matrix, of which both triangles are given.
 cudirect_status cudirect_amg_create(const cudirect_context *context,

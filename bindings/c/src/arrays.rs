@@ -81,6 +81,19 @@ unsafe impl Sync for cudirect_dense {}
 /// # Safety
 /// The description is true.
 pub(crate) unsafe fn sparse(handle: &Handle, a: Option<&cudirect_csr>) -> Result<Sparse> {
+    // SAFETY: the caller vouches for the arrays.
+    unsafe {
+        let (pattern, a) = (pattern(handle, a)?, given("a", a)?);
+        let values = array(handle, "a->values", (a.values, a.entries as usize), a.value_type, a.memory)?;
+        Ok(Sparse { values, ..pattern })
+    }
+}
+
+/// The same without values.
+///
+/// # Safety
+/// The description of the offsets and the indices is true.
+pub(crate) unsafe fn pattern(handle: &Handle, a: Option<&cudirect_csr>) -> Result<Sparse> {
     let a = given("a", a)?;
     let (rows, entries) = (count("a->rows", a.rows)?, count("a->entries", a.entries)?);
     // SAFETY: the caller vouches for the arrays.
@@ -89,7 +102,7 @@ pub(crate) unsafe fn sparse(handle: &Handle, a: Option<&cudirect_csr>) -> Result
         order: rows,
         offsets: part("a->offsets", a.offsets, rows + 1, a.index_type)?,
         indices: part("a->indices", a.indices, entries, a.index_type)?,
-        values: part("a->values", a.values, entries, a.value_type)?,
+        values: part("a->values", a.values, 0, CUDIRECT_DOUBLE)?,
     })
 }
 

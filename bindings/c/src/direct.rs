@@ -247,7 +247,7 @@ unsafe fn solver(handle: &Handle, a: &Sparse, options: &cudirect_options) -> Res
     }
 }
 
-fn form_of(form: cudirect_form) -> Result<Form> {
+pub(crate) fn form_of(form: cudirect_form) -> Result<Form> {
     match form {
         CUDIRECT_PLAIN => Ok(Form::Plain),
         CUDIRECT_TRANSPOSE => Ok(Form::Transpose),

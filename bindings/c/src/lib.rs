@@ -16,12 +16,18 @@ mod report;
 
 mod direct;
 
+mod batch;
+
+mod schur;
+
 mod amg;
 
 pub use amg::*;
 pub use arrays::*;
+pub use batch::*;
 pub use context::*;
 pub use direct::*;
 pub use options::*;
 pub use report::*;
+pub use schur::*;
 pub use status::*;

@@ -50,11 +50,15 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> cudirect_status {
             (CUDIRECT_INTERNAL_ERROR, format!("internal error: {}", text.unwrap_or("a panic")))
         }
     };
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_text(&message)));
+    set_last_error(&message);
     status
 }
 
-fn status_of(kind: ErrorKind) -> cudirect_status {
+pub(crate) fn set_last_error(message: &str) {
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_text(message)));
+}
+
+pub(crate) fn status_of(kind: ErrorKind) -> cudirect_status {
     match kind {
         ErrorKind::Input => CUDIRECT_INVALID_INPUT,
         ErrorKind::NoSolution => CUDIRECT_NO_SOLUTION,

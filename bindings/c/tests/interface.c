@@ -311,6 +311,56 @@ static void bad_arguments(void) {
     cudirect_analysis_destroy(analysis);
 }
 
+static void a_batch(void) {
+    cudirect_csr a = matrix(0, 0, 0, 0);
+    a.values = NULL;
+    /* In the order a01, a00, a10, a11: indefinite, singular and definite. */
+    const cudirect_dense values = {4, 3, 0, PLACE(double, 1, 0, 1, 0, 1, 1, 1, 1, 1, 2, 1, 2), CUDIRECT_DOUBLE, memory};
+    const cudirect_dense b = {2, 3, 0, PLACE(double, 1, 2, 1, 1, 3, 3), CUDIRECT_DOUBLE, memory};
+    const cudirect_dense x = {2, 3, 3, PLACE(double, 7, 7, 7, 7, 7, 7, 7, 7), CUDIRECT_DOUBLE, memory};
+    cudirect_batch *batch;
+    cudirect_status statuses[3];
+    cudirect_report reports[3];
+    int64_t positive, negative;
+    OK(cudirect_batch_factor(context, &a, &values, NULL, stream, &batch));
+    OK(cudirect_batch_status(batch, 0));
+    FAILS(cudirect_batch_status(batch, 1), CUDIRECT_NO_SOLUTION, "singular");
+    INVALID(cudirect_batch_status(batch, 3), "no member 3 among 3");
+    OK(cudirect_batch_inertia(batch, 0, &positive, &negative));
+    EXPECT(positive == 1 && negative == 1);
+    INVALID(cudirect_batch_inertia(batch, 1, &positive, &negative), "no certain inertia");
+    FAILS(cudirect_batch_solve(batch, CUDIRECT_PLAIN, &x, &b, stream, statuses, reports), CUDIRECT_NO_SOLUTION,
+          "member 1");
+    HOLDS(x, 2, 1, 7, 7, 7, 7, 1, 1);
+    EXPECT(!statuses[0] && statuses[1] == CUDIRECT_NO_SOLUTION && !statuses[2] && reports[2].error_bound < 1e-12);
+
+    const cudirect_dense upper = {4, 3, 0, PLACE(double, 1, 1, 0, 1, 0, 1, 0, 1, 0, 3, 0, 3), CUDIRECT_DOUBLE, memory};
+    INVALID(cudirect_batch_refactor(batch, &b, stream), "values has 2 rows where 4");
+    OK(cudirect_batch_refactor(batch, &upper, stream));
+    OK(cudirect_batch_apply(batch, CUDIRECT_TRANSPOSE, &b, &b, stream));
+    HOLDS(b, 1, 1, 1, 1, 1, 1);
+    cudirect_batch_destroy(batch);
+}
+
+static void a_complement(void) {
+    const cudirect_csr a = matrix(4, 2, 1, 3), doubled = matrix(8, 4, 2, 6);
+    const cudirect_dense b = vector(6, 4), x = vector(0, 0), one = {1, 1, 0, PLACE(double, 1), CUDIRECT_DOUBLE, memory};
+    cudirect_schur *schur;
+    INVALID(cudirect_schur_create(context, &a, 2, (int64_t[]){1, 1}, NULL, stream, &schur), "listed twice");
+    INVALID(cudirect_schur_create(context, &a, 1, (int64_t[]){-1}, NULL, stream, &schur), "negative");
+    INVALID(cudirect_schur_create(context, &a, 1, NULL, NULL, stream, &schur), "null pointer");
+    OK(cudirect_schur_create(context, &a, 1, (int64_t[]){1}, NULL, stream, &schur));
+    OK(cudirect_schur_expand(schur, &x, &one, &b, stream));
+    HOLDS(x, 1, 1);
+    OK(cudirect_schur_condense(schur, &one, &b, stream));
+    HOLDS(one, 2.5);
+    OK(cudirect_schur_refactor(schur, &doubled, stream));
+    INVALID(cudirect_schur_matrix(schur, &x, stream), "matrix has 2 rows where 1");
+    OK(cudirect_schur_matrix(schur, &one, stream));
+    HOLDS(one, 5);
+    cudirect_schur_destroy(schur);
+}
+
 int main(void) {
 #ifdef ON_DEVICE
     const cudirect_memory last = CUDIRECT_MEMORY_DEVICE;
@@ -323,6 +373,8 @@ int main(void) {
     for (memory = CUDIRECT_MEMORY_HOST; memory <= last; ++memory) {
         direct_solves();
         a_hermitian_triangle();
+        a_batch();
+        a_complement();
         multigrid();
         bad_arguments();
     }

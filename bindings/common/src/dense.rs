@@ -75,8 +75,24 @@ impl Dense {
         Ok(copy)
     }
 
+    /// Lends `work` the columns, packed and on the handle.
+    pub(crate) fn read<T: Number, R>(
+        self,
+        handle: &Handle,
+        work: impl FnOnce(&Vector<T>) -> Result<R>,
+    ) -> Result<R> {
+        let (view, copy);
+        work(if self.is_packed_on(handle) {
+            view = Vector::view(handle, self.values.memory(handle)?)?;
+            &view
+        } else {
+            copy = self.to_vector(handle)?;
+            &copy
+        })
+    }
+
     /// Writes a packed answer to the caller's columns.
-    fn copy_from<T: Number>(self, answer: &Vector<T>) -> Result<()> {
+    pub(crate) fn copy_from<T: Number>(self, answer: &Vector<T>) -> Result<()> {
         let handle = answer.handle();
         self.runs().try_for_each(|(place, mut run)| match run.is_on(handle) {
             true => Vector::<T>::view_mut(handle, run.memory_mut(handle)?)?.copy_from(&*answer.part(place)?),
@@ -85,7 +101,7 @@ impl Dense {
     }
 
     /// Packed zeros of its shape, once its type and device are checked.
-    fn zeros<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
+    pub(crate) fn zeros<T: Number>(self, handle: &Handle) -> Result<Vector<T>> {
         self.values.pointer::<T>(handle)?;
         Vector::zeros(handle, self.rows * self.columns)
     }

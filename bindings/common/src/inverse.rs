@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use cudirect::{
-    AlgebraicMultigrid, Analysis, Complex, CsrMatrix, DirectMethod, Factors, Handle, Identity,
+    AlgebraicMultigrid, Analysis, Complex, CsrMatrix, CsrPattern, DirectMethod, Factors, Handle, Identity,
     IncompleteFactors, Inertia, Jacobi, MatrixPreconditioner, Preconditioner, Report, Result, SolverDirect,
     Vector,
 };
@@ -39,6 +39,17 @@ pub enum Form {
     Adjoint,
 }
 
+/// Entries of an inverse.
+#[derive(Clone, Copy)]
+pub enum Selection {
+    /// Those on the diagonal.
+    Diagonal,
+    /// Those on the sorted pattern of the matrix.
+    Entries,
+    /// Those opposite them.
+    Transposed,
+}
+
 /// What [`Factors`] tell of themselves.
 #[allow(missing_docs, reason = "the names are those of their methods")]
 pub struct Summary {
@@ -65,6 +76,12 @@ pub trait Inverse: Any + Send + Sync {
 
     /// The determinant's sign, and the logarithm of its magnitude.
     fn log_determinant(&self) -> Result<(Complex<f64>, f64)>;
+
+    /// Writes entries of the inverse as one column, and returns an estimate of their error.
+    fn select(&self, wanted: Selection, out: Dense) -> Result<f64>;
+
+    /// The pattern of the matrix.
+    fn pattern(&self) -> CsrPattern;
 }
 
 /// The analysis of a pattern.
@@ -288,6 +305,25 @@ impl<T: Number> Inverse for Shared<T> {
     fn log_determinant(&self) -> Result<(Complex<f64>, f64)> {
         let determinant = self.with(|state| state.kind.factors("a determinant")?.log_determinant())?;
         Ok((cudirect::Scalar::to_complex(determinant.sign), determinant.log_abs))
+    }
+
+    fn select(&self, wanted: Selection, out: Dense) -> Result<f64> {
+        self.with(|State { structure, kind, generation }| {
+            let (factors, mut entries) =
+                (kind.factors("an inverse's entries")?, out.zeros(&structure.handle)?);
+            // Its solves may turn to another method.
+            *generation += 1;
+            let error = match wanted {
+                Selection::Diagonal => factors.inverse_diagonal(&mut entries),
+                Selection::Entries => factors.inverse_entries(&mut entries),
+                Selection::Transposed => factors.inverse_entries_transpose(&mut entries),
+            }?;
+            structure.finish(out.copy_from(&entries).and(Ok(error)))
+        })
+    }
+
+    fn pattern(&self) -> CsrPattern {
+        self.with(|state| state.structure.pattern().clone())
     }
 }
 

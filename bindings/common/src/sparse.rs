@@ -73,6 +73,10 @@ impl Structure {
         Ok(Self { pattern: a.pattern(&self.handle, Some(&self.pattern))?, ..self.clone() })
     }
 
+    pub(crate) fn pattern(&self) -> &CsrPattern {
+        &self.pattern
+    }
+
     pub(crate) fn order(&self) -> usize {
         self.pattern.shape().0
     }

@@ -6,18 +6,27 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
+pyo3::import_exception!(cudirect._results, BatchError);
 pyo3::import_exception!(cudirect._results, NotConvergedError);
 
 pub fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match (error.root_cause(), error.kind()) {
+        _ if matches!(error, Error::Member { .. }) => BatchError::new_err(message),
         (Error::NotConverged { .. }, _) => NotConvergedError::new_err(message),
         (Error::Library(_), _) => PyRuntimeError::new_err(format!(
             "{message}. The package's extras cu13 and cu12 install NVIDIA's libraries, and device='cpu' needs none"
         )),
-        (_, ErrorKind::Input) => PyValueError::new_err(message),
-        (_, ErrorKind::NoSolution) => LinAlgError::new_err(message),
-        (_, ErrorKind::Memory) => PyMemoryError::new_err(message),
+
+        (_, kind) => of_kind(kind, message),
+    }
+}
+
+pub fn of_kind(kind: ErrorKind, message: String) -> PyErr {
+    match kind {
+        ErrorKind::Input => PyValueError::new_err(message),
+        ErrorKind::NoSolution => LinAlgError::new_err(message),
+        ErrorKind::Memory => PyMemoryError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
 }

@@ -1,12 +1,12 @@
 //! Factors and preconditioners.
 
 use cudirect::{Handle, Result};
-use cudirect_bindings::{self as bindings, Form};
+use cudirect_bindings::{self as bindings, Form, Selection};
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyDict};
+use pyo3::types::{PyBytes, PyComplex, PyDict};
 
 use crate::device::{Detached, Device, Stream, run};
-use crate::error::{fields, raise};
+use crate::error::fields;
 use crate::options::{Recipe, unknown};
 use crate::pending::Pending;
 use crate::tensor::{Matrix, NullSpace, Tensor};
@@ -47,14 +47,7 @@ impl Inverse {
 
     /// `x` needs no keeping: it was allocated on the stream that waits for us.
     fn apply(&self, py: Python, x: Tensor, b: Tensor, trans: &str, stream: Stream) -> PyResult<()> {
-        let mut b = Some(b);
-        let applied = run(py, &self.handle, stream, || {
-            let applied =
-                b.iter().try_for_each(|b| self.inverse.apply(x.dense("x")?, b.dense("b")?, form(trans)?));
-            let free = b.take_if(|b| b.is_on_gpu()).map(|b| self.pending.keep(b)).transpose()?;
-            Ok((applied, free))
-        });
-        applied?.0.map_err(raise)
+        self.pending.enqueue(py, b, stream, |b| self.inverse.apply(x.dense("x")?, b, form(trans)?))
     }
 
     fn solve<'py>(
@@ -88,9 +81,27 @@ impl Inverse {
         let (sign, log_abs) = run(py, &self.handle, None, || self.inverse.log_determinant())?;
         Ok((PyComplex::from_doubles(py, sign.re, sign.im), log_abs))
     }
+
+    /// The diagonal if `transposed` is `None`.
+    fn select(&self, py: Python, out: Tensor, transposed: Option<bool>, stream: Stream) -> PyResult<f64> {
+        let wanted = match transposed {
+            None => Selection::Diagonal,
+            Some(false) => Selection::Entries,
+            Some(true) => Selection::Transposed,
+        };
+        run(py, &self.handle, stream, || self.inverse.select(wanted, out.dense("the answer")?))
+    }
+
+    /// The sorted offsets and indices, as the bytes of 32-bit integers.
+    fn pattern<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>, Bound<'py, PyBytes>)> {
+        let (offsets, indices) = run(py, &self.handle, None, || self.inverse.pattern().to_sorted_parts())?;
+        let bytes =
+            |words: Vec<u32>| PyBytes::new(py, &Vec::from_iter(words.into_iter().flat_map(u32::to_ne_bytes)));
+        Ok((bytes(offsets), bytes(indices)))
+    }
 }
 
-fn form(trans: &str) -> Result<Form> {
+pub fn form(trans: &str) -> Result<Form> {
     match trans {
         "N" => Ok(Form::Plain),
         "T" => Ok(Form::Transpose),

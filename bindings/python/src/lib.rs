@@ -2,12 +2,14 @@
 
 #![cfg(feature = "extension")]
 
+mod batch;
 mod device;
 mod error;
 mod inverse;
 mod iteration;
 mod options;
 mod pending;
+mod schur;
 mod tensor;
 
 #[pyo3::pymodule]
@@ -15,7 +17,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{device::Device, inverse::Inverse, iteration::Iteration};
+    use crate::{batch::Batch, device::Device, inverse::Inverse, iteration::Iteration, schur::Complement};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -64,7 +64,7 @@ impl Recipe {
 }
 
 impl Direct {
-    fn solver(&self, handle: &Handle) -> Result<SolverDirect> {
+    pub fn solver(&self, handle: &Handle) -> Result<SolverDirect> {
         let ordering = match &self.ordering {
             Order::Given(rows) => Ordering::Given(rows.clone()),
             Order::Named(name) => match name.as_str() {

@@ -5,8 +5,12 @@
 use std::collections::VecDeque;
 
 use cudirect::{Handle, Mark, Result};
+use cudirect_bindings::Dense;
 use parking_lot::Mutex;
+use pyo3::prelude::*;
 
+use crate::device::{Stream, run};
+use crate::error::raise;
 use crate::tensor::Tensor;
 
 /// A mark costs microseconds, which count only beside the solve of a small system. So arrays share one, until there are
@@ -36,9 +40,24 @@ impl Pending {
         Self { handle: handle.clone(), state: Mutex::default() }
     }
 
+    /// Runs `work`, which only enqueues, on `b`. That is kept after an error too, since work may precede it.
+    pub fn enqueue(
+        &self,
+        py: Python,
+        b: Tensor,
+        stream: Stream,
+        work: impl FnOnce(Dense) -> Result<()> + Send,
+    ) -> PyResult<()> {
+        let (outcome, _free) = run(py, &self.handle, stream, || {
+            let outcome = b.dense("b").and_then(work);
+            Ok((outcome, if b.is_on_gpu() { self.keep(b)? } else { vec![b] }))
+        })?;
+        outcome.map_err(raise)
+    }
+
     /// Keeps `array` for the work that the handle has so far, and returns those that are free. Dropping them takes the
     /// interpreter's lock, which the caller will have anyway.
-    pub fn keep(&self, array: Tensor) -> Result<Vec<Tensor>> {
+    fn keep(&self, array: Tensor) -> Result<Vec<Tensor>> {
         let (State { marked, recent, recent_bytes }, mut free) = (&mut *self.state.lock(), Vec::new());
         *recent_bytes += array.bytes();
         recent.push(array);

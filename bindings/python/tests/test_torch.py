@@ -105,3 +105,53 @@ def test_no_derivative_is_lost_silently(place):
         cudirect.torch.solve(place.array(a.toarray()).requires_grad_(), b)
     with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="would drop"):
         cudirect.spsolve(a, torch.autograd.forward_ad.make_dual(b, b), device=place.device)
+
+
+@places("torch")
+@pytest.mark.parametrize("shape", [(3, 4), (3, 4, 2)])
+@pytest.mark.parametrize(("of_a", "of_b"), [(np.float64, np.float64), (np.complex128, float), (float, np.complex128)])
+def test_derivatives_of_a_batch(place, of_a, of_b, shape):
+    a, solver = general(2, of_a), cudirect.torch.Solver()
+    values = place.array(a.data + random((3, a.nnz), of_a) / 4).requires_grad_()
+    pattern, b = parts(place, a)[1:], place.array(random(shape, of_b)).requires_grad_()
+
+    def solve(values, b):
+        return solver((values, *pattern), b)
+
+    assert torch.allclose(solve(values, b)[2], cudirect.torch.solve((values[2], *pattern), b[2]))
+    assert torch.autograd.gradcheck(solve, (values, b))
+    assert torch.autograd.gradgradcheck(solve, (values, b), fast_mode=True)
+    with pytest.raises(ValueError, match="another pattern"):
+        solver((values, pattern[0].flip(0), pattern[1]), b)
+
+
+@places("torch")
+def test_a_batch_may_be_a_sparse_tensor(place):
+    dense, b = place.array(general(3).toarray() * np.array([1.0, 2.0])[:, None, None]), place.array(random((2, 9)))
+    assert torch.allclose(cudirect.torch.solve(dense.to_sparse_csr(), b), torch.linalg.solve(dense, b))
+    assert torch.allclose(cudirect.torch.logdet(dense.to_sparse_csr()), torch.logdet(dense))
+    with pytest.raises(ValueError, match="one pattern"):
+        cudirect.torch.solve(torch.stack([dense[0], dense[1].flip(0)]).to_sparse_csr(), b)
+
+
+@places("torch")
+@pytest.mark.parametrize("a", [laplacian(3), -general(3), general(3, np.complex128), general(3)[::-1]])
+def test_the_log_determinant_has_a_derivative(place, a):
+    (values, *pattern), solver = parts(place, a), cudirect.torch.Solver()
+    for found, expected in zip(solver.slogdet((values, *pattern)), np.linalg.slogdet(a.toarray()), strict=True):
+        assert_allclose(place.host(found), expected)
+    assert torch.autograd.gradcheck(lambda values: solver.slogdet((values, *pattern)), (values,))
+    logarithm = cudirect.torch.logdet((values, *pattern))
+    assert_allclose(place.host(logarithm), place.host(torch.logdet(place.array(a.toarray()))))
+
+
+@places("torch")
+def test_repeats_share_the_derivative_and_a_second_one_is_refused(place):
+    values = place.array(np.array([1.0, 1.5, 0.5, 3.0, 4.0])).requires_grad_()
+    logarithm = cudirect.torch.logdet(
+        (values, place.array(np.array([1, 0, 0, 0, 1])), place.array(np.array([0, 3, 5])))
+    )
+    (gradient,) = torch.autograd.grad(logarithm, values, create_graph=True)
+    assert_allclose(place.host(gradient), np.array([-3, 4, 4, -1, 2]) / 5)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        gradient.sum().backward()

@@ -15,7 +15,7 @@ class Matrix:
 
     def __init__(self, library: Library, order: int, offsets: Array, indices: Array, values: Array) -> None:
         self.library = library
-        self.shape = (order, order)
+        self.shape, self.entries = (order, order), len(indices)
         self.gpu, self.stream = library.place(values)
         self.dtype = computed_in(library.dtype(values))
         self._offsets, self._indices, self._values = offsets, indices, values
@@ -31,6 +31,13 @@ class Matrix:
             raise ValueError(f"A must be a square matrix, but has the shape {shape}")
         library = library_of(A)
         return cls(library, shape[0], *library.csr(A))
+
+    def on_host(self) -> "Matrix":
+        parts = (self._offsets, self._indices, self._values)
+        return Matrix(NUMPY, self.shape[0], *(self.library.to_host(part) for part in parts))
+
+    def home(self) -> "Home":
+        return Home(self.library, self._values, self.dtype)
 
     def widen_for(self, b: "Columns") -> None:
         """Takes the precision of `b` if that is higher, as SciPy does. A real matrix stays real."""
@@ -61,14 +68,11 @@ class Matrix:
         )
 
     def export_beside(self, name: str, vectors: Any) -> object:
-        """Vectors for the same call. Those on another stream go through the host, since only one is followed."""
+        """Real vectors for the same call."""
         columns = Columns(vectors, self.shape[0], name)
         if columns.dtype.kind == "c":
             raise TypeError(f"{name} must be real")
-        library, array = columns.library, columns.array
-        if (columns.gpu, columns.stream) != (self.gpu, self.stream):
-            library, array = NUMPY, library.to_host(array)
-        return library.export(library.by_columns(array, np.finfo(self.dtype).dtype))
+        return columns.export_beside(self, np.finfo(self.dtype).dtype)
 
     def export_null_space(self, null_space: NullSpace) -> object:
         if isinstance(null_space, str) and null_space != "constant":
@@ -76,6 +80,20 @@ class Matrix:
         if null_space is None or isinstance(null_space, str):
             return null_space is not None
         return self.export_beside("null_space", null_space)
+
+
+class Home:
+    """The library and the device of a matrix, where the answers that have no right-hand side go."""
+
+    def __init__(self, library: Library, values: Array, dtype: DType) -> None:
+        self.library, self._dtype = library, dtype
+        # The values themselves must stay free to go.
+        self.like = library.empty((0,), dtype, values)
+
+    def prepare(self, *shape: int) -> tuple[Array, object, int | None]:
+        """Room for an answer, its capsule, and the stream to follow."""
+        array = self.library.empty(shape, self._dtype, self.like)
+        return array, self.library.export(array), self.library.place(array)[1]
 
 
 class Columns:
@@ -91,6 +109,13 @@ class Columns:
             raise ValueError(f"{name} must have the shape ({rows},) or ({rows}, k), but has {tuple(shape)}")
         self.dtype = library.dtype(array)
         self.gpu, self.stream = library.place(array)
+
+    def export_beside(self, other: "Matrix | Columns", dtype: DType) -> object:
+        """If the other is on another stream, these go through the host, since a call follows only one."""
+        library, array = self.library, self.array
+        if (self.gpu, self.stream) != (other.gpu, other.stream):
+            library, array = NUMPY, library.to_host(array)
+        return library.export(library.by_columns(array, dtype))
 
     def prepare(self, dtype: DType, gpu: int | None, rounds: bool) -> tuple[Array, object, object]:
         """For a solver with this type and GPU: room for the answer, its capsule, and that of these columns."""

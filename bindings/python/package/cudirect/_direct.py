@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import scipy.sparse
 
 from . import _devices
-from ._arguments import Columns, Matrix, NullSpace, count
+from ._arguments import Columns, Matrix, NullSpace,  count
 from ._inverse import Inverse
 from ._libraries import NUMPY, Array, is_scipys, library_of
 from ._results import Inertia, Report, Slogdet, worst
@@ -25,6 +26,9 @@ class Factors(Inverse):
 
     reports: tuple[Report, ...] = ()
     """One for each column of the last `solve`. There are none after a failure."""
+
+    inverse_error: float | None = None
+    """The estimated error of the last `inverse_diagonal` or `inverse_entries`, as a share of the largest entry."""
 
     def solve(self, b: Any, trans: Trans = "N") -> Array:
         """Solves ``A x = b``, or with the transpose (``"T"``) or the conjugate transpose (``"H"``).
@@ -49,6 +53,17 @@ class Factors(Inverse):
         """The determinant's sign and the logarithm of its magnitude, like ``numpy.linalg.slogdet``."""
         sign, log_abs = self._native.log_determinant()
         return Slogdet(sign if self.dtype.kind == "c" else sign.real, log_abs)
+
+    def inverse_diagonal(self) -> Array:
+        """The diagonal of the inverse, in the time of a few factorisations, in the library of the matrix."""
+        return self._select(self.shape[0], None)
+
+    def inverse_entries(self) -> Any:
+        """The entries of the inverse where the matrix stores its own, as a CSR matrix of its library."""
+        library, like = self._home.library, self._home.like
+        offsets, indices = (np.frombuffer(part, np.int32).copy() for part in self._native.pattern())
+        values = self._select(len(indices), False)
+        return library.sparse(library.from_host(offsets, like), library.from_host(indices, like), values)
 
     @property
     def report(self) -> Report | None:
@@ -93,6 +108,12 @@ class Factors(Inverse):
     __matmul__ = matmat = matvec
     rmatmat = rmatvec
 
+    def _select(self, size: int, transposed: bool | None) -> Array:
+        self.inverse_error = None
+        entries, capsule, stream = self._home.prepare(size)
+        self.inverse_error = self._native.select(capsule, transposed, stream)
+        return entries
+
     def _solve(self, b: Any, trans: str, rounds: bool) -> Array:
         self.reports = ()
         columns = Columns(b, self.shape[0])
@@ -135,21 +156,34 @@ def factor(
         numpy.linalg.LinAlgError: The matrix is singular, or does not suit the method.
     """
     a = Matrix.of(A)
+    recipe = direct_options(method, triangle, symmetry, ordering, nearly_singular, memory_budget)
+    recipe |= {"single_precision": bool(single_precision), "explicit_inverse": bool(explicit_inverse)}
+    return Factors(a, recipe, null_space, _devices.choose(device, a.gpu))
+
+
+def direct_options(
+    method: str,
+    triangle: str | None,
+    symmetry: str | None,
+    ordering: str | Sequence[int],
+    nearly_singular: bool,
+    memory_budget: int | None,
+) -> dict[str, Any]:
+    """As the native module takes them."""
     if not isinstance(ordering, str):
         library = library_of(ordering)
         rows = library.to_host(library.adopt(ordering)).tolist()
         ordering = [count("a row in the ordering", row) or 0 for row in rows]
-    recipe = {
+    return {
         "method": str(method),
         "triangle": triangle and str(triangle),
         "symmetry": symmetry and str(symmetry),
         "ordering": ordering,
-        "single_precision": bool(single_precision),
+        "single_precision": False,
         "nearly_singular": bool(nearly_singular),
-        "explicit_inverse": bool(explicit_inverse),
+        "explicit_inverse": False,
         "memory_budget": count("memory_budget", memory_budget),
     }
-    return Factors(a, recipe, null_space, _devices.choose(device, a.gpu))
 
 
 def spsolve(

@@ -17,7 +17,7 @@ class Inverse:
 
     def __init__(self, a: Matrix, recipe: str | dict[str, Any], null_space: NullSpace, device: _native.Device) -> None:
         self.shape, self.dtype, self.device = a.shape, a.dtype, _devices.name_of(device.gpu)
-        self._device, self._gpu = device, device.gpu
+        self._device, self._gpu, self._home = device, device.gpu, a.home()
         self._native = _native.Inverse(device, a.export(device), a.export_null_space(null_space), recipe, a.stream)
 
     def __repr__(self) -> str:

@@ -29,6 +29,14 @@ class Library(ABC):
         """For an array from `by_columns`, whose layout it has too."""
 
     @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
+        """Column after column, on the device of `like`."""
+
+    @abstractmethod
+    def sparse(self, offsets: Array, indices: Array, values: Array) -> Any:
+        """A square CSR matrix."""
+
+    @abstractmethod
     def export(self, array: Array) -> object:
         """A DLPack capsule. No stream is made to wait: the native module follows `stream` itself."""
 
@@ -74,6 +82,12 @@ class NumPy(Library):
     def empty_like(self, array: Array) -> Array:
         return np.empty(array.shape, array.dtype, "F")
 
+    def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
+        return np.empty(shape, dtype, "F")
+
+    def sparse(self, offsets: Array, indices: Array, values: Array) -> Any:
+        return scipy.sparse.csr_array((values, indices, offsets), shape=(len(offsets) - 1,) * 2)
+
     def export(self, array: Array) -> object:
         return array.__dlpack__()
 
@@ -118,6 +132,16 @@ class CuPy(Library):
             return self.cupy.ndarray(array.shape, array.dtype, None, None, "F")
         with array.device:
             return self.empty_like(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
+        with like.device:
+            return self.cupy.empty(shape, dtype, "F")
+
+    def sparse(self, offsets: Array, indices: Array, values: Array) -> Any:
+        import cupyx.scipy.sparse
+
+        with values.device:
+            return cupyx.scipy.sparse.csr_matrix((values, indices, offsets), shape=(len(offsets) - 1,) * 2)
 
     def export(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)
@@ -167,6 +191,12 @@ class Torch(Library):
 
     def empty_like(self, array: Array) -> Array:
         return self.torch.empty_like(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
+        return like.new_empty(shape[::-1], dtype=self.own_types[dtype]).t()
+
+    def sparse(self, offsets: Array, indices: Array, values: Array) -> Any:
+        return self.torch.sparse_csr_tensor(offsets, indices, values, (len(offsets) - 1,) * 2, check_invariants=False)
 
     def export(self, array: Array) -> object:
         return self.torch.utils.dlpack.to_dlpack(array)

@@ -51,6 +51,15 @@ class NotConvergedError(LinAlgError):
     """After an iteration: the last iterate, from which another solve can go on."""
 
 
+class BatchError(LinAlgError):
+    """Members of a batch have failed, and the others are solved."""
+
+    x: Any = None
+    """The answers, with NaN for those that have failed."""
+    failures: dict[int, Exception]
+    """The error of each such member, by its index."""
+
+
 def worst(reports: Sequence[Report]) -> Report | None:
     """That of the column whose answer is the least certain."""
     return max(reports, key=lambda report: (report.error_bound or 0.0, report.relative_residual), default=None)
