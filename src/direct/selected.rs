@@ -20,9 +20,8 @@ const OTHER_WEIGHT: f64 = 0.7;
 /// Each returns an estimate of the largest error, as a share of the largest entry of the scaled inverse. Entries
 /// without a correct digit are refused. An error leaves the output as it was.
 ///
-/// They take the time of one to three factorisations, and the factor's memory once more while they run. Where the
-/// factors have no panels in full precision, or an LU that has exchanged rows lacks the entries, the matrix is
-/// factored once more.
+/// They take about a factorisation's time, and the factor's memory once more while they run. Where the factors have no
+/// panels in full precision, or an LU that has exchanged rows lacks the entries, the matrix is factored once more.
 impl<T: Scalar> Factors<T> {
     /// The diagonal of `A⁻¹`, such as the variances of a Gaussian field with the precision matrix `A`.
     ///

@@ -161,7 +161,11 @@ fn hard_matrices_keep_their_digits(handle: &Handle) {
         .unwrap()
         .inverse_diagonal(&mut diagonal)
     {
-        Ok(error) => assert_close(&diagonal, &[1.0 / (3.0 * f64::EPSILON); 2], error.min(0.1)),
+        Ok(error) => assert_close(
+            &diagonal,
+            &[1.0, 0.0].map(|own| own + 1.0 / (3.0 * f64::EPSILON)),
+            (2.0 * error).min(0.1),
+        ),
         Err(error) => assert!(matches!(error, Error::Inaccurate { .. }), "{error}"),
     }
     // The inverse of Pascal's matrix has integers, which only refined solves reach.

@@ -55,7 +55,7 @@ class Factors(Inverse):
         return Slogdet(sign if self.dtype.kind == "c" else sign.real, log_abs)
 
     def inverse_diagonal(self) -> Array:
-        """The diagonal of the inverse, in the time of a few factorisations, in the library of the matrix."""
+        """The diagonal of the inverse, in about the time of a factorisation, in the library of the matrix."""
         return self._select(self.shape[0], None)
 
     def inverse_entries(self) -> Any:
