@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from . import _devices
-from ._arguments import Columns, Matrix, NullSpace,  count
+from ._arguments import Columns, Matrix, NullSpace, count
 from ._inverse import Inverse
 from ._libraries import NUMPY, Array, is_scipys, library_of
 from ._results import Inertia, Report, Slogdet, worst
