@@ -51,7 +51,7 @@ pub(super) struct Inversion<'a, T: Scalar> {
     /// Gets those entries of the inverse of the unscaled matrix, and NaN for any outside the factor's pattern.
     pub(super) out: &'a mut Vector<T>,
     /// Gets the diagonal of the inverse of the scaled and permuted matrix.
-    pub(super) pivots: &'a mut Vector<T>,
+    pub(super) scaled_diagonal: &'a mut Vector<T>,
 }
 
 /// A matrix `[A11 A12; A21 A22]` in any order, of which an engine has factored `A11`.

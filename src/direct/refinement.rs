@@ -25,8 +25,8 @@ const MARGIN: f64 = 3.0;
 /// An answer with a larger error bound has no correct digit.
 pub(super) const ONE_DIGIT: f64 = 0.1;
 
-/// The largest error bound, for results that have no report of their own. So each must have a digit, whatever the user
-/// has excused in a solve.
+/// The largest error bound of these solves. It fails if one has no correct digit, even under `with_nearly_singular`,
+/// since their reports do not reach the user.
 pub(super) fn largest_error(reports: &[Report]) -> Result<f64> {
     reports.iter().try_fold(0.0, |largest, report| match (report.backward_error, report.error_bound) {
         (Some(backward_error), Some(error_bound)) if error_bound >= ONE_DIGIT => {

@@ -125,7 +125,8 @@ fn from_panels<T: Scalar>(
             return Ok(error);
         }
     }
-    // The exchanges of LU can avoid the weak pivots of LDLT.
+    // Whether each further factorisation is symmetric: one that has the missing entries, and then an LU, whose
+    // exchanges can avoid the weak pivots of LDLT.
     let twins = [
         (!is_complete).then_some(properties.symmetric),
         (properties.symmetric && !properties.definite).then_some(false),
@@ -150,7 +151,7 @@ fn invert<T: Scalar>(
     out: &mut Vector<T>,
 ) -> Result<Option<f64>> {
     let (held, Factorization { options, scaled, refiner, .. }) = (factors.scaled.held, factors);
-    // `out`, and the three of the second pass.
+    // `out`, the scaled diagonal of each pass, and the second pass's own output.
     let vectors = ((out.len() + 3 * scaled.scaling.rows.len()) * size_of::<T>()) as u128;
     let room = |bytes| {
         options.budget().require_beside("the factor and the entries of its inverse", held, bytes + vectors)
@@ -158,26 +159,21 @@ fn invert<T: Scalar>(
     let (a, is_definite) = (&refiner.system.a, options.method()?.properties().definite);
     let zeros = || Vector::zeros(a.handle(), a.shape().0);
     let mut run = |wanted: Selection, weight: f64, out: &mut Vector<T>| -> Result<_> {
-        let (s, mut pivots) = (Scaled::new(a, &scaled.scaling), zeros()?);
-        Ok((
-            scaled.engine.invert_selected(
-                s,
-                Inversion { wanted, weight, out, pivots: &mut pivots },
-                &room,
-            )?,
-            pivots,
-        ))
+        let mut diagonal = zeros()?;
+        let pass = Inversion { wanted, weight, out, scaled_diagonal: &mut diagonal };
+        let residual = scaled.engine.invert_selected(Scaled::new(a, &scaled.scaling), pass, &room)?;
+        Ok((residual, diagonal))
     };
-    let (residual, pivots) = run(wanted, 1.0, out)?;
+    let (residual, scaled_diagonal) = run(wanted, 1.0, out)?;
     // A weak pivot multiplies the rounding errors of the later entries by the square of its growth, and neither a solve
     // nor the residual shows that. A second pass does.
     let mut rounding = 0.0;
     if !is_definite && residual.is_finite() {
         let (_, mut other) = run(Selection::Diagonal, OTHER_WEIGHT, &mut zeros()?)?;
-        other.axpy(T::of(-OTHER_WEIGHT), &pivots)?;
+        other.axpy(T::of(-OTHER_WEIGHT), &scaled_diagonal)?;
         // The scaled inverse has an entry of about this size, even if its diagonal is zero.
         let least = a.shape().0 as f64 / a.nnz() as f64;
-        rounding = 2.0 * other.norm_inf()? / pivots.norm_inf()?.max(least);
+        rounding = 2.0 * other.norm_inf()? / scaled_diagonal.norm_inf()?.max(least);
     }
     let error = scaled.contraction.max(residual).max(rounding).max(T::EPSILON);
     let is_stable = scaled.solve_error.max(residual).max(rounding) <= STABLE * T::EPSILON;

@@ -134,27 +134,23 @@ pub(crate) fn lend<T: Number, R>(
     if x.columns != b.columns {
         return Err(Error::SizeMismatch { what: "a row of x", expected: b.columns, found: x.columns });
     }
-    let (view, copy);
-    let b = if b.is_packed_on(handle) && !b.values.overlaps(&x.values) {
-        view = Vector::view(handle, b.values.memory(handle)?)?;
-        &view
-    } else {
-        copy = b.to_vector(handle)?;
-        &copy
+    let overlaps = b.values.overlaps(&x.values);
+    let mut with_b = |b: &Vector<T>| {
+        if x.is_packed_on(handle) {
+            return work(&mut *Vector::view_mut(handle, x.values.memory_mut(handle)?)?, b);
+        }
+        let mut answer = if start == Start::Guess { x.to_vector(handle) } else { x.zeros(handle) }?;
+        let outcome = work(&mut answer, b);
+        if outcome
+            .as_ref()
+            .err()
+            .is_none_or(|error| start == Start::Guess && error.kind() == ErrorKind::NoSolution)
+        {
+            x.copy_from(&answer)?;
+        }
+        outcome
     };
-    if x.is_packed_on(handle) {
-        return work(&mut *Vector::view_mut(handle, x.values.memory_mut(handle)?)?, b);
-    }
-    let mut answer = if start == Start::Guess { x.to_vector(handle) } else { x.zeros(handle) }?;
-    let outcome = work(&mut answer, b);
-    if outcome
-        .as_ref()
-        .err()
-        .is_none_or(|error| start == Start::Guess && error.kind() == ErrorKind::NoSolution)
-    {
-        x.copy_from(&answer)?;
-    }
-    outcome
+    if overlaps { with_b(&b.to_vector(handle)?) } else { b.read(handle, with_b) }
 }
 
 /// Runs `work` on each column of two packed arrays of this shape.

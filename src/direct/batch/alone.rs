@@ -48,7 +48,8 @@ impl<T: Scalar> Alone<T> {
     /// Makes one analysis serve them all. If this member is unfit for that, each makes its own.
     pub(super) fn share_analysis(&mut self, values: &Vector<T>) -> Result<()> {
         if self.known.is_none() && self.options.method()?.has_analysis() {
-            self.known = analyse(&self.options, &Orderer::default(), &self.matrix(values, 0)?, false).ok();
+            let first = member_of(&self.pattern, values, 0)?;
+            self.known = analyse(&self.options, &Orderer::default(), &first, false).ok();
         }
         Ok(())
     }
@@ -121,10 +122,6 @@ impl<T: Scalar> Alone<T> {
             outcomes.extend(work.into_iter().filter_map(|(column, _, outcome)| Some((column, outcome?))));
         }
         Ok(outcomes)
-    }
-
-    fn matrix(&self, values: &Vector<T>, member: usize) -> Result<CsrMatrix<T>> {
-        member_of(&self.pattern, values, member)
     }
 
     /// A GPU takes milliseconds to refuse a small matrix, and takes them in turn. The host's threads do it far sooner.

@@ -61,8 +61,7 @@ pub struct BatchFactors<T: Scalar = f64> {
     sorted: Option<MultiVector<T>>,
     shared: Shared<T>,
     alone: Alone<T>,
-    /// The members that the shared plan does not suit, and those of them that have no factors either.
-    unsuited: Vec<usize>,
+    /// The members that the shared plan does not suit, and that have no factors of their own either.
     failures: Failures,
     /// False after a `refactor` that has failed as a whole.
     valid: bool,
@@ -90,7 +89,6 @@ impl<T: Scalar> BatchFactors<T> {
             sorted: (!pattern.is_sorted()).then(sorted).transpose()?,
             shared: Shared::new(system::places::<T>(&pattern.sorted, options)?, count),
             alone: Alone::new(options, pattern),
-            unsuited: Vec::new(),
             failures: Failures::new(),
             valid: false,
             last: LastSolve::default(),
@@ -123,18 +121,19 @@ impl<T: Scalar> BatchFactors<T> {
             self.pattern.sort_values(&mut sorted.values.buffer, &values.values.buffer)?;
         }
         let values = self.sorted.as_ref().unwrap_or(values);
+        let were_unsuited = self.shared.unsuited.clone();
         self.shared.factor(&self.options, values)?;
-        let unsuited = self.shared.unsuited.clone();
+        let unsuited = &self.shared.unsuited;
         if self.shared.engine.is_none() && !unsuited.is_empty() {
             self.alone.share_analysis(&values.values)?;
         }
         self.alone.factors.retain(|member, _| unsuited.binary_search(member).is_ok());
-        let failures = self.alone.factor(&unsuited, &values.values, self.spare_bytes())?;
-        if unsuited != self.unsuited || !failures.keys().eq(self.failures.keys()) {
+        let failures = self.alone.factor(unsuited, &values.values, self.spare_bytes())?;
+        if !self.valid || *unsuited != were_unsuited || !failures.keys().eq(self.failures.keys()) {
             // A graph has recorded which members are alone, and only an allocation tells its owner to record it again.
             Buffer::<u8>::zeros(self.options.handle.context(), 1)?;
         }
-        (self.unsuited, self.failures) = (unsuited, failures);
+        self.failures = failures;
         Ok(())
     }
 
@@ -179,7 +178,7 @@ impl<T: Scalar> BatchFactors<T> {
     /// The members that have factors of their own, and so launches of their own: those that the shared pivots do not
     /// suit, or all if they are so few and large that this is faster.
     pub fn alone(&self) -> impl Iterator<Item = usize> {
-        self.unsuited.iter().copied().filter(|member| !self.failures.contains_key(member))
+        self.shared.unsuited.iter().copied().filter(|member| !self.failures.contains_key(member))
     }
 
     /// The number of members.

@@ -91,7 +91,7 @@ impl<T: Scalar> Scaling<T> {
     }
 
     /// Whether a matrix of this order has the symmetry up to rounding. The scales are scratch.
-    pub(super) fn finds(&mut self, a: &CsrMatrix<T>, symmetry: Symmetry) -> Result<bool> {
+    pub(super) fn has_symmetry(&mut self, a: &CsrMatrix<T>, symmetry: Symmetry) -> Result<bool> {
         let tolerance = symmetry::nearly_hermitian::<T>().1;
         match a.handle().is_gpu() {
             true => self.gpu_confirms(a, (symmetry, tolerance)),

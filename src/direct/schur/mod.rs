@@ -199,7 +199,8 @@ impl<T: Scalar> SchurComplement<T> {
         };
         let symmetry =
             if factors.scaled.scaling.hermitian { Symmetry::Hermitian } else { Symmetry::Symmetric };
-        let is_mirrored = factors.method().properties().symmetric && scaling.finds(&whole.a, symmetry)?;
+        let is_mirrored =
+            factors.method().properties().symmetric && scaling.has_symmetry(&whole.a, symmetry)?;
         let (held, Factorization { options, scaled, .. }) = (factors.scaled.held, factors);
         let room = |bytes| options.budget().require_beside("the factor and the border's fronts", held, bytes);
         let bordered = Bordered { a: &whole.a, numbers: &split.numbers, is_mirrored };
@@ -289,12 +290,12 @@ fn check_whole<T: Scalar>(options: &Options, a: &CsrMatrix<T>, scaling: &mut Sca
     let must_be_hermitian = options.symmetry()? == Some(Symmetry::Hermitian)
         && (T::IS_COMPLEX || options.method()?.properties().definite);
     if !(must_be_hermitian || options.method()?.properties().symmetric)
-        || scaling.finds(a, Symmetry::Hermitian)?
+        || scaling.has_symmetry(a, Symmetry::Hermitian)?
     {
         Ok(())
     } else if must_be_hermitian {
         symmetry::check(&finite_copy(a)?)
-    } else if scaling.finds(a, Symmetry::Symmetric)? {
+    } else if scaling.has_symmetry(a, Symmetry::Symmetric)? {
         Ok(())
     } else {
         symmetry::find(&finite_copy(a)?).map(drop)

@@ -18,7 +18,7 @@ impl<T: Scalar> CpuFronts<T> {
     pub(super) fn select(
         &self,
         s: Scaled<T>,
-        Inversion { wanted, weight, out, pivots }: Inversion<T>,
+        Inversion { wanted, weight, out, scaled_diagonal }: Inversion<T>,
         room: Room,
     ) -> Result<f64> {
         let tree = &self.plan.tree;
@@ -46,7 +46,7 @@ impl<T: Scalar> CpuFronts<T> {
             );
             own.widen() * of_unknowns[unknown].real_part() * of_equations[equation].real_part()
         };
-        cpu::map(pivots.buffer.host_mut(), 16, |i, _| {
+        cpu::map(scaled_diagonal.buffer.host_mut(), 16, |i, _| {
             let index = owners[i] as usize;
             self.in_panels(entries.host(), index, [i - tree.fronts[index].first as usize; 2])
         });

@@ -134,10 +134,10 @@ struct Nothing {
 
 // Without `offsets`, the pattern is the diagonal.
 KERNEL select_entries(Panels in, Inverse z, Numberings of, usize n, unsigned team, const unsigned* offsets,
-                      const unsigned* indices, bool transposed, scalar* out, scalar* pivots) {
+                      const unsigned* indices, bool transposed, scalar* out, scalar* scaled_diagonal) {
     FOR_EACH(i, n) {
         const Front& front = in.fronts[z.front_of[i]];
-        pivots[i] = in_panels(in, z, front, i - front.first, i - front.first);
+        scaled_diagonal[i] = in_panels(in, z, front, i - front.first, i - front.first);
     }
     if (!offsets) {
         FOR_EACH(i, n) out[i] = entry_of(in, z, of, i, i);

@@ -48,7 +48,7 @@ kernels! {
     );
     fn select_entries(
         panels: &Panels<T>, inverse: &Inverse<T>, of: &Numberings<T>, n: usize, team: u32, offsets: &In<u32>,
-        indices: &In<u32>, transposed: bool, out: &Out<T>, pivots: &Out<T>,
+        indices: &In<u32>, transposed: bool, out: &Out<T>, scaled_diagonal: &Out<T>,
     );
     fn check_rows(
         panels: &Panels<T>, inverse: &Inverse<T>, of: &Numberings<T>, n: usize, team: u32, offsets: &In<u32>,
@@ -108,7 +108,7 @@ pub(super) fn on_gpu<T: Scalar>(
     operands: Operands<T>,
     schedule: &mut Option<Schedule>,
     s: Scaled<T>,
-    Inversion { wanted, weight, out, pivots }: Inversion<T>,
+    Inversion { wanted, weight, out, scaled_diagonal }: Inversion<T>,
     room: Room,
 ) -> Result<f64> {
     let (handle, Operands { tree, layout, indices, .. }) = (s.a.handle(), operands);
@@ -156,18 +156,20 @@ pub(super) fn on_gpu<T: Scalar>(
         },
     );
     assert!(
-        pattern.map_or((n, n), |own| (own.shape.0, own.indices.len())) == (n, out.len()) && pivots.len() == n,
+        pattern.map_or((n, n), |own| (own.shape.0, own.indices.len())) == (n, out.len())
+            && scaled_diagonal.len() == n,
         "the caller has checked"
     );
     let (offsets, columns) =
         (call.read_if(pattern.map(|own| &own.offsets)), call.read_if(pattern.map(|own| &own.indices)));
     let team = pattern.map_or(1, |own| rows::team(own, 1));
-    let (out, pivots) = (call.write(&mut out.buffer), call.write(&mut pivots.buffer));
+    let (out, scaled_diagonal) = (call.write(&mut out.buffer), call.write(&mut scaled_diagonal.buffer));
     // SAFETY: both patterns are valid and have the factor's order, and `out` has an entry for each that is wanted.
     call.fetch(|result| unsafe {
         let grid = Grid::Threads(n * team as usize);
         kernel::select_entries(
-            &call, grid, &panels, &inverse, &of, n, team, &offsets, &columns, transposed, &out, &pivots,
+            &call, grid, &panels, &inverse, &of, n, team, &offsets, &columns, transposed, &out,
+            &scaled_diagonal,
         )?;
         let (team, (_, (offsets, columns, values))) = (rows::team(&s.a.pattern, 1), describe(&call, s.a));
         let (grid, partials) = (Grid::Wave(n * team as usize), call.partials());

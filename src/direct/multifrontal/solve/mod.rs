@@ -191,7 +191,6 @@ pub(super) fn state_bytes(tree: &Tree) -> usize {
 
 /// A factor.
 #[derive(Clone, Copy)]
-
 pub(super) struct Operands<'a, F: Scalar> {
     pub(super) tree: &'a Tree,
     pub(super) layout: &'a Layout,
