@@ -1,117 +1,116 @@
-//! Entries of an operator's matrix, found on the host.
+//! Entries of the element matrices, by sum factorisation on the device.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use rayon::prelude::*;
-
-use super::form::Form;
-use super::hexahedron::dot;
-use super::mesh::Incidence;
-use super::runs::in_runs;
-use super::sampler::{METRIC, Sampler, times};
-use super::space::Space;
-use super::tensor::{Matrix, Product, place};
-use crate::backend::require_host_memory;
-use crate::csr::CsrMatrix;
+use super::cubes::Cubes;
+use super::sampler::{METRIC, Outputs, Sampler};
+use super::samples::Terms;
+use super::tensor::Matrix;
+use crate::backend::Buffer;
 use crate::error::Result;
+use crate::real::Real;
+use crate::vector::Vector;
 
-/// Each term of the diagonal is a weight at the points, contracted with products of basis functions.
-pub(super) fn diagonal(space: &Space, form: &Form) -> Result<Vec<f64>> {
-    let (nodes, rule) = (space.node_rule(), form.quadrature.rule(space.degree())?);
-    let (values, slopes) = (nodes.values(&rule), nodes.derivatives(&rule));
-    // By the number of derivatives along the axis.
-    let squares = [(&values, &values), (&values, &slopes), (&slopes, &slopes)]
-        .map(|(a, b)| Matrix::from_fn(nodes.len(), rule.len(), |node, q| a[(q, node)] * b[(q, node)]));
-    let mut diagonal = space.sum(
-        &(Sampler::new(space, &rule), Product::default(), Vec::new(), Vec::new()),
-        |(sampler, product, metrics, weights), element, out| {
-            let points = sampler.sample(element)?;
-            out.fill(0.0);
-            let mut add = |derivatives: [usize; 3], weight: &dyn Fn(usize) -> f64| {
-                weights.clear();
-                weights.extend((0..points.len()).map(weight));
-                let term = product.apply(derivatives.map(|count| &squares[count]), weights);
-                out.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
-            };
-            if form.has_mass() {
-                add([0; 3], &|q| form.mass_at(&points[q]));
-            }
-            if form.has_stiffness() {
-                metrics.clear();
-                metrics.extend(points.iter().map(|point| point.metric()));
-                for (entry, (a, b)) in METRIC.into_iter().enumerate() {
-                    let derivatives = from_fn(|axis| usize::from(axis == a) + usize::from(axis == b));
-                    add(derivatives, &|q| metrics[q][entry] * if a == b { 1.0 } else { 2.0 });
-                }
-            }
-            Ok(())
-        },
-    )?;
-    diagonal[space.fixed()].fill(1.0);
-    Ok(diagonal)
+/// The weights of a form at the points of a run of elements.
+pub(super) struct RunWeights<'a> {
+    pub(super) run: Range<usize>,
+    pub(super) metrics: Option<&'a Cubes>,
+    pub(super) masses: Option<&'a Cubes>,
 }
 
-/// The whole matrix on a space of degree 1, symmetric to the bit.
-pub(super) fn matrix(space: &Space, form: &Form) -> Result<CsrMatrix<f64>> {
-    require_host_memory("the matrix of degree 1", 2000 * space.elements() as u128)?;
-    let (entries, free) = (element_matrices(space, form)?, space.fixed().start);
-    let uses = Incidence::new(free, &space.0.element_dofs);
-    let row = |dof: usize| {
-        if dof >= free {
-            return vec![(dof as u32, 1.0)];
-        }
-        let parts = uses.of(dof).iter().map(|&used| used as usize).flat_map(|used| {
-            space.dofs(used / 8).iter().copied().zip(entries[8 * used..][..8].iter().copied())
-        });
-        let mut row: Vec<(u32, f64)> = parts.filter(|&(column, _)| (column as usize) < free).collect();
-        row.sort_by_key(|&(column, _)| column);
-        let merged = row.chunk_by(|a, b| a.0 == b.0);
-        merged.map(|same| (same[0].0, same.iter().map(|&(_, value)| value).sum())).collect()
-    };
-    let (mut starts, mut entries) = (vec![0], (Vec::<usize>::new(), Vec::new()));
-    for row in (0..space.unknowns()).into_par_iter().map(row).collect::<Vec<_>>() {
-        entries.extend(row.into_iter().map(|(column, value)| (column as usize, value)));
-        starts.push(entries.0.len());
+type Visit<'a> = &'a mut dyn FnMut(&RunWeights) -> Result<()>;
+
+fn for_runs(terms: &Terms, visit: Visit) -> Result<()> {
+    let (side, mut sampler) = (terms.rule.len(), Sampler::new(&terms.space, &terms.rule)?);
+    let (stiffness, mass) = (terms.diffusion.is_some(), terms.reaction.is_some());
+    let [mut metrics, mut masses] = Cubes::several(&terms.space);
+    for run in sampler.runs() {
+        let outputs = Outputs {
+            metrics: stiffness.then(|| metrics.fit(&run, side, 6)).transpose()?,
+            masses: mass.then(|| masses.fit(&run, side, 1)).transpose()?,
+            ..terms.outputs()
+        };
+        sampler.run(&run, outputs)?;
+        visit(&RunWeights { run, metrics: stiffness.then_some(&metrics), masses: mass.then_some(&masses) })?;
     }
-    CsrMatrix::from_raw_parts(
-        space.handle(),
-        (space.unknowns(), space.unknowns()),
-        &starts,
-        &entries.0,
-        &entries.1,
-    )
+    sampler.finish::<f64>(true)
 }
 
-/// 8 x 8 entries for each element.
-fn element_matrices(space: &Space, form: &Form) -> Result<Vec<f64>> {
-    let (nodes, rule) = (space.node_rule(), form.quadrature.rule(1)?);
-    let tables = [nodes.values(&rule), nodes.derivatives(&rule)];
-    let basis = |q: usize, node: usize, along: Option<usize>| -> f64 {
-        let (q, node) = (place(rule.len(), q), place(2, node));
-        (0..3).map(|axis| tables[usize::from(along == Some(axis))][(q[axis], node[axis])]).product()
-    };
-    let at_point = |q| from_fn(|node| (basis(q, node, None), from_fn(|axis| basis(q, node, Some(axis)))));
-    let bases: Vec<[(f64, [f64; 3]); 8]> = (0..rule.len().pow(3)).map(at_point).collect();
+/// Integrates products of two basis functions, whose nodes along each axis are one of some pairs.
+struct Pairs {
+    /// By whether the first and the second is differentiated: the products along an axis, with a row for each pair.
+    products: [[Matrix<f64>; 2]; 2],
+    /// If each node is paired with itself, the two mixed terms of two axes are the same.
+    is_diagonal: bool,
+}
 
-    let mut entries = Vec::with_capacity(64 * space.elements());
-    let work = |sampler: &mut Sampler, element, out: &mut [f64]| {
-        out.fill(0.0);
-        for (point, basis) in sampler.sample(element)?.iter().zip(&bases) {
-            let (mass, metric) =
-                (form.mass_at(point), if form.has_stiffness() { point.metric() } else { [0.0; 6] });
-            for (i, &(value, gradient)) in basis.iter().enumerate() {
-                let flux = times(metric, gradient);
-                for j in 0..=i {
-                    out[8 * i + j] += mass * value * basis[j].0 + dot(flux, basis[j].1);
-                    out[8 * j + i] = out[8 * i + j];
-                }
+impl Pairs {
+    fn new(terms: &Terms, pairs: &[(usize, usize)]) -> Self {
+        let (nodes, rule) = (terms.space.node_rule(), &terms.rule);
+        let tables = [nodes.values(rule), nodes.derivatives(rule)];
+        let products = |a: &Matrix<f64>, b: &Matrix<f64>| {
+            Matrix::from_fn(pairs.len(), rule.len(), |pair, q| a[(q, pairs[pair].0)] * b[(q, pairs[pair].1)])
+        };
+        let products = tables.each_ref().map(|a| tables.each_ref().map(|b| products(a, b)));
+        Self { products, is_diagonal: pairs.iter().all(|(i, j)| i == j) }
+    }
+
+    /// Writes a cube of integrals for each element, from the entry `first` of `out` on.
+    fn integrate(&self, weights: &RunWeights, out: &mut Buffer<f64>, first: usize) -> Result<()> {
+        let mut adds = false;
+        let mut add = |cubes: &Cubes, index: usize, axes: [&Matrix<f64>; 3]| {
+            cubes.apply(axes, index, out, first, std::mem::replace(&mut adds, true))
+        };
+        weights.masses.map_or(Ok(()), |masses| add(masses, 0, [&self.products[0][0]; 3]))?;
+        let Some(metrics) = weights.metrics else { return Ok(()) };
+        let axes = |a: usize, b: usize| {
+            from_fn(|axis| &self.products[usize::from(axis == a)][usize::from(axis == b)])
+        };
+        for (entry, (a, b)) in METRIC.into_iter().enumerate() {
+            let [x, y, z] = axes(a, b);
+            if a != b && self.is_diagonal {
+                add(metrics, entry, [&Matrix::from_fn(x.rows, x.columns, |row, q| 2.0 * x[(row, q)]), y, z])?;
+                continue;
+            }
+            add(metrics, entry, [x, y, z])?;
+            if a != b {
+                add(metrics, entry, axes(b, a))?;
             }
         }
         Ok(())
-    };
-    in_runs((space.elements(), 64), &Sampler::new(space, &rule), work, |_, run| {
-        entries.extend_from_slice(run);
-        Ok(())
-    })?;
-    Ok(entries)
+    }
+}
+
+/// The diagonal of the operator. `also` sees the weights on the way.
+pub(super) fn diagonal<T: Real>(terms: &Terms, also: Visit) -> Result<Vector<T>> {
+    terms.space.summed("the diagonal", diagonal_sums(terms, also)?, 1.0)
+}
+
+fn diagonal_sums(terms: &Terms, also: Visit) -> Result<Vector> {
+    let (_span, space) = (tracing::debug_span!("diagonal").entered(), &terms.space);
+    let (side, restriction) = (space.degree() + 1, &space.0.restriction);
+    let pairs = Pairs::new(terms, &Vec::from_iter((0..side).map(|node| (node, node))));
+    let (mut sums, [mut at_nodes]) = (space.scratch(space.reach())?, Cubes::several(space));
+    space.handle().agree(for_runs(terms, &mut |weights| {
+        pairs.integrate(weights, at_nodes.fit(&weights.run, side, 1)?, 0)?;
+        restriction.add(&weights.run, &mut sums.buffer, &at_nodes.values().buffer, false)?;
+        also(weights)
+    }))?;
+    if let Some(robin) = &terms.robin {
+        let robin = robin.lumped(space)?;
+        sums.add_at(&robin.dofs, &robin.values)?;
+    }
+    Ok(sums)
+}
+
+/// Where an element's matrix of degree 1 has the entry of two corners: the bits of their numbers, interleaved.
+pub(super) fn entry_place(row: usize, column: usize) -> usize {
+    (0..3).map(|axis| ((row >> axis & 1) << 1 | column >> axis & 1) << (2 * axis)).sum()
+}
+
+/// Writes the 64 entries of each own element of degree 1, but for a Robin term, from the element `first` of `out` on.
+pub(super) fn element_matrices(terms: &Terms, out: &mut Buffer<f64>, first: usize) -> Result<()> {
+    let pairs = Pairs::new(terms, &[(0, 0), (0, 1), (1, 0), (1, 1)]);
+    for_runs(terms, &mut |weights| pairs.integrate(weights, out, 64 * (first + weights.run.start)))
 }

@@ -36,6 +36,19 @@ impl Rule {
         Self { weights: points.iter().map(weight).collect(), points }
     }
 
+    /// Equally spaced points, with the weights of the trapezoidal rule.
+    pub(super) fn uniform(len: usize) -> Self {
+        let gaps = (len - 1) as f64;
+        let weight = |i| if i == 0 || i == len - 1 { 1.0 / gaps } else { 2.0 / gaps };
+        let points = (0..len).map(|i| (2.0 * i as f64 - gaps) / gaps).collect();
+        Self { points, weights: (0..len).map(weight).collect() }
+    }
+
+    /// The value at one point.
+    pub(super) fn at(point: f64) -> Self {
+        Self { points: vec![point], weights: vec![1.0] }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.points.len()
     }
@@ -50,6 +63,16 @@ impl Rule {
         Matrix::from_fn(at.len(), self.len(), |row, node| {
             let term = |m| self.lagrange(node, m, at.points[row]) / (self.points[node] - self.points[m]);
             (0..self.len()).filter(|&m| m != node).map(term).sum()
+        })
+    }
+
+    /// Takes values at this rule's points to means round the points of `at`, where each point stands for an interval as
+    /// long as its weight. Unlike interpolation, that keeps the integral and the sign of a rough function.
+    pub(super) fn means(&self, at: &Self) -> Matrix<f64> {
+        let end = |rule: &Self, len: usize| rule.weights[..len].iter().sum::<f64>();
+        Matrix::from_fn(at.len(), self.len(), |row, node| {
+            let overlap = end(at, row + 1).min(end(self, node + 1)) - end(at, row).max(end(self, node));
+            overlap.max(0.0) / at.weights[row]
         })
     }
 

@@ -1,21 +1,23 @@
 //! Builds the hierarchy of degrees.
 
-use super::form::{Form, Geometry, Quadrature};
+use super::coarse::Bottom;
+use super::form::{Form, Geometry};
+use super::samples::Terms;
 use super::space::Space;
-use super::{assemble, level, weights};
+use super::{level, weights};
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Error, Result};
-use crate::multigrid::{CoarseMaker, Multigrid, boxed_maker};
+use crate::multigrid::{CoarseMaker, CoarseSolver, Multigrid, boxed_maker};
 use crate::null_space::NullSpace;
 use crate::operator::Preconditioner;
-use crate::precond::{Gather, Gathered, InPrecision};
+use crate::precond::{Gathered, InPrecision};
 use crate::real::Real;
 
 /// Builds a V-cycle for a positive definite [`Form`], over ever lower degrees on the same mesh.
 ///
-/// The degrees fall as 8 or 7, 4, 2, 1, or as 6 or 5, 3, 1. Each level smooths by Chebyshev steps on
-/// its diagonal. The matrix of degree 1 is assembled and solved in f64, whatever the cycle's precision.
+/// The degrees fall as 8 or 7, 4, 1, or as 6 or 5, 3, 1. Each level smooths by Chebyshev steps on
+/// a [`Smoother`]. The matrix of degree 1 is assembled and solved in f64, whatever the cycle's precision.
 ///
 /// ```
 /// use cudirect::fem::{ElementOperator, Form, Mesh, PMultigrid, Space};
@@ -34,27 +36,46 @@ use crate::real::Real;
 /// ```
 #[derive(Debug, Clone)]
 pub struct PMultigrid {
-    smoothing_degree: usize,
+    smoother: Option<Smoother>,
+    smoothing_degree: Option<usize>,
     single: bool,
     null_space: Option<NullSpace>,
 }
 
+/// What the Chebyshev steps of [`PMultigrid`] are preconditioned by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Smoother {
+    /// The operator's diagonal.
+    Jacobi,
+    /// Additive Schwarz on the elements, by fast diagonalisation. A step costs nearly twice as much as Jacobi's, and does
+    /// the work of two to three.
+    Schwarz,
+}
+
 impl Default for PMultigrid {
     fn default() -> Self {
-        Self { smoothing_degree: 4, single: true, null_space: None }
+        Self { smoother: None, smoothing_degree: None, single: true, null_space: None }
     }
 }
 
 impl PMultigrid {
-    /// Smooths in f32, by four steps on the way down and up.
+    /// Smooths in f32, with a smoother and a number of steps that suit the degree and the shape of the elements.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Smooths by this many steps, from 1 to 64. More suit stretched or sheared elements.
+    /// Takes this smoother on every level.
+    #[must_use]
+    pub fn with_smoother(mut self, smoother: Smoother) -> Self {
+        self.smoother = Some(smoother);
+        self
+    }
+
+    /// Smooths by this many steps on the way down and up, from 1 to 64. More suit stretched or sheared elements.
     #[must_use]
     pub fn with_smoothing_degree(mut self, degree: usize) -> Self {
-        self.smoothing_degree = degree;
+        self.smoothing_degree = Some(degree);
         self
     }
 
@@ -67,7 +88,8 @@ impl PMultigrid {
         self
     }
 
-    /// For a singular form: the [`Space::constants`] that its operator has declared. Each degree gets its own.
+    /// For a singular form: the [constants](super::ElementOperator::constants) that its operator has declared. Each
+    /// degree gets its own.
     #[must_use]
     pub fn with_null_space(mut self, constants: impl Into<Option<NullSpace>>) -> Self {
         self.null_space = constants.into();
@@ -83,7 +105,9 @@ impl PMultigrid {
         coarse: &SolverDirect,
     ) -> Result<Multigrid<'static, T>> {
         coarse.check_alike(space.handle())?;
-        self.build_with(space, form, |matrix| coarse.local().factor(&matrix))
+        self.build_with(space, form, |matrix| {
+            Bottom::of(bottom_space(space)?)?.factor(&coarse.local(), &matrix)
+        })
     }
 
     /// The cycle with any solver at the bottom, which `coarse` makes from the matrix of degree 1. That is whole
@@ -105,8 +129,10 @@ impl PMultigrid {
         coarse: CoarseMaker<'_, 'a, f64>,
     ) -> Result<Multigrid<'a, T>> {
         let _span = tracing::debug_span!("build p-multigrid", degree = space.degree()).entered();
-        let options = (self.smoothing_degree, self.single, format!("{form:?}"));
-        space.handle().check_alike("the smoothing degree and precision, and the form,", options)?;
+        let options = (self.smoother, self.smoothing_degree, self.single, format!("{form:?}"));
+        space
+            .handle()
+            .check_alike("the smoothing degree and precision, the smoother and the form", options)?;
         if self.single && size_of::<T>() > size_of::<f32>() {
             let inner = self.in_precision::<f32>(space, form, coarse)?;
             return Multigrid::around(space.handle(), space.unknowns(), inner);
@@ -120,59 +146,52 @@ impl PMultigrid {
         form: &Form,
         coarse: CoarseMaker<'_, 'a, f64>,
     ) -> Result<Multigrid<'a, T>> {
-        let steps = self.smoothing_degree;
-        if !(1..=64).contains(&steps) {
+        if let Some(steps) = self.smoothing_degree.filter(|steps| !(1..=64).contains(steps)) {
             return Err(Error::InvalidArgument(format!("the smoothing degree must be 1 to 64, not {steps}")));
         }
-        form.quadrature.rule(space.degree())?;
-        let geometry =
-            if weights::can_recompute::<T>(space) { Geometry::Recomputed } else { Geometry::Stored };
-        let (mut space, mut form) = (space.clone(), form.clone().with_geometry(geometry));
-        let mut levels = Vec::new();
-        while space.degree() > 1 {
-            let lower = space.coarsened(lower_degree(space.degree()))?;
+        let (handle, mut terms, mut levels) = (space.handle(), form.terms_on(space)?, Vec::new());
+        terms.geometry =
+            if weights::can_recompute(space, T::EPSILON) { Geometry::Recomputed } else { Geometry::Stored };
+        let smoothing = level::Smoothing::new(&terms, self.smoother, self.smoothing_degree);
+        while terms.space.degree() > 1 {
+            let lower = terms.coarsened(lower_degree(terms.space.degree()))?;
             levels.push(
-                level::new(&space, &form, &lower, steps).map_err(|error| error.on_level(levels.len()))?,
+                level::new(&terms, &lower.space, smoothing).map_err(|error| error.on_level(levels.len()))?,
             );
-            form.quadrature = coarsened(form.quadrature, space.degree(), lower.degree());
-            space = lower;
+            terms = lower;
         }
-        let (handle, bottom) = (space.handle(), levels.len());
-        let on_one_rank = |space: &Space| {
-            let mut matrix = assemble::matrix(space, &form)?;
-            matrix.set_null_space(self.null_space.as_ref().map(|_| space.constants()).transpose()?)?;
-            InPrecision::new(space.handle(), space.unknowns(), coarse(matrix)?)
-        };
-        let cycle = if handle.ranks() == 1 {
-            Multigrid::new(handle, levels, on_one_rank(&space).map_err(|error| error.on_level(bottom))?)
-        } else {
-            let parts = space.whole().and_then(|whole| Ok((gather(&space, &whole)?, on_one_rank(&whole)?)));
-            let (gather, solver) = handle.agree(parts).map_err(|error| error.on_level(bottom))?;
-            Multigrid::new(handle, levels, Gathered::around(gather, solver)?)
+        let solver = self.coarse_solver(&terms, coarse).map_err(|error| error.on_level(levels.len()))?;
+        let cycle = match handle.agree(Bottom::of(&terms.space)?.gather(&terms.space))? {
+            None => Multigrid::new(handle, levels, solver),
+            Some(gather) => Multigrid::new(handle, levels, Gathered::around(gather, solver)?),
         };
         cycle?.with_null_space(self.null_space.clone())
     }
-}
 
-/// For spaces of degree 1, whose unknowns are the vertices.
-fn gather(own: &Space, whole: &Space) -> Result<Gather> {
-    let mut places = vec![0; own.unknowns()];
-    let pairs = own.vertex_unknowns().into_iter().zip(whole.vertex_unknowns());
-    pairs.filter_map(|(dof, place)| dof.zip(place)).for_each(|(dof, place)| places[dof] = place);
-    Gather::new(own.handle(), whole.unknowns(), places.into_iter())
-}
-
-/// A level of degree 2 below one of degree 3 costs more than it gains.
-pub(super) fn lower_degree(degree: usize) -> usize {
-    if degree == 3 { 1 } else { degree.div_ceil(2) }
-}
-
-/// The rule for a lower degree, with as many points beyond its nodes. At degree 1, Lobatto's would overestimate the
-/// stiffness by far.
-fn coarsened(quadrature: Quadrature, from: usize, to: usize) -> Quadrature {
-    match quadrature {
-        Quadrature::Gauss(points) => Quadrature::Gauss(points + to - from),
-        Quadrature::Lobatto if to == 1 => Quadrature::Gauss(2),
-        Quadrature::Lobatto => Quadrature::Lobatto,
+    /// For whole vectors.
+    fn coarse_solver<'a>(
+        &self,
+        terms: &Terms,
+        make: CoarseMaker<'_, 'a, f64>,
+    ) -> Result<InPrecision<f64, CoarseSolver<'a, f64>>> {
+        let (space, handle) = (&terms.space, terms.space.handle());
+        let mut matrix = handle.agree(Bottom::of(space))?.matrix(terms)?;
+        if self.null_space.is_some() {
+            let robin = terms.robin.as_ref().map(|weights| weights.lumped(space)).transpose()?;
+            matrix
+                .set_null_space(space.constants_without(robin.as_ref().map_or(&[], |robin| &robin.dofs))?)?;
+        }
+        let order = matrix.shape().0;
+        handle.agree(make(matrix).and_then(|solver| InPrecision::new(&handle.local(), order, solver)))
     }
+}
+
+/// Levels of degree 2 cost more than they gain.
+pub(super) fn lower_degree(degree: usize) -> usize {
+    if degree <= 4 { 1 } else { degree.div_ceil(2) }
+}
+
+/// The space of degree 1 below this one. Once the levels are built, it is only looked up.
+fn bottom_space(space: &Space) -> Result<&Space> {
+    if space.degree() == 1 { Ok(space) } else { bottom_space(space.coarsened(lower_degree(space.degree()))?) }
 }

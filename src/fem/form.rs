@@ -4,7 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::basis::Rule;
-use super::sampler::Point;
+use super::coefficient::Coefficient;
+use super::mesh::Face;
+use super::samples::Terms;
+use super::space::Space;
 use crate::error::{Error, Result};
 
 /// The points at which an element is integrated, along each of its axes.
@@ -42,7 +45,7 @@ pub enum Geometry {
     Recomputed,
 }
 
-/// The left side of an equation, with its quadrature.
+/// The left side of the equation `-∇·(k ∇u) + a u = f`, with its quadrature.
 ///
 /// ```
 /// # use cudirect::fem::{Form, Quadrature};
@@ -53,48 +56,67 @@ pub enum Geometry {
 /// ```
 #[derive(Clone)]
 pub struct Form {
-    terms: Terms,
+    pub(super) diffusion: Option<Coefficient>,
+    pub(super) reaction: Option<Coefficient>,
+    pub(super) robin: Option<Arc<Robin>>,
     pub(super) quadrature: Quadrature,
     pub(super) geometry: Geometry,
+    /// In an operator's own form: what it has sampled, which its preconditioner then need not sample again.
+    sampled: Option<Terms>,
 }
 
-#[derive(Clone)]
-enum Terms {
-    Laplace,
-    Mass,
-    Helmholtz(Arc<dyn Fn([f64; 3]) -> f64 + Send + Sync>),
-}
+type Robin = dyn Fn(&Face, [f64; 3]) -> f64 + Send + Sync;
 
 impl Form {
     /// `-Δu`.
     pub fn laplace() -> Self {
-        Self::of(Terms::Laplace)
+        Self::of(Some(1.0.into()), None)
     }
 
     /// `u`, which gives the mass matrix.
     pub fn mass() -> Self {
-        Self::of(Terms::Mass)
+        Self::of(None, Some(1.0.into()))
     }
 
     /// `-Δu + a u`, where `a` is a function of position.
     pub fn helmholtz(a: impl Fn([f64; 3]) -> f64 + Send + Sync + 'static) -> Self {
-        Self::of(Terms::Helmholtz(Arc::new(a)))
+        Self::laplace().with_reaction(Coefficient::from_fn(move |_, position| a(position)))
     }
 
-    fn of(terms: Terms) -> Self {
-        Self { terms, quadrature: Quadrature::default(), geometry: Geometry::default() }
+    fn of(diffusion: Option<Coefficient>, reaction: Option<Coefficient>) -> Self {
+        let (quadrature, geometry) = Default::default();
+        Self { diffusion, reaction, robin: None, quadrature, geometry, sampled: None }
+    }
+
+    /// Sets `k`, which must be positive.
+    #[must_use]
+    pub fn with_diffusion(self, k: impl Into<Coefficient>) -> Self {
+        Self { diffusion: Some(k.into()), sampled: None, ..self }
+    }
+
+    /// Sets `a`.
+    #[must_use]
+    pub fn with_reaction(self, a: impl Into<Coefficient>) -> Self {
+        Self { reaction: Some(a.into()), sampled: None, ..self }
+    }
+
+    /// Sets `α` in the condition `k ∂u/∂n + α u = g` on the boundary faces that are not fixed. It is a function of the
+    /// face and the position, and 0 where there is to be none. [`Space::add_flux`] gives `g`.
+    #[must_use]
+    pub fn with_robin(self, alpha: impl Fn(&Face, [f64; 3]) -> f64 + Send + Sync + 'static) -> Self {
+        Self { robin: Some(Arc::new(alpha)), sampled: None, ..self }
     }
 
     /// Integrates at other points than the nodes.
     #[must_use]
     pub fn with_quadrature(self, quadrature: Quadrature) -> Self {
-        Self { quadrature, ..self }
+        Self { quadrature, sampled: None, ..self }
     }
 
     /// Chooses between stored and recomputed geometry.
     #[must_use]
     pub fn with_geometry(self, geometry: Geometry) -> Self {
-        Self { geometry, ..self }
+        Self { geometry, sampled: None, ..self }
     }
 
     /// Its quadrature.
@@ -102,40 +124,26 @@ impl Form {
         self.quadrature
     }
 
-    pub(super) fn has_stiffness(&self) -> bool {
-        !matches!(self.terms, Terms::Mass)
+    pub(super) fn with_samples(&self, terms: &Terms) -> Self {
+        Self { sampled: Some(terms.clone()), ..self.clone() }
     }
 
-    pub(super) fn has_mass(&self) -> bool {
-        !matches!(self.terms, Terms::Laplace)
-    }
-
-    /// A coefficient cannot be recomputed from the corners.
-    pub(super) fn stores_masses(&self) -> bool {
-        match self.terms {
-            Terms::Laplace => false,
-            Terms::Mass => self.geometry == Geometry::Stored,
-            Terms::Helmholtz(_) => true,
-        }
-    }
-
-    /// What the product of two values is weighted by at a point.
-    pub(super) fn mass_at(&self, point: &Point) -> f64 {
-        match &self.terms {
-            Terms::Laplace => 0.0,
-            Terms::Mass => point.volume,
-            Terms::Helmholtz(a) => point.volume * a(point.position),
-        }
+    /// For a preconditioner, which is to fit the operator as that was made.
+    pub(super) fn terms_on(&self, space: &Space) -> Result<Terms> {
+        let sampled = self.sampled.as_ref().filter(|terms| Arc::ptr_eq(&terms.space.0, &space.0));
+        space.handle().check_alike("whether the form is an operator's", sampled.is_some())?;
+        sampled.map_or_else(|| Terms::new(space, self), |terms| Ok(terms.clone()))
     }
 }
 
 impl fmt::Debug for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = match self.terms {
-            Terms::Laplace => "Laplace",
-            Terms::Mass => "Mass",
-            Terms::Helmholtz(_) => "Helmholtz",
-        };
-        f.debug_struct(name).field("quadrature", &self.quadrature).field("geometry", &self.geometry).finish()
+        f.debug_struct("Form")
+            .field("diffusion", &self.diffusion)
+            .field("reaction", &self.reaction)
+            .field("robin", &self.robin.is_some())
+            .field("quadrature", &self.quadrature)
+            .field("geometry", &self.geometry)
+            .finish()
     }
 }

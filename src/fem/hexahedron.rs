@@ -47,18 +47,34 @@ pub(super) fn survives_rounding(corners: [[f64; 3]; 8], epsilon: f64) -> bool {
     adjugates.all(|(rows, volume)| 16.0 * epsilon * dot(longest, rows.map(size)) < volume)
 }
 
+/// A third of the condition number of the Jacobian at the centre, in the Frobenius norm: 1 for a cube.
+pub(super) fn aspect_ratio(terms: [[f64; 3]; 8]) -> f64 {
+    let jacobian = [terms[1], terms[2], terms[4]];
+    let (rows, volume) = adjugate(jacobian);
+    length(jacobian.map(length)) * length(rows.map(length)) / (3.0 * volume.abs())
+}
+
 /// The rows of `det(J) J⁻¹`, and `det(J)`, from the columns of `J`.
 pub(super) fn adjugate<T>([a, b, c]: [[T; 3]; 3]) -> ([[T; 3]; 3], T)
 where
     T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
 {
-    let cross = |u: [T; 3], v: [T; 3]| {
-        [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]]
-    };
     let rows = [cross(b, c), cross(c, a), cross(a, b)];
     (rows, dot(rows[0], a))
 }
 
 pub(super) fn dot<T: Copy + Add<Output = T> + Mul<Output = T>>(u: [T; 3], v: [T; 3]) -> T {
     u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
+}
+
+pub(super) fn cross<T: Copy + Sub<Output = T> + Mul<Output = T>>(u: [T; 3], v: [T; 3]) -> [T; 3] {
+    [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]]
+}
+
+pub(super) fn minus(u: [f64; 3], v: [f64; 3]) -> [f64; 3] {
+    from_fn(|i| u[i] - v[i])
+}
+
+pub(super) fn length(u: [f64; 3]) -> f64 {
+    u[0].hypot(u[1]).hypot(u[2])
 }

@@ -1,43 +1,74 @@
 //! A level of p-multigrid, whose Chebyshev steps are fused with the operator's product.
 
-use super::form::Form;
-use super::kernels::Finish;
-use super::operator::ElementOperator;
+use rayon::prelude::*;
+
+use super::assemble;
+use super::builder::Smoother;
+use super::hexahedron::{aspect_ratio, trilinear};
+use super::kernels::{Finish, Kernels, Step};
+use super::modes::Modes;
+use super::samples::Terms;
 use super::space::Space;
 use super::transfer::Transfer;
 use crate::error::Result;
-use crate::multigrid::{Level, Steps, first_kind, on_iterates};
-use crate::operator::Operator;
-use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound, positive_reciprocals};
+use crate::multigrid::{Level, Steps, first_kind_on, on_iterates};
+use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound_of, positive_reciprocals};
 use crate::real::Real;
-use crate::vector::Vector;
+use crate::vector::{Map, Vector};
+
+/// How each level smooths.
+#[derive(Clone, Copy)]
+pub(super) struct Smoothing {
+    smoother: Smoother,
+    steps: usize,
+    /// The largest eigenvalue that is damped, over the least.
+    spread: f64,
+}
+
+impl Smoothing {
+    /// What the user has left open follows from the finest level. It is the same on all ranks.
+    pub(super) fn new(terms: &Terms, smoother: Option<Smoother>, steps: Option<usize>) -> Self {
+        let smoother =
+            smoother.unwrap_or(if terms.diffusion.is_some() { Smoother::Schwarz } else { Smoother::Jacobi });
+        let mesh = terms.space.mesh();
+        let ratio = |element| aspect_ratio(trilinear(mesh.bent_corners(element))).min(100.0);
+        let mut ratios: Vec<f64> =
+            (0..mesh.elements().len()).into_par_iter().with_min_len(256).map(ratio).collect();
+        // The worst elements set the pace, unless they are so few that CG can take their errors one by one.
+        let ratio = *ratios.select_nth_unstable_by(mesh.elements().len() * 9 / 10, f64::total_cmp).1;
+        let each = if smoother == Smoother::Jacobi { 4.0 } else { 2.0 };
+        let steps = steps.unwrap_or((each * ratio.powf(0.7)).round().min(4.0 * each) as usize);
+        Self { smoother, steps, spread: (2 * steps * steps) as f64 }
+    }
+}
 
 /// Each step overwrites the iterate before the last, so the iterates alternate between `work` and
 /// the cycle's `x`. The first is in `work`, and an odd number follow.
 struct FusedLevel<T: Real> {
-    smoother: Smoother<T>,
+    smoother: Chebyshev<T>,
     transfer: Transfer<T>,
     work: Vector<T>,
 }
 
-struct Smoother<T: Real> {
-    operator: ElementOperator<T>,
-    reciprocals: Vector<T>,
+struct Chebyshev<T: Real> {
+    operator: Kernels<T>,
+    inverse: Inverse<T>,
     weights: Vec<(f64, f64)>,
 }
 
-/// With polynomials of this `degree` as the smoother.
-pub(super) fn new<'a, T: Real>(
-    space: &Space,
-    form: &Form,
-    coarse: &Space,
-    degree: usize,
-) -> Result<Level<'a, T>> {
-    let operator = ElementOperator::new(space, form)?;
-    let reciprocals = positive_reciprocals(&operator.diagonal()?)?;
-    let weights = first_kind(degree, estimate_bound(&operator, &reciprocals, LANCZOS_STEPS)?);
+/// The `Smoother`'s approximation `B` of the operator's inverse.
+struct Inverse<T: Real> {
+    /// For Jacobi the reciprocals of the diagonal, and for Schwarz their roots.
+    scales: Vector<T>,
+    /// The local solves, and a vector for the scaled residual that they take.
+    schwarz: Option<(Kernels<T>, Vector<T>)>,
+}
+
+pub(super) fn new<'a, T: Real>(terms: &Terms, coarse: &Space, smoothing: Smoothing) -> Result<Level<'a, T>> {
+    let (_span, space) =
+        (tracing::debug_span!("level", degree = terms.space.degree()).entered(), &terms.space);
     let steps = FusedLevel {
-        smoother: Smoother { operator, reciprocals, weights },
+        smoother: Chebyshev::new(terms, smoothing)?,
         transfer: Transfer::new(space, coarse)?,
         work: Vector::zeros(space.handle(), space.unknowns())?,
     };
@@ -47,18 +78,62 @@ pub(super) fn new<'a, T: Real>(
 /// The vector with the latest iterate, and the other one.
 type Iterates<'v, T> = (&'v mut Vector<T>, &'v mut Vector<T>);
 
-impl<T: Real> Smoother<T> {
+impl<T: Real> Inverse<T> {
+    /// `x = factor B b`, which is also the first step from zero.
+    fn apply(&mut self, x: &mut Vector<T>, b: &Vector<T>, factor: T) -> Result<()> {
+        let Self { scales, schwarz } = self;
+        let Some((solves, scaled)) = schwarz else { return x.add_scaled_rows(factor, scales, b, T::zero()) };
+        scaled.pointwise_product(scales, b)?;
+        let factors = [T::zero(), T::zero(), -factor];
+        solves.run(x, scaled, Finish::Smooth(Step { b: None, scales, latest: None, factors }))
+    }
+}
+
+impl<T: Real> Chebyshev<T> {
+    fn new(terms: &Terms, Smoothing { smoother, steps, spread }: Smoothing) -> Result<Self> {
+        let operator = Kernels::of_form(terms)?;
+        let (schwarz, diagonal) = match smoother {
+            Smoother::Jacobi => (None, assemble::diagonal(terms, &mut |_| Ok(()))?),
+            Smoother::Schwarz => {
+                let (modes, diagonal) = Modes::new(terms)?;
+                (Some(Kernels::of_schwarz(&terms.space, modes)?), diagonal)
+            }
+        };
+        let reciprocals = positive_reciprocals(&diagonal)?;
+        let mut scales = reciprocals.try_clone()?;
+        if schwarz.is_some() {
+            scales.map(Map::Root)?;
+        }
+        let _span = tracing::debug_span!("largest eigenvalue").entered();
+        let mut inverse = Inverse { scales, schwarz: schwarz.map(|solves| (solves, diagonal)) };
+        let bound = estimate_bound_of(
+            [&mut |y, x| operator.run(y, x, Finish::Product), &mut |z, r| inverse.apply(z, r, T::one())],
+            &reciprocals,
+            LANCZOS_STEPS,
+        )?;
+        Ok(Self { operator, inverse, weights: first_kind_on(steps, [bound / spread, bound]) })
+    }
+
     /// Takes the steps from `first` on. Before step 1 lies a zero that is not stored.
     fn smooth<'v>(
-        &self,
+        &mut self,
         first: usize,
         (mut x, mut other): Iterates<'v, T>,
         b: &Vector<T>,
     ) -> Result<Iterates<'v, T>> {
-        for (k, &step) in self.weights.iter().enumerate().skip(first) {
-            let [own, old, fresh] = on_iterates(step, k == first);
-            let finish = Finish::Smooth { b, reciprocals: &self.reciprocals, own, old, fresh };
-            self.operator.kernels.run(other, x, finish)?;
+        let Self { operator, inverse: Inverse { scales, schwarz }, weights } = self;
+        for (k, &weights) in weights.iter().enumerate().skip(first) {
+            let step =
+                Step { b: Some(b), scales, latest: Some(x), factors: on_iterates(weights, k == first) };
+            match schwarz {
+                None => operator.run(other, x, Finish::Smooth(step))?,
+                Some((solves, scaled)) => {
+                    // The residual is negated, since a step subtracts its product.
+                    let factors = [T::zero(), T::zero(), -T::one()];
+                    operator.run(scaled, x, Finish::Smooth(Step { latest: None, factors, ..step }))?;
+                    solves.run(other, scaled, Finish::Smooth(Step { b: None, ..step }))?;
+                }
+            }
             (x, other) = (other, x);
         }
         Ok((x, other))
@@ -68,9 +143,9 @@ impl<T: Real> Smoother<T> {
 impl<T: Real> Steps<T> for FusedLevel<T> {
     fn descend(&mut self, x: &mut Vector<T>, b: &Vector<T>, coarse_b: &mut Vector<T>) -> Result<()> {
         let Self { smoother, transfer, work } = self;
-        work.add_scaled_rows(T::of(smoother.weights[0].1), &smoother.reciprocals, b, T::zero())?;
+        smoother.inverse.apply(work, b, T::of(smoother.weights[0].1))?;
         let (x, residual) = smoother.smooth(1, (work, x), b)?;
-        smoother.operator.residual(residual, x, b)?;
+        smoother.operator.run(residual, x, Finish::Residual(b))?;
         transfer.restrict(coarse_b, residual)
     }
 

@@ -6,27 +6,44 @@
 mod assemble;
 mod basis;
 mod builder;
+mod coarse;
+mod coefficient;
+mod cubes;
 mod form;
 mod hexahedron;
 mod kernels;
 mod level;
 mod mesh;
+mod modes;
 mod operator;
 mod runs;
 mod sampler;
+mod samples;
 mod space;
 mod tensor;
 mod transfer;
 mod weights;
 
-pub use builder::PMultigrid;
-pub use form::{Form, Geometry, Quadrature};
-pub use mesh::{Face, Mesh};
-pub use operator::ElementOperator;
-pub use space::Space;
+use std::sync::OnceLock;
 
+pub use builder::{PMultigrid, Smoother};
+pub use coefficient::Coefficient;
+pub use form::{Form, Geometry, Quadrature};
+pub use mesh::{Boundary, Face, Mesh};
+pub use operator::ElementOperator;
+pub use space::{Probe, Space};
+
+use crate::error::Result;
 use crate::operator::Operator;
 use crate::real::Real;
+
+/// What `make` gave when it first succeeded.
+fn cached<V>(cell: &OnceLock<V>, make: impl FnOnce() -> Result<V>) -> Result<&V> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => make().map(|made| cell.get_or_init(|| made)),
+    }
+}
 
 /// The entry points that `crate::instances` compiles once.
 pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
@@ -35,7 +52,8 @@ pub(crate) fn instances<T: Real>() -> Vec<*const ()> {
         ElementOperator::<T>::constrain_to as _,
         ElementOperator::<T>::row_sizes as _,
         Space::l2_norm::<T> as _,
-        Space::write_field::<T> as _,
+        Space::load_from::<T> as _,
+        Space::add_flux_of::<T> as _,
         PMultigrid::build::<T> as _,
     ]
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use super::assemble;
 use super::form::Form;
 use super::kernels::{Finish, Kernels};
+use super::mesh::Face;
+use super::samples::Terms;
 use super::space::Space;
 use crate::error::Result;
 use crate::null_space::{NullSpace, declared};
@@ -35,17 +37,25 @@ use crate::vector::Vector;
 /// # Ok::<(), cudirect::Error>(())
 /// ```
 pub struct ElementOperator<T: Real = f64> {
-    pub(super) kernels: Kernels<T>,
+    form: Form,
+    terms: Terms,
+    kernels: Kernels<T>,
     null_space: Option<NullSpace>,
 }
 
 impl<T: Real> ElementOperator<T> {
-    /// Finds the geometry, and on a GPU compiles kernels for this degree and form.
+    /// Samples the coefficients and finds the geometry, and on a GPU compiles kernels for this degree and form.
     #[inline(never)]
     pub fn new(space: &Space, form: &Form) -> Result<Self> {
         let _span = tracing::debug_span!("element operator", degree = space.degree()).entered();
         space.handle().check_alike("the form", format!("{form:?}"))?;
-        Ok(Self { kernels: Kernels::new(space, form)?, null_space: None })
+        let terms = Terms::new(space, form)?;
+        Ok(Self {
+            form: form.with_samples(&terms),
+            kernels: Kernels::of_form(&terms)?,
+            terms,
+            null_space: None,
+        })
     }
 
     /// Declares the null space, or withdraws it with `None`. Laplace's is [`Space::constants`].
@@ -54,21 +64,30 @@ impl<T: Real> ElementOperator<T> {
         Ok(())
     }
 
+    /// Those of [`Space::constants`] that its Robin term leaves in its null space. With a reaction term there are none.
+    #[inline(never)]
+    pub fn constants(&self) -> Result<Option<NullSpace>> {
+        let anchors = self.kernels.robin.as_ref().map(|robin| robin.dofs.to_vec()).transpose()?;
+        let constants = || self.space().constants_without(&anchors.unwrap_or_default());
+        self.terms.reaction.is_none().then(constants).transpose()
+    }
+
     /// The space that it acts on.
     pub fn space(&self) -> &Space {
         &self.kernels.space
     }
 
-    /// The form that it integrates.
+    /// The form that it integrates. A [`PMultigrid`](super::PMultigrid) that is given this one reuses the samples of
+    /// its coefficients.
     pub fn form(&self) -> &Form {
-        &self.kernels.form
+        &self.form
     }
 
     /// The diagonal of its matrix.
     #[inline(never)]
     pub fn diagonal(&self) -> Result<Vector<T>> {
         self.space().handle().check_alike(PRECONDITIONER, "from the diagonal")?;
-        self.space().vector("the diagonal", &assemble::diagonal(self.space(), self.form())?)
+        assemble::diagonal(&self.terms, &mut |_| Ok(()))
     }
 
     /// Makes `A x = b` the problem with these Dirichlet `values`: writes them to the fixed unknowns
@@ -79,7 +98,19 @@ impl<T: Real> ElementOperator<T> {
         b: &mut Vector<T>,
         values: impl Fn([f64; 3]) -> f64,
     ) -> Result<()> {
-        self.constrain_to(x, b, &values)
+        self.constrain_to(x, b, &|_, position| values(position))
+    }
+
+    /// The same with values that go by face. A node on faces that disagree gets the middle of their range.
+    pub fn constrain_by_face(
+        &self,
+        x: &mut Vector<T>,
+        b: &mut Vector<T>,
+        values: impl Fn(&Face, [f64; 3]) -> f64,
+    ) -> Result<()> {
+        self.constrain_to(x, b, &|faces, position| {
+            middle(&mut faces.iter().map(|face| values(face, position)))
+        })
     }
 
     #[inline(never)]
@@ -87,20 +118,28 @@ impl<T: Real> ElementOperator<T> {
         &self,
         x: &mut Vector<T>,
         b: &mut Vector<T>,
-        values: &dyn Fn([f64; 3]) -> f64,
+        values: &dyn Fn(&[Face], [f64; 3]) -> f64,
     ) -> Result<()> {
         let (space, fixed) = (self.space(), self.space().fixed());
         space.handle().agree(space.check("x", x).and_then(|()| space.check("b", b)))?;
-        let mut lift = vec![0.0; fixed.start];
-        lift.extend(space.positions()?[fixed.clone()].iter().map(|&position| values(position)));
-        let lift = space.vector::<T>("the boundary values", &lift)?;
-        let mut lifted = Vector::zeros(space.handle(), space.unknowns())?;
+        let values: Vec<T> = space.fixed_values(values).into_iter().map(T::of).collect();
+        let zeros = || Vector::zeros(space.handle(), space.unknowns());
+        let (mut lift, mut lifted) = space.handle().agree(zeros().and_then(|first| Ok((first, zeros()?))))?;
+        lift.buffer.upload_at(fixed.start, &values)?;
+        lift.check_finite("the boundary values")?;
         self.kernels.run(&mut lifted, &lift, Finish::Lift(b))?;
         b.copy_from(&lifted)?;
-        let values = &lift.to_vec()?[fixed.clone()];
-        b.buffer.upload_at(fixed.start, values)?;
-        x.buffer.upload_at(fixed.start, values)
+        b.buffer.upload_at(fixed.start, &values)?;
+        x.buffer.upload_at(fixed.start, &values)
     }
+}
+
+/// Of the least and the largest. Unlike a mean, it is exact for equal values. A NaN stays.
+fn middle(values: &mut dyn Iterator<Item = f64>) -> f64 {
+    let (low, high, sum) = values.fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |(low, high, sum), value| {
+        (value.min(low), value.max(high), sum + value)
+    });
+    if sum.is_nan() { sum } else { low.midpoint(high) }
 }
 
 impl<T: Real> Operator<T> for ElementOperator<T> {
@@ -116,12 +155,15 @@ impl<T: Real> Operator<T> for ElementOperator<T> {
         true
     }
 
+    fn apply_dot(&self, y: &mut Vector<T>, x: &Vector<T>, dot: &mut Vector<f64>) -> Result<()> {
+        self.kernels.run_dot(y, x, dot)
+    }
+
     fn residual(&self, r: &mut Vector<T>, x: &Vector<T>, b: &Vector<T>) -> Result<()> {
         self.kernels.run(r, x, Finish::Residual(b))
     }
 
-    /// The largest of a few products with random vectors is near each row's 2-norm. The diagonal would take a hundred
-    /// times as long.
+    /// The largest of a few products with random vectors is near each row's 2-norm. The diagonal would take longer.
     #[inline(never)]
     fn row_sizes(&self, sizes: &mut Vector<T>) -> Result<bool> {
         const PROBES: usize = 6;

@@ -7,7 +7,10 @@ use crate::real::Real;
 
 pub(super) static LINE_HEADER: Source = source!("line.cuh");
 
-/// Row by row, with 2 to 11 rows and columns.
+/// The most points along an axis.
+pub(super) const LONGEST: usize = 11;
+
+/// Row by row, with at most `LONGEST` rows and columns, and at least two columns.
 #[derive(Clone)]
 pub(super) struct Matrix<T> {
     pub(super) rows: usize,
@@ -30,6 +33,10 @@ impl<T: Real> Matrix<T> {
 
     pub(super) fn cast<U: Real>(&self) -> Matrix<U> {
         Matrix::from_fn(self.rows, self.columns, |row, column| U::of(self[(row, column)].widen()))
+    }
+
+    pub(super) fn entries(&self) -> &[T] {
+        &self.entries
     }
 
     /// For line.cuh: each row's even part on the left, and its odd part mirrored on the right.

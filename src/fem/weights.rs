@@ -2,15 +2,16 @@
 
 use rayon::prelude::*;
 
-use super::basis::Rule;
-use super::form::{Form, Geometry};
+use super::form::Geometry;
 use super::hexahedron::{survives_rounding, trilinear};
 use super::runs::in_runs;
-use super::sampler::{Point, Sampler};
+use super::sampler::{Outputs, Sampler};
+use super::samples::{Samples, Terms};
 use super::space::Space;
 use crate::backend::Buffer;
 use crate::error::{Error, Result};
 use crate::real::{Real, reciprocal_power_of_two};
+use crate::vector::{Vector, Window};
 
 /// Elements whose trilinear maps are interleaved, so that a warp reads them together.
 const TILE: usize = 8;
@@ -25,6 +26,8 @@ pub(super) struct Weights<T: Real> {
     pub(super) masses: Option<Buffer<T>>,
     /// Placed by `map_place`.
     pub(super) maps: Option<Buffer<T>>,
+    /// With maps, a diffusion coefficient other than 1, for each element or at each point.
+    pub(super) diffusion: Option<Buffer<T>>,
 }
 
 /// In a rule of `side` points: by plane, pair of entries and point of the plane.
@@ -37,62 +40,88 @@ pub(super) fn map_place(element: usize, entry: usize) -> usize {
     element / TILE * TILE * MAP + 2 * (entry / 2 * TILE + element % TILE) + entry % 2
 }
 
+/// Which weights a form has, and so which kernel.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    pub(super) stiffness: bool,
+    pub(super) stored: bool,
+    /// Without these and without stiffness, the masses are recomputed.
+    pub(super) masses: bool,
+    /// The numbers that an element has in `diffusion`.
+    pub(super) diffusion: usize,
+}
+
+impl Kind {
+    pub(super) fn of(terms: &Terms) -> Self {
+        let (stiffness, stored) = (terms.diffusion.is_some(), terms.geometry == Geometry::Stored);
+        let masses = match terms.reaction {
+            Some(Samples::Constant(1.0)) => stored || stiffness,
+            ref reaction => reaction.is_some(),
+        };
+        let diffusion = match terms.diffusion.as_ref().filter(|_| !stored) {
+            None | Some(Samples::Constant(1.0)) => 0,
+            Some(Samples::ByPoint(rule, _)) => rule.len().pow(3),
+            Some(_) => 1,
+        };
+        Self { stiffness, stored, masses, diffusion }
+    }
+}
+
 impl<T: Real> Weights<T> {
-    pub(super) fn new(space: &Space, form: &Form, rule: &Rule) -> Result<Self> {
-        let (stored, side) = (form.geometry == Geometry::Stored, rule.len());
-        if !stored && space.0.shape_degree > 1 {
+    pub(super) fn new(terms: &Terms) -> Result<Self> {
+        let (_span, Terms { space, rule, .. }) = (tracing::debug_span!("geometry").entered(), terms);
+        let (kind, context, points) = (Kind::of(terms), space.handle().context(), rule.len().pow(3));
+        if !kind.stored && space.0.shapes.degree > 1 {
             return Err(Error::InvalidArgument("curved elements need stored geometry".into()));
         }
-        let metrics = |points: &[Point], out: &mut [T]| {
-            for (plane, points) in points.chunks(side * side).enumerate() {
-                for (column, point) in points.iter().enumerate() {
-                    for (entry, value) in point.metric().into_iter().enumerate() {
-                        out[metric_place(side, plane, column, entry)] = T::of(value);
-                    }
-                }
-            }
-        };
-        let masses = |points: &[Point], out: &mut [T]| {
-            out.iter_mut().zip(points).for_each(|(out, point)| *out = T::of(form.mass_at(point)));
-        };
+        let each =
+            [usize::from(kind.stored && kind.stiffness) * 6 * points, usize::from(kind.masses) * points];
+        let bytes = (each[0] + each[1] + kind.diffusion) * size_of::<T>();
+        context.require_memory("the geometry", space.elements() as u128 * bytes as u128)?;
+        let zeros =
+            |each: usize| (each > 0).then(|| Buffer::zeros(context, space.elements() * each)).transpose();
+        let (mut metrics, mut masses, mut sampler) =
+            (zeros(each[0])?, zeros(each[1])?, Sampler::new(space, rule)?);
+        // Even with nothing to store, since sound corners do not rule out an inverted point inside.
+        let outputs =
+            Outputs { metrics: metrics.as_mut(), packed: true, masses: masses.as_mut(), ..terms.outputs() };
+        sampler.run(&(0..space.elements()), outputs)?;
+        sampler.finish::<T>(true)?;
+        let diffusion = terms.diffusion.as_ref().filter(|_| kind.diffusion > 0);
         Ok(Self {
-            metrics: (stored && form.has_stiffness())
-                .then(|| at_points(space, rule, 6, metrics))
-                .transpose()?,
-            masses: form.stores_masses().then(|| at_points(space, rule, 1, masses)).transpose()?,
-            maps: (!stored).then(|| maps(space, rule)).transpose()?,
+            metrics,
+            masses,
+            maps: (!kind.stored).then(|| maps(space)).transpose()?,
+            diffusion: diffusion.map(|samples| rounded(space, samples, kind.diffusion)).transpose()?,
         })
     }
 }
 
-fn at_points<T: Real>(
-    space: &Space,
-    rule: &Rule,
-    each: usize,
-    fill: impl Fn(&[Point], &mut [T]) + Sync,
-) -> Result<Buffer<T>> {
-    upload(space, rule, (space.elements(), each * rule.len().pow(3)), |sampler, element, out| {
-        fill(sampler.sample(element)?, out);
-        check_finite(space, element, out)
-    })
+fn rounded<T: Real>(space: &Space, samples: &Samples, each: usize) -> Result<Buffer<T>> {
+    let mut rounded = Vector::zeros(&space.handle().local(), space.elements() * each)?;
+    match samples {
+        Samples::Constant(value) => rounded.fill(T::of(*value))?,
+        Samples::ByElement(values) | Samples::ByPoint(_, values) => {
+            rounded.copy_window(values, Window::whole(values.len()))?;
+        }
+    }
+    match rounded.first_not_finite()? {
+        Some(index) => Err(not_finite::<T>(space, index / each)),
+        None => Ok(rounded.buffer),
+    }
 }
 
-/// Whether a form on this space may have `Geometry::Recomputed`.
-pub(super) fn can_recompute<T: Real>(space: &Space) -> bool {
-    let survives = |element| survives_rounding(corners(space, element), T::EPSILON);
-    space.0.shape_degree == 1 && (0..space.elements()).into_par_iter().all(survives)
+/// Whether a form on this space may have `Geometry::Recomputed` in a precision with this `epsilon`.
+pub(super) fn can_recompute(space: &Space, epsilon: f64) -> bool {
+    let survives = |element| survives_rounding(space.0.shapes.corners(element), epsilon);
+    space.0.shapes.degree == 1 && (0..space.elements()).into_par_iter().with_min_len(256).all(survives)
 }
 
-fn corners(space: &Space, element: usize) -> [[f64; 3]; 8] {
-    space.part().corners(element).map(|corner| space.part().bend(corner))
-}
-
-fn maps<T: Real>(space: &Space, rule: &Rule) -> Result<Buffer<T>> {
-    upload(space, rule, (space.elements().div_ceil(TILE), TILE * MAP), |sampler, tile, out| {
+/// A run at a time, so that the host never holds them all.
+fn maps<T: Real>(space: &Space) -> Result<Buffer<T>> {
+    let work = |(): &mut (), tile: usize, out: &mut [T]| {
         for element in tile * TILE..space.elements().min((tile + 1) * TILE) {
-            // Sound corners do not rule out an inverted point inside.
-            sampler.sample(element)?;
-            let corners = corners(space, element);
+            let corners = space.0.shapes.corners(element);
             if !survives_rounding(corners, T::EPSILON) {
                 let cause = "tapers too much for this precision and needs stored geometry";
                 return Err(space.part().refuse(element, cause));
@@ -101,36 +130,21 @@ fn maps<T: Real>(space: &Space, rule: &Rule) -> Result<Buffer<T>> {
             let terms = terms[1..].as_flattened();
             let largest = terms.iter().fold(0.0_f64, |most, term| most.max(term.abs()));
             let scale = reciprocal_power_of_two::<f64>(largest).recip();
-            check_finite(space, element, &[T::of(scale)])?;
+            if !T::of(scale).is_finite() {
+                return Err(not_finite::<T>(space, element));
+            }
             for (entry, value) in terms.iter().map(|term| term / scale).chain([scale]).enumerate() {
                 out[map_place(element % TILE, entry)] = T::of(value);
             }
         }
         Ok(())
-    })
+    };
+    let tiles = space.elements().div_ceil(TILE);
+    let mut maps = Buffer::zeros(space.handle().context(), tiles * TILE * MAP)?;
+    in_runs((tiles, TILE * MAP), &(), work, |first, values| maps.upload_at(first, values))?;
+    Ok(maps)
 }
 
-/// A run at a time, so that the host never holds it all.
-fn upload<T: Real>(
-    space: &Space,
-    rule: &Rule,
-    (items, each): (usize, usize),
-    work: impl Fn(&mut Sampler, usize, &mut [T]) -> Result<()> + Sync,
-) -> Result<Buffer<T>> {
-    let context = space.handle().context();
-    context.require_memory("the geometry", items as u128 * (each * size_of::<T>()) as u128)?;
-    let mut buffer = Buffer::zeros(context, items * each)?;
-    in_runs((items, each), &Sampler::new(space, rule), work, |first, values| {
-        buffer.upload_at(first, values)
-    })?;
-    Ok(buffer)
-}
-
-fn check_finite<T: Real>(space: &Space, element: usize, values: &[T]) -> Result<()> {
-    if values.iter().all(|value| value.is_finite()) {
-        return Ok(());
-    }
-    Err(space
-        .part()
-        .refuse(element, format!("has a coefficient or a size that is not finite in {}", T::NAME)))
+fn not_finite<T: Real>(space: &Space, element: usize) -> Error {
+    space.part().refuse(element, format!("has a coefficient or a size that is not finite in {}", T::NAME))
 }

@@ -10,8 +10,7 @@ const OTHERS: &[&str] = &[
     "7z", "bmp", "bz2", "cgns", "e", "eps", "exo", "feather", "gif", "h5", "hb", "hdf5", "htm", "html",
     "jpeg", "jpg", "json", "mat", "msh", "nc", "ods", "parquet", "pdf", "petsc", "pickle", "pkl", "png",
     "ps", "pt", "pvd", "pvti", "pvtu", "rb", "rsa", "rua", "svgz", "tar", "tgz", "tif", "tiff", "vti",
-    "vtkhdf", "vtm", "vtp", "vtr", "vts", "vtu", "webp", "xdmf", "xls", "xlsx", "xmf", "xml", "xz", "zip",
-    "zst",
+    "vtkhdf", "vtm", "vtp", "vtr", "vts", "webp", "xdmf", "xls", "xlsx", "xmf", "xml", "xz", "zip", "zst",
 ];
 
 /// A format that is written.
@@ -30,6 +29,8 @@ pub enum Format {
     Tsv,
     /// `.vtk`: binary legacy VTK.
     Vtk,
+    /// `.vtu`: VTK's XML, with cells of high order.
+    Vtu,
     /// `.svg`: a drawing.
     Svg,
 }
@@ -49,7 +50,7 @@ impl Format {
             name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension);
         let asks_for = |format: &&Self| format.extensions().contains(&extension);
         let is_known = OTHERS.contains(&extension)
-            || Self::COLUMNS.iter().chain(&[Self::Vtk, Self::Svg]).any(|format| asks_for(&format));
+            || Self::COLUMNS.iter().chain(&[Self::Vtk, Self::Vtu, Self::Svg]).any(|format| asks_for(&format));
         choices.iter().find(asks_for).or(choices.first().filter(|_| !is_known)).copied().ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|format| format.extensions()[0]).collect();
             refusal(
@@ -70,6 +71,7 @@ impl Format {
             Self::Csv => &["csv"],
             Self::Tsv => &["tsv"],
             Self::Vtk => &["vtk"],
+            Self::Vtu => &["vtu"],
             Self::Svg => &["svg"],
         }
     }

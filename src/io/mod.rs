@@ -28,6 +28,7 @@ mod destination;
 mod entries;
 mod foreign;
 mod format;
+pub(crate) mod gmsh;
 mod lines;
 mod listing;
 mod market;
@@ -40,6 +41,7 @@ mod table;
 mod text;
 mod triplets;
 mod vtk;
+mod vtu;
 mod whole;
 mod write;
 
@@ -50,6 +52,7 @@ pub use read::read_matrix;
 pub use triplets::Triplets;
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;
+pub(crate) use vtu::write_lagrange;
 pub use whole::{check_writable, write_whole};
 pub use write::{write_columns, write_matrix};
 

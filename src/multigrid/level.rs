@@ -125,7 +125,11 @@ where
 /// is the first number times the step before, plus the second times `D⁻¹ r`. On sheared meshes, this needs a
 /// fifth fewer iterations than the fourth kind.
 pub(crate) fn first_kind(degree: usize, bound: f64) -> Vec<(f64, f64)> {
-    let least = bound / (2 * degree * degree) as f64;
+    first_kind_on(degree, [bound / (2 * degree * degree) as f64, bound])
+}
+
+/// The same on any interval.
+pub(crate) fn first_kind_on(degree: usize, [least, bound]: [f64; 2]) -> Vec<(f64, f64)> {
     let (centre, radius) = ((bound + least) / 2.0, (bound - least) / 2.0);
     let (mut weights, mut ratio) = (vec![(0.0, 1.0 / centre)], radius / centre);
     for _ in 1..degree {

@@ -5,7 +5,7 @@ mod level;
 use std::fmt;
 
 pub use level::Level;
-pub(crate) use level::{Steps, first_kind, on_iterates};
+pub(crate) use level::{Steps, first_kind, first_kind_on, on_iterates};
 
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;

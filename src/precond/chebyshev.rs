@@ -1,6 +1,7 @@
 //! Chebyshev polynomials of the fourth kind (Lottes, 2023), which need no smallest eigenvalue.
 
-use super::{jacobi, lanczos};
+use super::jacobi;
+use super::lanczos::{self, Apply};
 use crate::error::{Error, Result, check_len, check_square};
 use crate::operator::{Operator, Preconditioner};
 use crate::real::Real;
@@ -94,7 +95,20 @@ pub(crate) fn estimate_bound<T: Real>(
     reciprocals: &Vector<T>,
     steps: usize,
 ) -> Result<f64> {
-    Ok(MARGIN * lanczos::largest_eigenvalue(a, reciprocals, steps)?)
+    estimate_bound_of(
+        [&mut |y, x| a.apply(y, x), &mut |z, r| z.pointwise_product(reciprocals, r)],
+        reciprocals,
+        steps,
+    )
+}
+
+/// The same for `B A`, given the products with `A` and with a smoother `B` of about that size.
+pub(crate) fn estimate_bound_of<T: Real>(
+    products: [Apply<T>; 2],
+    reciprocals: &Vector<T>,
+    steps: usize,
+) -> Result<f64> {
+    Ok(MARGIN * lanczos::largest_eigenvalue(products, reciprocals, steps)?)
 }
 
 #[inline(never)]

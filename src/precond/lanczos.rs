@@ -2,13 +2,16 @@
 
 use crate::backend::threads;
 use crate::error::{Error, Result};
-use crate::operator::Operator;
 use crate::real::Real;
 use crate::vector::{Map, Vector};
 
-/// The largest Ritz value of `D⁻¹A`, a lower bound. Works on the symmetric `S A S`, where `S² = D⁻¹`.
+/// Writes the product of an operator with its second argument to its first.
+pub(crate) type Apply<'a, T> = &'a mut dyn FnMut(&mut Vector<T>, &Vector<T>) -> Result<()>;
+
+/// The largest Ritz value of `B A`, a lower bound. `B` is positive definite, and about as large as the `reciprocals` of
+/// the diagonal of `A`. The vectors are orthogonal in its inner product, and are left with their norms `β`.
 pub(super) fn largest_eigenvalue<T: Real>(
-    a: &dyn Operator<T>,
+    [a, b]: [Apply<T>; 2],
     reciprocals: &Vector<T>,
     steps: usize,
 ) -> Result<f64> {
@@ -17,33 +20,33 @@ pub(super) fn largest_eigenvalue<T: Real>(
     if whole == 0 {
         return Ok(1.0);
     }
-    let (mut roots, mut current) = (reciprocals.try_clone()?, Vector::zeros(handle, order)?);
-    roots.map(Map::Root)?;
+    let (mut scaled, mut current) = (reciprocals.try_clone()?, Vector::zeros(handle, order)?);
+    scaled.map(Map::Root)?;
+    scaled.map(Map::Reciprocal)?;
     current.map(Map::Probe)?;
-    let mut previous = Vector::zeros(handle, order)?;
-    let (mut scaled, mut next) = (previous.try_clone()?, previous.try_clone()?);
+    current.pointwise_scale(&scaled)?;
+    let (mut previous, mut product) = (Vector::zeros(handle, order)?, Vector::zeros(handle, order)?);
 
     // Each row holds its entry on the diagonal, and the one before it.
     let mut tridiagonal = vec![[0.0; 2]; steps + 1];
-    let mut beta = current.norm2()?;
+    let [mut alpha, mut last_beta] = [0.0_f64, 1.0];
     for (step, row) in tridiagonal[..steps.min(whole)].iter_mut().enumerate() {
-        current.scale(T::of(beta.recip()))?;
-        scaled.pointwise_product(&roots, &current)?;
-        a.apply(&mut next, &scaled)?;
-        previous.add_scaled_rows(T::one(), &roots, &next, T::of(-beta))?;
-        let alpha = previous.dot(&current)?;
+        b(&mut scaled, &current)?;
+        let beta = scaled.dot(&current)?.abs().sqrt();
+        if step > 0 && beta <= T::EPSILON.sqrt() * alpha.abs() {
+            break;
+        }
+        a(&mut product, &scaled)?;
+        previous.axpby(T::of(beta.recip()), &product, T::of(-beta / last_beta))?;
+        alpha = previous.dot(&scaled)? / beta;
         if !alpha.is_finite() {
             return Err(Error::Overflow { what: "the operator's product" });
         } else if step == 0 && alpha <= 0.0 {
             return Err(Error::NotPositiveDefinite { what: "the operator", row: None });
         }
-        *row = [alpha, beta];
-        previous.axpy(T::of(-alpha), &current)?;
+        (*row, last_beta) = ([alpha, beta], beta);
+        previous.axpy(T::of(-alpha / beta), &current)?;
         std::mem::swap(&mut previous, &mut current);
-        beta = current.norm2()?;
-        if beta <= T::EPSILON.sqrt() * alpha.abs() {
-            break;
-        }
     }
     current.handle().agree(threads::prepare_for_products())?;
     let entry = |row: usize, column: usize| tridiagonal[row].get(row - column).copied().unwrap_or(0.0);

@@ -226,23 +226,6 @@ impl<E: Argument> Argument for Out<'_, E> {
     }
 }
 
-/// The prelude's `Pair`, two numbers that one instruction loads. Kernels only take pointers to it.
-pub(crate) struct Pair<T>([T; 2]);
-
-impl<T: Scalar> Argument for Pair<T> {
-    const SIZE: usize = 2 * size_of::<T>();
-    const ALIGN: usize = Self::SIZE;
-
-    fn write(&self, bytes: &mut Vec<u8>) {
-        self.0.write(bytes);
-    }
-
-    #[cfg(test)]
-    fn require(c_type: &str, assertions: &mut Assertions) {
-        assertions.require(c_type, &format!("SAME<$, PairOf<{}>::Type>", T::C_NAME));
-    }
-}
-
 /// A parameter that is a struct of arrays whose lengths a specialisation decides. It cannot be a field. Tests
 /// check only its alignment, so fill it from the same sizes that the specialisation is given.
 pub(crate) struct Numbers<T>(pub(crate) Vec<T>);

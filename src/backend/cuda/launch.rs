@@ -121,6 +121,11 @@ impl Call<'_> {
         Ok(Specialised { name, instance, function, threads, shared_bytes })
     }
 
+    /// The compute capability that kernels are compiled for.
+    pub(crate) fn architecture(&self) -> (i32, i32) {
+        self.gpu.architecture
+    }
+
     /// How many blocks of one of this handle's kernels run at a time.
     pub(crate) fn resident_blocks(&self, kernel: &Specialised) -> Result<usize> {
         let (function, threads) = (kernel.function as sys::CUfunction, kernel.threads as i32);

@@ -32,7 +32,7 @@ use cudarc::driver::sys::CUdevice_attribute::{
 use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaSlice, CudaStream};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
-pub(crate) use argument::{Numbers, Pair, device_element, device_struct};
+pub(crate) use argument::{Numbers, device_element, device_struct};
 pub(crate) use array::DeviceArray;
 pub(crate) use declare::kernels;
 #[cfg(feature = "mpi")]

@@ -68,25 +68,26 @@ template <int K, typename Join> __device__ void block_reduce(double (&values)[K]
 
 // Joins each of `values` over the grid, starting from 0. Returns true in the one thread that then
 // holds the results, after all others have arrived. The last block to arrive joins the partial
-// results in index order, so the bits do not depend on timing.
-template <int K, typename Join> __device__ bool grid_reduce(double (&values)[K], double* partials, Join join) {
+// results in index order, so the bits do not depend on timing. Only the first `blocks` may call it.
+template <int K, typename Join>
+__device__ bool grid_reduce(double (&values)[K], double* partials, Join join, unsigned blocks = gridDim.x) {
     static_assert(K <= MOST_SUMS, "`partials` has no room for more");
     __shared__ bool last;
     block_reduce(values, join);
-    if (gridDim.x == 1) return threadIdx.x == 0;
+    if (blocks == 1) return threadIdx.x == 0;
     if (threadIdx.x == 0) {
-        UNROLL for (int k = 0; k < K; ++k) partials[k * gridDim.x + blockIdx.x] = values[k];
+        UNROLL for (int k = 0; k < K; ++k) partials[k * blocks + blockIdx.x] = values[k];
         __threadfence();
         // The count wraps to 0, ready for the next launch.
-        last = atomicInc((unsigned*)(partials + MOST_SUMS * MOST_BLOCKS), gridDim.x - 1) == gridDim.x - 1;
+        last = atomicInc((unsigned*)(partials + MOST_SUMS * MOST_BLOCKS), blocks - 1) == blocks - 1;
         __threadfence();
     }
     __syncthreads();
     if (!last) return false;
     UNROLL for (int k = 0; k < K; ++k) values[k] = 0.0;
-    for (unsigned block = threadIdx.x; block < gridDim.x; block += BLOCK) {
+    for (unsigned block = threadIdx.x; block < blocks; block += BLOCK) {
         UNROLL for (int k = 0; k < K; ++k) {
-            values[k] = join_number(join, k, values[k], __ldcg(partials + k * gridDim.x + block));
+            values[k] = join_number(join, k, values[k], __ldcg(partials + k * blocks + block));
         }
     }
     block_reduce(values, join);

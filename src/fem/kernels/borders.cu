@@ -1,14 +1,18 @@
 #include "patch.cuh"
 
-// Finishes the rows that patches share from their layers, and the fixed rows, which are the identity's.
+constexpr unsigned SUMMING = 256;
+
+// Finishes the rows that patches share from their layers, and the fixed rows, which are the identity's. With `dot`,
+// it also sums x · A x from the energies of the patches and from the fixed rows.
 KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spill,
-               const __grid_constant__ Layout layout, const __grid_constant__ Finish finish) {
+               const __grid_constant__ Layout layout, const __grid_constant__ Finish finish,
+               const double* __restrict__ energies, usize patches, double* dot, double* partials) {
     constexpr int U = 2;
     const unsigned* layers = layout.layers;
     for (unsigned first = blockIdx.x * U * BLOCK; first < layout.len - layout.inner; first += gridDim.x * U * BLOCK) {
         unsigned dofs[U];
         UNROLL for (int u = 0; u < U; ++u) dofs[u] = layout.inner + first + u * BLOCK + threadIdx.x;
-        finish_rows(finish, y, x, dofs, layout.len, [&](real (&rows)[U]) {
+        finish_rows(finish, y, dofs, layout.len, [&](real (&rows)[U]) {
             real seconds[U] = {};
             UNROLL for (int u = 0; u < U; ++u) {
                 const real* share = spill + (dofs[u] - layout.inner);
@@ -24,4 +28,11 @@ KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spi
             }
         });
     }
+    // Few blocks take part, since each costs a fence.
+    if (!dot || blockIdx.x >= SUMMING) return;
+    const unsigned blocks = min(gridDim.x, SUMMING), thread = blockIdx.x * BLOCK + threadIdx.x;
+    double sum[1] = {};
+    for (usize patch = thread; patch < patches; patch += blocks * BLOCK) sum[0] += energies[patch];
+    for (unsigned dof = layout.free + thread; dof < layout.len; dof += blocks * BLOCK) sum[0] += (double)x[dof] * x[dof];
+    if (grid_reduce(sum, partials, Sum(), blocks)) *dot = sum[0];
 }

@@ -1,10 +1,10 @@
 use std::array::from_fn;
 
-use super::{Basis, Finish, Kernels, Stage};
+use super::{Basis, Finish, Integrals, Kernels, Local, Stage, Step};
 use crate::backend::cpu::map;
 use crate::error::Result;
-use crate::fem::form::Quadrature;
 use crate::fem::hexahedron::{adjugate, dot};
+use crate::fem::modes::Modes;
 use crate::fem::sampler::times;
 use crate::fem::tensor::{Product, gather};
 use crate::fem::weights::{MAP, map_place, metric_place};
@@ -31,11 +31,13 @@ pub(super) fn run<T: Real>(
             y.copy_from_slice(b.buffer.host());
             product(kernels, x, edge, finish, |dof, term| y[dof] -= term)
         }
-        Finish::Smooth { b, reciprocals, own, old, fresh } => {
-            let (b, reciprocals) = (b.buffer.host(), reciprocals.buffer.host());
+        Finish::Smooth(Step { b, scales, latest, factors: [own, old, fresh] }) => {
+            let ([b, latest], scales) =
+                ([b, latest].map(|given| given.map(|v| v.buffer.host())), scales.buffer.host());
+            let at = |given: Option<&[T]>, i: usize| given.map_or(T::zero(), |given| given[i]);
             let kept = |y: T| if old == T::zero() { old } else { old * y };
-            map(y, 1, |i, y| own * x[i] + kept(y) + fresh * reciprocals[i] * b[i]);
-            product(kernels, x, edge, finish, |dof, term| y[dof] -= fresh * reciprocals[dof] * term)
+            map(y, 1, |i, y| own * at(latest, i) + kept(y) + fresh * scales[i] * at(b, i));
+            product(kernels, x, edge, finish, |dof, term| y[dof] -= fresh * scales[dof] * term)
         }
     }
 }
@@ -49,20 +51,25 @@ fn product<T: Real>(
     mut take: impl FnMut(usize, T),
 ) -> Result<()> {
     let (space, readable) = (&kernels.space, &x[..kernels.readable(finish)]);
-    let (fixed, [to_points, to_nodes]) = (space.fixed(), &kernels.basis.values);
-    let work = |(product, work): &mut (Product<T>, Work<T>), element, values: &mut [T]| {
-        gather(values, readable, space.dofs(element));
+    let (fixed, dofs) = (space.fixed(), space.0.restriction.dofs());
+    let work = |(product, work): &mut (Product<T>, Work<T>), element: usize, values: &mut [T]| {
+        let dofs = &dofs[element * values.len()..][..values.len()];
+        gather(values, readable, dofs);
         if !ghosts.is_empty() {
-            let beyond =
-                values.iter_mut().zip(space.dofs(element)).filter(|(_, dof)| **dof as usize >= fixed.end);
+            let beyond = values.iter_mut().zip(dofs).filter(|(_, dof)| **dof as usize >= fixed.end);
             beyond.for_each(|(value, &dof)| *value = ghosts[dof as usize - fixed.end]);
         }
-        if kernels.form.quadrature == Quadrature::Lobatto {
-            let result = work.at_points(kernels, element, values);
-            values.copy_from_slice(result);
-        } else {
-            let result = work.at_points(kernels, element, product.apply([to_points; 3], values));
-            values.copy_from_slice(product.apply([to_nodes; 3], result));
+        match &kernels.local {
+            Local::Form(form) if form.gauss => {
+                let [to_points, to_nodes] = &form.basis.values;
+                let result = work.at_points(form, element, product.apply([to_points; 3], values));
+                values.copy_from_slice(product.apply([to_nodes; 3], result));
+            }
+            Local::Form(form) => {
+                let result = work.at_points(form, element, values);
+                values.copy_from_slice(result);
+            }
+            Local::Schwarz(modes) => work.solve(modes, element, values, product),
         }
         Ok(())
     };
@@ -86,22 +93,43 @@ struct Work<T> {
 }
 
 impl<T: Real> Work<T> {
+    /// The local solve, in place.
+    fn solve(&mut self, modes: &Modes<T>, element: usize, u: &mut [T], product: &mut Product<T>) {
+        let (moduli, [to_modes, from_modes]) = (modes.moduli.host(), &modes.vectors);
+        let [cx, cy, cz, cm] = from_fn(|which| moduli[which * moduli.len() / 4 + element]);
+        let separable = |line: &[T], sums: &mut Vec<T>| {
+            sums.clear();
+            for across in line.iter().flat_map(|&z| line.iter().map(move |&y| cm + cy * y + cz * z)) {
+                sums.extend(line.iter().map(|&x| across + cx * x));
+            }
+        };
+        let Self { term: roots, result: eigenvalues, .. } = self;
+        separable(&modes.diagonal, roots);
+        separable(&modes.eigenvalues, eigenvalues);
+        roots.iter_mut().for_each(|root| *root = root.sqrt());
+        u.iter_mut().zip(&*roots).for_each(|(u, &root)| *u *= root);
+        let in_modes = product.apply([to_modes; 3], u).iter().zip(&*eigenvalues);
+        u.iter_mut().zip(in_modes).for_each(|(u, (&given, &eigenvalue))| *u = given / eigenvalue);
+        let solved = product.apply([from_modes; 3], u).iter().zip(&*roots);
+        u.iter_mut().zip(solved).for_each(|(u, (&solved, &root))| *u = solved * root);
+    }
+
     /// The element's operator on values at its points.
-    fn at_points(&mut self, kernels: &Kernels<T>, element: usize, u: &[T]) -> &[T] {
+    fn at_points(&mut self, form: &Integrals<T>, element: usize, u: &[T]) -> &[T] {
         let Self { gradient, term, result } = self;
         gradient.iter_mut().chain([&mut *term]).for_each(|values| values.resize(u.len(), T::zero()));
-        let (Kernels { basis, weights, form, .. }, side) = (kernels, kernels.basis.points.len());
+        let (Integrals { basis, weights, kind, .. }, side) = (form, form.basis.points.len());
         let map = weights.maps.as_ref().map(|maps| from_fn(|entry| maps.host()[map_place(element, entry)]));
 
         result.clear();
         if let Some(masses) = &weights.masses {
             result.extend(u.iter().zip(&masses.host()[element * u.len()..]).map(|(&u, &mass)| u * mass));
-        } else if let Some(map) = map.filter(|_| form.has_mass()) {
+        } else if let Some(map) = map.filter(|_| !kind.stiffness) {
             let cube = map[MAP - 1].powi(3);
             basis.for_points(&map, |q, weight, _, volume| result.push(u[q] * weight * volume * cube));
         }
         result.resize(u.len(), T::zero());
-        if !form.has_stiffness() {
+        if !kind.stiffness {
             return result;
         }
 
@@ -120,7 +148,9 @@ impl<T: Real> Work<T> {
                 replace(plane * side * side + column, &|slopes| times(metric, slopes));
             }
         } else if let Some(map) = map {
+            let diffusion = weights.diffusion.as_ref().map(|all| &all.host()[element * kind.diffusion..]);
             basis.for_points(&map, |q, weight, [a, b, c], volume| {
+                let weight = diffusion.map_or(weight, |own| weight * own[q.min(kind.diffusion - 1)]);
                 replace(q, &|slopes| {
                     let scale = weight * map[MAP - 1] / volume;
                     let physical = from_fn(|i| scale * dot([a[i], b[i], c[i]], slopes));

@@ -1,6 +1,11 @@
 // The weights along one column of an element's points. weights.rs describes the arrays.
 
 #pragma once
+#include "reciprocal.cuh"
+
+struct Basis {
+    real points[Q], weights[Q], values[Q * N], derivatives[Q * Q];
+};
 
 struct Triple {
     real x, y, z;
@@ -8,22 +13,7 @@ struct Triple {
     __device__ Triple operator+(Triple v) const { return {x + v.x, y + v.y, z + v.z}; }
     __device__ Triple operator*(real t) const { return {x * t, y * t, z * t}; }
     __device__ real dot(Triple v) const { return x * v.x + y * v.y + z * v.z; }
-    __device__ Triple cross(Triple v) const { return {y * v.z - z * v.y, z * v.x - x * v.z, x * v.y - y * v.x}; }
 };
-
-// Maps are scaled to about 1, so these need none of the special cases of a division.
-__device__ __forceinline__ float reciprocal(float value) {
-    float result;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
-    return result;
-}
-
-__device__ __forceinline__ double reciprocal(double value) {
-    double guess;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
-    const double error = fma(-value, guess, 1.0);
-    return fma(guess, fma(error, error, error), guess);
-}
 
 // The first AHEAD planes are loaded early, and each later one while those before it are used. The
 // loads stream past the caches, which then keep the vectors.
@@ -32,8 +22,8 @@ struct StoredColumn {
     const Pair* pairs;
     Pair held[Q][3];
 
-    __device__ StoredColumn(const Pair* metrics, unsigned element, int column, const Basis&)
-        : pairs(metrics + (usize)element * 3 * Q * PLANE + column) {
+    __device__ StoredColumn(const Weights& weights, unsigned element, int column, const Basis&)
+        : pairs((const Pair*)weights.geometry + (usize)element * 3 * Q * PLANE + column) {
         UNROLL for (int k = 0; k < AHEAD; ++k) load(k);
     }
 
@@ -48,35 +38,58 @@ struct StoredColumn {
     }
 };
 
-// Along a column, two columns of the Jacobian are linear and the third is constant.
+// Along a column, the Jacobian's columns u and v are linear, and w is constant. A Householder reflection that takes w to
+// the z axis changes no metric, and leaves a 2 x 2 matrix to invert at each point.
 struct TrilinearColumn {
-    Triple along_x, x_slope, along_y, y_slope, along_z;
-    real scale, weight;
+    // Reflected, and with z as a multiple of -w.
+    Triple u, u_slope, v, v_slope;
+    // The weights of the fluxes across and along the column. They have the sign of the 2 x 2 determinant.
+    real across, along, scale;
+    const real* diffusion;
 
-    __device__ TrilinearColumn(const Pair* maps, unsigned element, int column, const Basis& basis) {
+    __device__ TrilinearColumn(const Weights& weights, unsigned element, int column, const Basis& basis)
+        : diffusion(weights.diffusion + (usize)element * DIFFUSION + (DIFFUSION > 1 ? column : 0)) {
         real map[22];
         UNROLL for (int pair = 0; pair < 11; ++pair) {
-            const Pair both = __ldg(maps + ((usize)(element / 8) * 11 + pair) * 8 + element % 8);
+            const Pair both = __ldg((const Pair*)weights.geometry + ((usize)(element / 8) * 11 + pair) * 8 + element % 8);
             map[2 * pair] = both.x, map[2 * pair + 1] = both.y;
         }
         const auto term = [&](int n) { return Triple{map[3 * n - 3], map[3 * n - 2], map[3 * n - 1]}; };
         const real x = basis.points[column % Q], y = basis.points[column / Q];
-        along_x = term(1) + term(3) * y, x_slope = term(5) + term(7) * y;
-        along_y = term(2) + term(3) * x, y_slope = term(6) + term(7) * x;
-        along_z = term(4) + term(6) * y + x_slope * x;
-        scale = map[21], weight = scale * basis.weights[column % Q] * basis.weights[column / Q];
+        u_slope = term(5) + term(7) * y;
+        const Triple w = term(4) + term(6) * y + u_slope * x;
+        const real inverse = copysign(reciprocal_root(w.dot(w)), w.z), length = w.dot(w) * inverse;
+        const real pivot = reciprocal(length + w.z), mirror_x = w.x * pivot, mirror_y = w.y * pivot;
+        const auto reflected = [&](Triple t) {
+            const real shadow = w.dot(t) * inverse, share = shadow + t.z;
+            return Triple{t.x - mirror_x * share, t.y - mirror_y * share, -shadow * inverse};
+        };
+        u = reflected(term(1) + term(3) * y), u_slope = reflected(u_slope);
+        v = reflected(term(2) + term(3) * x), v_slope = reflected(term(6) + term(7) * x);
+        scale = map[21];
+        real weight = scale * basis.weights[column % Q] * basis.weights[column / Q];
+        if (DIFFUSION == 1) weight *= __ldg(diffusion);
+        across = weight * length, along = weight * inverse;
     }
 
     __device__ Triple flux(int k, Triple slopes, const Basis& basis) const {
-        const Triple u = along_x + x_slope * basis.points[k], v = along_y + y_slope * basis.points[k];
-        const Triple a = v.cross(along_z), b = along_z.cross(u), c = u.cross(v);
-        const real factor = weight * basis.weights[k] * reciprocal(c.dot(along_z));
-        const Triple physical = (a * slopes.x + b * slopes.y + c * slopes.z) * factor;
-        return {a.dot(physical), b.dot(physical), c.dot(physical)};
+        const Triple p = u + u_slope * basis.points[k], q = v + v_slope * basis.points[k];
+        const real weight = DIFFUSION > 1 ? basis.weights[k] * __ldcs(diffusion + k * PLANE) : basis.weights[k];
+        const real area = p.x * q.y - p.y * q.x, factor = across * weight * reciprocal(area);
+        const real s = slopes.x + p.z * slopes.z, t = slopes.y + q.z * slopes.z;
+        const real x = (q.y * s - p.y * t) * factor, y = (p.x * t - q.x * s) * factor;
+        const real first = q.y * x - q.x * y, second = p.x * y - p.y * x;
+        return {first, second, along * weight * area * slopes.z + p.z * first + q.z * second};
     }
 
     __device__ real volume(int k, const Basis& basis) const {
-        const Triple u = along_x + x_slope * basis.points[k], v = along_y + y_slope * basis.points[k];
-        return weight * basis.weights[k] * scale * scale * u.cross(v).dot(along_z);
+        const Triple p = u + u_slope * basis.points[k], q = v + v_slope * basis.points[k];
+        return across * scale * scale * basis.weights[k] * (p.x * q.y - p.y * q.x);
     }
 };
+
+#if METRICS
+typedef StoredColumn Column;
+#else
+typedef TrilinearColumn Column;
+#endif

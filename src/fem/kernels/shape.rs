@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::fem::form::{Form, Geometry, Quadrature};
+use crate::fem::weights::Kind;
 
 /// By degree: the most elements in a patch, a power of two.
 const PATCH: [usize; 8] = [256, 64, 64, 16, 16, 8, 4, 2];
@@ -46,35 +46,72 @@ pub(super) struct Shape {
     pub(super) shared_bytes: usize,
 }
 
+/// What a kernel does to each element.
+#[derive(Clone, Copy)]
+pub(super) enum Work {
+    /// At so many Gauss points along an axis, or else at the nodes.
+    Form {
+        kind: Kind,
+        gauss: Option<usize>,
+    },
+    Schwarz,
+}
+
 impl Shape {
-    /// For a rule of `side` points, and numbers of `bytes`, with or without other ranks' `ghosts`.
-    pub(super) fn new(degree: usize, side: usize, form: &Form, bytes: usize, ghosts: bool) -> Self {
-        let (patch, stored) = (patch_capacity(degree), form.geometry == Geometry::Stored);
-        let tuning = match (bytes, stored) {
+    /// For numbers of `bytes`, with or without other ranks' `ghosts`, on a GPU of this compute capability.
+    pub(super) fn new(
+        degree: usize,
+        work: Work,
+        bytes: usize,
+        ghosts: bool,
+        architecture: (i32, i32),
+    ) -> Self {
+        let (kind, gauss) = match work {
+            Work::Form { kind, gauss } => (kind, gauss),
+            Work::Schwarz => (Kind { stiffness: false, stored: false, masses: false, diffusion: 0 }, None),
+        };
+        let (patch, side) = (patch_capacity(degree), gauss.unwrap_or(degree + 1));
+        let tuning = match (bytes, kind.stored) {
             (4, _) => SINGLE,
             (_, true) => STORED,
             (_, false) => RECOMPUTED,
         };
-        let group = tuning.group[side - 2].min(patch);
-        let threads = group * side * side;
-        let x_step = step(side, threads, 128 / bytes, |a, b| (b, a));
-        let y_step = step(side, threads, 128 / bytes, |a, b| (a, b));
-        let shared_bytes = (patch * (degree + 1).pow(3) + side * (x_step + y_step)) * bytes;
-        let by_registers = (1 << 16) / (tuning.registers[side - 2] * threads.next_multiple_of(32));
+        let [mut group, mut registers, in_flight] =
+            [tuning.group, tuning.registers, tuning.in_flight].map(|by_side| by_side[side - 2]);
+        // Other GPUs have no tensor cores for f64, or slow ones.
+        let is_plain = kind.stiffness && !kind.stored && !kind.masses && gauss.is_none();
+        let tensor_cores = is_plain && (degree, bytes, architecture.0) == (7, 8, 9);
+        if tensor_cores {
+            (group, registers) = (4, 168);
+        }
+        let (group, lanes) = (group.min(patch), if tensor_cores { 32 } else { side * side });
+        let (threads, banks) = (group * lanes, 128 / bytes);
+        let x_step = step(side, threads, banks, |a, b| (b, a));
+        let y_step = step(side, threads, banks, |a, b| (a, b));
+        let cross_step = step(side, threads, banks, |a, b| (side * b, a));
+        let array = if tensor_cores { group * 320 } else { side * x_step.max(y_step).max(cross_step) };
+        let shared_bytes = (patch * (degree + 1).pow(3) + 2 * array) * bytes;
+        let by_registers = (1 << 16) / (registers * threads.next_multiple_of(32));
         let resident = by_registers.min((228 << 10) / (shared_bytes + 1024)).max(1);
         let sizes = [
             ("N", degree + 1),
             ("Q", side),
             ("PATCH", patch),
             ("GROUP", group),
-            ("IN_FLIGHT", tuning.in_flight[side - 2]),
+            ("LANES", lanes),
+            ("IN_FLIGHT", in_flight),
             ("X_STEP", x_step),
             ("Y_STEP", y_step),
+            ("CROSS_STEP", cross_step),
+            ("ARRAY", array),
             ("RESIDENT", resident),
-            ("GAUSS", (form.quadrature != Quadrature::Lobatto).into()),
-            ("STIFFNESS", form.has_stiffness().into()),
-            ("METRICS", (stored && form.has_stiffness()).into()),
-            ("MASSES", form.stores_masses().into()),
+            ("SCHWARZ", matches!(work, Work::Schwarz).into()),
+            ("TENSOR_CORES", tensor_cores.into()),
+            ("GAUSS", gauss.is_some().into()),
+            ("STIFFNESS", kind.stiffness.into()),
+            ("METRICS", (kind.stored && kind.stiffness).into()),
+            ("MASSES", kind.masses.into()),
+            ("DIFFUSION", kind.diffusion),
             ("GHOSTS", ghosts.into()),
         ];
         let mut defines = String::new();

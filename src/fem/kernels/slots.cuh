@@ -63,9 +63,9 @@ __device__ __forceinline__ void spread(real* slots, const real* __restrict__ x, 
 
 // Finishes the inner rows, and leaves the patch's share of its free border rows in `spill`, and of its
 // ghosts' rows in `shares`.
-__device__ __forceinline__ void collect(real* slots, real* y, real* __restrict__ spill, const real* __restrict__ x,
-                                        const Patch& patch, const unsigned* __restrict__ words, const Layout& layout,
-                                        const Finish& finish, real* shares) {
+__device__ __forceinline__ void collect(real* slots, real* y, real* __restrict__ spill, const Patch& patch,
+                                        const unsigned* __restrict__ words, const Layout& layout, const Finish& finish,
+                                        real* shares) {
     const unsigned inner = __ldg(patch.inner), border = __ldg(patch.border);
     for (unsigned first = 0; first < border; first += IN_FLIGHT * THREADS) {
         unsigned mine[IN_FLIGHT];
@@ -82,7 +82,7 @@ __device__ __forceinline__ void collect(real* slots, real* y, real* __restrict__
     for (unsigned first = 0; first < inner; first += IN_FLIGHT * THREADS) {
         unsigned dofs[IN_FLIGHT];
         FOR_IN_FLIGHT(u, i, first) dofs[u] = patch.first_dof + i;
-        finish_rows(finish, y, x, dofs, patch.first_dof + inner, [&](real (&sums)[IN_FLIGHT]) {
+        finish_rows(finish, y, dofs, patch.first_dof + inner, [&](real (&sums)[IN_FLIGHT]) {
             for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { sums[u] += slot; });
         });
     }

@@ -3,7 +3,8 @@
 use std::array::from_fn;
 use std::f64::consts::PI;
 
-use super::Mesh;
+use super::groups::Groups;
+use super::{Labels, Mesh};
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::fem::hexahedron::VTK_CORNERS;
@@ -12,7 +13,8 @@ use crate::fem::hexahedron::VTK_CORNERS;
 const BYTES_AN_ELEMENT: u128 = 300;
 
 impl Mesh {
-    /// The unit cube, cut into equal elements. They and the vertices are numbered x fastest.
+    /// The unit cube, cut into equal elements. They and the vertices are numbered x fastest. Its
+    /// [boundaries](Self::boundary_named) are `xmin`, `xmax`, `ymin`, `ymax`, `zmin` and `zmax`, with the tags 1 to 6.
     pub fn unit_box(counts: [usize; 3]) -> Result<Self> {
         let count = counts.iter().fold(1_u128, |product, &len| product.saturating_mul(len as u128));
         if count == 0 {
@@ -28,7 +30,14 @@ impl Mesh {
         let corners = |[x, y, z]: [usize; 3]| {
             VTK_CORNERS.map(|c| x + (c & 1) + sides[0] * (y + (c >> 1 & 1) + sides[1] * (z + (c >> 2))))
         };
-        Self::new(&vertices, &points(counts).map(corners).collect::<Vec<_>>())
+        // A box has no slits to look for.
+        let mesh = Self::connect(
+            vertices,
+            &points(counts).map(corners).collect::<Vec<_>>(),
+            None,
+            Labels::default(),
+        )?;
+        Ok(Self { groups: Groups::of_a_box(&mesh).into(), ..mesh })
     }
 
     /// The unit cube with its vertices sheared by Kershaw's map. `eps` is in (0, 1]; 1 shears nothing.
@@ -37,7 +46,7 @@ impl Mesh {
             return Err(Error::InvalidArgument(format!("Kershaw's eps must be in (0, 1], not {eps}")));
         }
         let right = |t: f64| if t <= 0.5 { (2.0 - eps) * t } else { 1.0 + eps * (t - 1.0) };
-        Self::unit_box(counts)?.moved(|[x, y, z]| {
+        Self::unit_box(counts)?.moved_by(&|[x, y, z]| {
             const SHARES: [f64; 7] = [0.0, 0.0, 1.0, 0.5, 0.0, 1.0, 1.0];
             let layer = ((6.0 * x) as usize).min(5);
             let share = SHARES[layer] + (6.0 * x - layer as f64) * (SHARES[layer + 1] - SHARES[layer]);

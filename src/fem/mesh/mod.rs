@@ -1,9 +1,15 @@
 //! Meshes of hexahedra.
 
 mod generate;
+mod groups;
 mod incidence;
+mod labels;
+mod locate;
 mod neighbours;
 mod order;
+mod read;
+mod shape;
+mod slits;
 
 use std::array::from_fn;
 use std::fmt;
@@ -12,10 +18,16 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+pub use groups::Boundary;
+use groups::Groups;
 pub(super) use incidence::Incidence;
+use labels::Labels;
+pub(super) use locate::Locator;
 pub(super) use neighbours::MOST_AT_A_VERTEX;
+use shape::Curves;
+pub(super) use shape::{Interpolation, Placer};
 
-use super::hexahedron::{VTK_CORNERS, adjugate, corner_edges, face_corners};
+use super::hexahedron::{VTK_CORNERS, face_corners};
 use crate::error::{Error, Result, check_index};
 
 type Map = dyn Fn([f64; 3]) -> [f64; 3] + Send + Sync;
@@ -34,7 +46,12 @@ type Map = dyn Fn([f64; 3]) -> [f64; 3] + Send + Sync;
 pub struct Mesh {
     vertices: Arc<[[f64; 3]]>,
     pub(super) topology: Arc<Topology>,
+    /// The nodes of elements of a higher order.
+    curves: Option<Arc<Curves>>,
     map: Option<Arc<Map>>,
+    groups: Arc<Groups>,
+    labels: Arc<Labels>,
+    allows_slits: bool,
 }
 
 pub(super) struct Topology {
@@ -62,6 +79,8 @@ pub struct Face {
     pub vertices: [usize; 4],
     /// The mean of their positions, after any [`Mesh::curved`] map.
     pub centre: [f64; 3],
+    /// Which of the element's six faces it is.
+    side: u8,
 }
 
 impl Mesh {
@@ -69,34 +88,71 @@ impl Mesh {
     /// face, anticlockwise as seen from inside, then round the opposite one in step with it.
     ///
     /// Any face may come first. An element that is inverted, or meets another in anything but one
-    /// whole face, edge or vertex, is refused by its number.
+    /// whole face, edge or vertex, is refused by its number. So is one that touches a vertex of another without
+    /// sharing it, as at a hanging node or where two vertices have one position.
     pub fn new(vertices: &[[f64; 3]], elements: &[[usize; 8]]) -> Result<Self> {
+        Self::connect(vertices.to_vec(), elements, None, Labels::default())?.without_slits()
+    }
+
+    /// The same, but elements may touch without sharing vertices. That leaves a slit, whose faces are boundary.
+    pub fn new_with_slits(vertices: &[[f64; 3]], elements: &[[usize; 8]]) -> Result<Self> {
+        Ok(Self {
+            allows_slits: true,
+            ..Self::connect(vertices.to_vec(), elements, None, Labels::default())?
+        })
+    }
+
+    fn connect(
+        vertices: Vec<[f64; 3]>,
+        elements: &[[usize; 8]],
+        curves: Option<Curves>,
+        labels: Labels,
+    ) -> Result<Self> {
         let _span = tracing::debug_span!("mesh", elements = elements.len()).entered();
         check_index("the number of vertices", vertices.len() as u128)?;
         check_index("the number of element corners", 8 * elements.len() as u128)?;
         if elements.is_empty() {
             return Err(Error::InvalidArgument("the mesh has no elements".into()));
         }
-        check_each(elements, |corners| check_numbers(corners, vertices.len()))?;
+        labels.check_each(elements.len(), &|element| {
+            check_numbers(&elements[element], vertices.len(), &labels)
+        })?;
         let elements: Vec<_> =
             elements.par_iter().map(|corners| VTK_CORNERS.map(|corner| corners[corner] as u32)).collect();
-        check_each(&elements, |corners| check_shape(corners, vertices))?;
+        shape::check_corners(&elements, &vertices, curves.as_ref(), &labels)?;
 
         let uses = Incidence::new(vertices.len(), elements.as_flattened());
-        let across = neighbours::across_faces(&elements, &uses)?;
+        let across = neighbours::across_faces(&elements, &uses, &labels)?;
         let faces = (0..elements.len()).flat_map(|element| (0..6).map(move |face| (element, face)));
         let open = faces.filter(|&(element, face)| across[element][face] == crate::backend::NONE);
         let boundary = open.map(|(element, face)| (element as u32, face as u8)).collect();
         let (order, joins) = order::by_boxes(&elements, &across);
-        let topology = Arc::new(Topology { elements, uses, boundary, order, joins, numbers: None });
-        Ok(Self { vertices: vertices.into(), topology, map: None })
+        Ok(Self {
+            vertices: vertices.into(),
+            topology: Arc::new(Topology { elements, uses, boundary, order, joins, numbers: None }),
+            curves: curves.map(Arc::new),
+            map: None,
+            groups: Arc::default(),
+            labels: Arc::new(labels),
+            allows_slits: false,
+        })
     }
 
-    /// Moves every vertex by `map`. The elements stay trilinear.
+    fn without_slits(self) -> Result<Self> {
+        self.check_for_slits(self.shape_degree(1)).map(|()| self)
+    }
+
+    /// Moves every vertex by `map`, and the other nodes of a file's curved elements. Trilinear elements stay so.
     pub fn moved(&self, map: impl Fn([f64; 3]) -> [f64; 3] + Sync) -> Result<Self> {
-        let vertices: Vec<_> = self.vertices.par_iter().map(|&vertex| map(self.bend(vertex))).collect();
-        check_each(&self.topology.elements, |corners| check_shape(corners, &vertices))?;
-        Ok(Self { vertices: vertices.into(), topology: self.topology.clone(), map: None })
+        self.moved_by(&map)?.without_slits()
+    }
+
+    fn moved_by(&self, map: &(dyn Fn([f64; 3]) -> [f64; 3] + Sync)) -> Result<Self> {
+        let moved = |points: &[[f64; 3]]| points.par_iter().map(|&point| map(self.bend(point))).collect();
+        let vertices: Vec<_> = moved(&self.vertices);
+        let curves = self.curves.as_ref().map(|curves| Curves { nodes: moved(&curves.nodes), ..**curves });
+        shape::check_corners(&self.topology.elements, &vertices, curves.as_ref(), &self.labels)?;
+        Ok(Self { vertices: vertices.into(), curves: curves.map(Arc::new), map: None, ..self.clone() })
     }
 
     /// Moves every node of a [`Space`](super::Space) by `map`, so that its elements are curved, as
@@ -119,13 +175,14 @@ impl Mesh {
 
     /// The faces that belong to one element only.
     pub fn boundary(&self) -> impl Iterator<Item = Face> {
-        self.topology.boundary.iter().map(|&(element, face)| {
-            let corners = self.topology.elements[element as usize];
-            let vertices = face_corners(face.into()).map(|corner| corners[corner] as usize);
-            let [a, b, c, d] = vertices.map(|vertex| self.bend(self.vertices[vertex]));
-            let centre = from_fn(|i| ((a[i] + c[i]) + (b[i] + d[i])) / 4.0);
-            Face { element: element as usize, vertices, centre }
-        })
+        self.topology.boundary.iter().map(|&(element, side)| self.face(element as usize, side))
+    }
+
+    pub(super) fn face(&self, element: usize, side: u8) -> Face {
+        let vertices =
+            face_corners(side.into()).map(|corner| self.topology.elements[element][corner] as usize);
+        let [a, b, c, d] = vertices.map(|vertex| self.bend(self.vertices[vertex]));
+        Face { element, vertices, centre: from_fn(|i| ((a[i] + c[i]) + (b[i] + d[i])) / 4.0), side }
     }
 
     /// The elements at these places in the order, for one rank. It has no boundary of its own.
@@ -148,23 +205,23 @@ impl Mesh {
         self.topology.numbers.as_ref().unwrap_or(&self.topology.order)[place] as usize
     }
 
-    pub(super) fn is_curved(&self) -> bool {
+    /// The degree of the polynomials that shape the elements of a space of this `degree`.
+    pub(super) fn shape_degree(&self, degree: usize) -> usize {
+        let order = self.curves.as_ref().map_or(1, |curves| curves.degree);
+        if self.is_mapped() { degree.max(order) } else { order }
+    }
+
+    pub(super) fn is_mapped(&self) -> bool {
         self.map.is_some()
     }
 
-    pub(super) fn bend(&self, point: [f64; 3]) -> [f64; 3] {
+    fn bend(&self, point: [f64; 3]) -> [f64; 3] {
         self.map.as_ref().map_or(point, |map| map(point))
-    }
-
-    /// Before the map, of the element at this place in the order.
-    pub(super) fn corners(&self, place: usize) -> [[f64; 3]; 8] {
-        let Topology { elements, order, .. } = &*self.topology;
-        elements[order[place] as usize].map(|vertex| self.vertices[vertex as usize])
     }
 
     /// An error that names the element at this place in the order.
     pub(super) fn refuse(&self, place: usize, cause: impl Into<String>) -> Error {
-        Error::InvalidElement { element: self.number(place), cause: cause.into() }
+        self.labels.refuse(self.number(place), cause.into())
     }
 }
 
@@ -174,36 +231,12 @@ impl fmt::Debug for Mesh {
     }
 }
 
-/// Fails with the first element that `check` has something against.
-fn check_each<E: Sync>(elements: &[E], check: impl Fn(&E) -> Result<(), String> + Sync) -> Result<()> {
-    let first = elements.par_iter().enumerate().find_map_first(|(element, corners)| {
-        check(corners).err().map(|cause| Error::InvalidElement { element, cause })
-    });
-    first.map_or(Ok(()), Err)
-}
-
-fn check_numbers(corners: &[usize; 8], vertices: usize) -> Result<(), String> {
+fn check_numbers(corners: &[usize; 8], vertices: usize, labels: &Labels) -> Result<(), String> {
     for (index, vertex) in corners.iter().enumerate() {
         if *vertex >= vertices {
             return Err(format!("names vertex {vertex}, but there are {vertices}, counted from 0"));
         } else if corners[..index].contains(vertex) {
-            return Err(format!("names vertex {vertex} twice"));
-        }
-    }
-    Ok(())
-}
-
-fn check_shape(corners: &[u32; 8], vertices: &[[f64; 3]]) -> Result<(), String> {
-    let at = corners.map(|vertex| vertices[vertex as usize]);
-    if let Some(corner) = at.iter().position(|point| !point.iter().all(|x| x.is_finite())) {
-        return Err(format!("has vertex {}, whose position is not finite", corners[corner]));
-    }
-    for (vertex, edges) in corners.iter().zip(corner_edges(at)) {
-        let (_, volume) = adjugate(edges);
-        if !(volume > 0.0 && volume.is_finite()) {
-            return Err(format!(
-                "is inverted or flat at vertex {vertex}, or its corners are not in the order of VTK and Gmsh"
-            ));
+            return Err(format!("names vertex {} twice", labels.vertex(*vertex as u32)));
         }
     }
     Ok(())

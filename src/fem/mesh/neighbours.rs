@@ -2,20 +2,24 @@
 
 use rayon::prelude::*;
 
-use super::Incidence;
+use super::{Incidence, Labels};
 use crate::backend::NONE;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::fem::hexahedron::face_corners;
 
 /// The most elements at one vertex.
 pub(in crate::fem) const MOST_AT_A_VERTEX: usize = 64;
 
 /// `NONE` across a face of the boundary.
-pub(super) fn across_faces(elements: &[[u32; 8]], uses: &Incidence) -> Result<Vec<[u32; 6]>> {
+pub(super) fn across_faces(
+    elements: &[[u32; 8]],
+    uses: &Incidence,
+    labels: &Labels,
+) -> Result<Vec<[u32; 6]>> {
     let mut across = vec![[NONE; 6]; elements.len()];
     let failures = across.par_iter_mut().enumerate().map_init(Vec::new, |contacts, (element, across)| {
-        let cause = find(element as u32, &elements[element], uses, contacts, across).err()?;
-        Some(Error::InvalidElement { element, cause })
+        let cause = find(element as u32, &elements[element], uses, labels, contacts, across).err()?;
+        Some(labels.refuse(element, cause))
     });
     failures.find_map_first(|failure| failure).map_or(Ok(across), Err)
 }
@@ -43,6 +47,7 @@ fn find(
     element: u32,
     corners: &[u32; 8],
     uses: &Incidence,
+    labels: &Labels,
     contacts: &mut Vec<Contact>,
     across: &mut [u32; 6],
 ) -> Result<(), String> {
@@ -51,8 +56,9 @@ fn find(
         let uses = uses.of(vertex as usize);
         if uses.len() > MOST_AT_A_VERTEX {
             return Err(format!(
-                "is one of {} at vertex {vertex}, where at most {MOST_AT_A_VERTEX} are supported",
-                uses.len()
+                "is one of {} at vertex {}, where at most {MOST_AT_A_VERTEX} are supported",
+                uses.len(),
+                labels.vertex(vertex)
             ));
         }
         contacts
@@ -60,15 +66,16 @@ fn find(
     }
     contacts.sort_unstable();
     for shared in contacts.chunk_by(|a, b| a.other() == b.other()) {
-        let other = shared[0].other();
-        let Some(face) = shared_face(shared).map_err(|how| format!("{how} element {other}"))? else {
+        let (other, label) = (shared[0].other(), |element: u32| labels.element(element as usize));
+        let Some(face) = shared_face(shared).map_err(|how| format!("{how} element {}", label(other)))? else {
             continue;
         };
         if across[face] != NONE {
-            let vertices = face_corners(face).map(|corner| corners[corner]);
+            let vertices = face_corners(face).map(|corner| labels.vertex(corners[corner]));
             return Err(format!(
-                "shares its face {vertices:?} with both elements {} and {other}",
-                across[face]
+                "shares its face {vertices:?} with both elements {} and {}",
+                label(across[face]),
+                label(other)
             ));
         }
         across[face] = other;

@@ -1,24 +1,37 @@
 //! Continuous piecewise polynomials on a mesh.
 
+mod faces;
 mod field;
-mod nodes;
 mod numbering;
+mod output;
+mod parts;
+mod probe;
+mod restriction;
+mod shapes;
 mod share;
 mod tables;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudirect_analysis::Groups;
 
+pub(super) use faces::{FaceWeights, Lumped};
 use numbering::Numbering;
+use parts::Reference;
+pub(super) use parts::{PARTS_HEADER, Part};
+pub use probe::Probe;
+pub(super) use restriction::Restriction;
+pub(super) use shapes::Shapes;
 pub(super) use share::Ghosts;
-use share::Share;
+use share::{Share, Shared};
+use tables::Placement;
 pub(super) use tables::{Layout, Tables};
 
 use super::basis::Rule;
-use super::hexahedron::corner_node;
+use super::cached;
+use super::coarse::Bottom;
 use super::kernels::patch_capacity;
 use super::mesh::{Face, Mesh};
 use super::runs::in_runs;
@@ -26,9 +39,12 @@ use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
 use crate::null_space::NullSpace;
+use crate::ranks::{Factor, Halo};
+use crate::real::Real;
+use crate::vector::{Vector, Window};
 
-/// What numbering needs at its peak, for each node of an element.
-const BYTES_A_NODE: u128 = 32;
+/// What numbering needs at its peak, for each part of an element.
+const BYTES_A_PART: u128 = 48;
 
 /// Continuous Lagrange elements with Gauss-Lobatto nodes. A clone shares the data.
 ///
@@ -50,21 +66,21 @@ const BYTES_A_NODE: u128 = 32;
 /// # Ok::<(), cudirect::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Space(pub(super) Arc<Parts>);
+pub struct Space(pub(super) Arc<Data>);
 
-pub(super) struct Parts {
+pub(super) struct Data {
     handle: Handle,
     share: Arc<Share>,
-    degree: usize,
-    /// The degree of the polynomials that give the elements their shape.
-    pub(super) shape_degree: usize,
-    fixed: Range<usize>,
+    pub(super) shapes: Arc<Shapes>,
+    /// For the own elements.
+    pub(super) restriction: Restriction,
     /// With several ranks.
     pub(super) ghosts: Option<Ghosts>,
-    /// The unknown or ghost at each node of each own element, with the elements in the mesh's `order`.
-    pub(super) element_dofs: Vec<u32>,
     /// On a GPU.
     pub(super) tables: Option<Tables>,
+    /// What p-multigrid keeps for the next form: the spaces of lower degrees, and at degree 1 the matrix's structure.
+    lower: [OnceLock<Space>; Space::MAX_DEGREE],
+    pub(super) bottom: OnceLock<Bottom>,
 }
 
 impl Space {
@@ -97,52 +113,38 @@ impl Space {
         for (face, &(element, number)) in mesh.boundary().zip(&mesh.topology.boundary) {
             fixed_faces[element as usize] |= u8::from(is_fixed(&face)) << number;
         }
-        Self::build(
-            handle,
-            Share::new(handle, mesh, fixed_faces)?.into(),
-            degree,
-            if mesh.is_curved() { degree } else { 1 },
-        )
+        let share = Share::new(handle, mesh, fixed_faces)?;
+        let shapes = check_size(&share.own, degree).and_then(|()| Shapes::new(handle, &share, degree));
+        Self::build(handle, share.into(), handle.agree(shapes)?.into(), degree)
     }
 
     /// A lower degree on elements of the same shape, with the same faces fixed.
-    pub(super) fn coarsened(&self, degree: usize) -> Result<Self> {
-        Self::build(self.handle(), self.0.share.clone(), degree, self.0.shape_degree)
+    pub(super) fn coarsened(&self, degree: usize) -> Result<&Self> {
+        let Data { handle, share, shapes, lower, .. } = &*self.0;
+        cached(&lower[degree], || Self::build(handle, share.clone(), shapes.clone(), degree))
     }
 
-    /// The same on the whole mesh, for this rank alone.
-    pub(super) fn whole(&self) -> Result<Self> {
+    /// The unknowns that it would have on one rank.
+    pub(super) fn whole(&self) -> Result<Restriction> {
         let local = self.handle().local();
         let share = Share::new(&local, self.mesh(), self.0.share.fixed_faces.clone())?;
-        Self::build(&local, share.into(), self.degree(), self.0.shape_degree)
+        check_size(&share.own, self.degree())?;
+        restrict(&local, number(&share, self.degree(), &[]))
     }
 
-    fn build(handle: &Handle, share: Arc<Share>, degree: usize, shape_degree: usize) -> Result<Self> {
+    fn build(handle: &Handle, share: Arc<Share>, shapes: Arc<Shapes>, degree: usize) -> Result<Self> {
         let _span = tracing::debug_span!("space", degree).entered();
-        let (mesh, nodes) = (&share.own, (degree + 1).pow(3));
-        let names = mesh.elements().len() as u128 * nodes as u128 + mesh.vertices().len() as u128;
-        let fits = check_index("the number of element nodes", names);
-        handle
-            .agree(fits.and_then(|_| require_host_memory("numbering the unknowns", names * BYTES_A_NODE)))?;
-        let shared = share.shared(degree + 1);
-        let numbering =
-            Numbering::new(mesh, degree + 1, patch_capacity(degree), &share.own_fixed_faces(), &shared);
-        let tables = handle
-            .agree(handle.is_gpu().then(|| Tables::new(handle.context(), &numbering, nodes)).transpose())?;
-        let (fixed, element_dofs) = (numbering.free..numbering.len, numbering.into_element_dofs(nodes));
-        let ghosts = (handle.ranks() > 1)
-            .then(|| Ghosts::new(handle, &shared, &element_dofs, fixed.end))
-            .transpose()?;
-        Ok(Self(Arc::new(Parts {
-            handle: handle.clone(),
-            share,
-            degree,
-            shape_degree,
-            fixed,
-            ghosts,
-            element_dofs,
-            tables,
-        })))
+        let shared = share.shared(Reference { side: degree + 1 });
+        let numbering = number(&share, degree, &shared);
+        let placement = handle.is_gpu().then(|| Placement::new(&numbering)).transpose();
+        let (restriction, tables) = handle.agree(placement.and_then(|placement| {
+            let restriction = restrict(handle, numbering)?;
+            let tables = placement.map(|placement| Tables::new(&restriction, placement)).transpose()?;
+            Ok((restriction, tables))
+        }))?;
+        let ghosts = (handle.ranks() > 1).then(|| Ghosts::new(handle, &shared, &restriction)).transpose()?;
+        let (handle, lower, bottom) = (handle.clone(), Default::default(), OnceLock::new());
+        Ok(Self(Arc::new(Data { handle, share, shapes, restriction, ghosts, tables, lower, bottom })))
     }
 
     /// The handle that its vectors and operators live on.
@@ -157,38 +159,37 @@ impl Space {
 
     /// The degree along each axis of an element.
     pub fn degree(&self) -> usize {
-        self.0.degree
+        self.0.restriction.reference.side - 1
     }
 
     /// The length of its vectors.
     pub fn unknowns(&self) -> usize {
-        self.0.fixed.end
+        self.0.restriction.fixed.end
     }
 
     /// The unknowns on the fixed faces, which are the last.
     pub fn fixed(&self) -> Range<usize> {
-        self.0.fixed.clone()
+        self.0.restriction.fixed.clone()
     }
 
     /// The unknown at each vertex of the mesh, or `None` if no element uses the vertex or another rank owns it.
     pub fn vertex_unknowns(&self) -> Vec<Option<usize>> {
-        let (topology, mut unknowns) = (&self.part().topology, vec![None; self.mesh().vertices().len()]);
-        for (place, &element) in topology.order.iter().enumerate() {
-            for (corner, &vertex) in topology.elements[element as usize].iter().enumerate() {
-                unknowns[vertex as usize] =
-                    Some(self.dofs(place)[corner_node(self.degree() + 1, corner)] as usize)
-                        .filter(|&dof| dof < self.unknowns());
-            }
-        }
-        unknowns
+        self.0.restriction.at_vertices(self.part())
     }
 
     /// One constant vector for each connected part of the mesh that has no fixed face, which may be none.
     pub fn constants(&self) -> Result<NullSpace> {
+        self.constants_without(&[])
+    }
+
+    /// The same for the parts that have none of these unknowns either, which ascend.
+    pub(super) fn constants_without(&self, anchors: &[u32]) -> Result<NullSpace> {
         self.handle().require_one_rank("a NullSpace")?;
-        let elements = self.0.element_dofs.chunks(self.nodes());
+        let dofs = self.0.restriction.dofs();
+        let elements = dofs.chunks(self.nodes());
         let links = elements.flat_map(|dofs| dofs.iter().map(|&dof| (dofs[0] as usize, dof as usize)));
-        let is_free = |rows: &[u32]| rows.last().is_some_and(|&last| (last as usize) < self.fixed().start);
+        let is_held = |row: &u32| *row as usize >= self.fixed().start || anchors.binary_search(row).is_ok();
+        let is_free = |rows: &[u32]| !rows.iter().any(is_held);
         let floating = Groups::connected(self.unknowns(), links).filter(is_free);
         NullSpace::on_groups(self.handle(), self.unknowns(), &floating, None)
     }
@@ -204,29 +205,51 @@ impl Space {
 
     /// The number of own unknowns and ghosts together.
     pub(super) fn reach(&self) -> usize {
-        self.unknowns() + self.0.ghosts.as_ref().map_or(0, |ghosts| ghosts.all.len())
+        self.0.restriction.reach
     }
 
-    /// Values at the own unknowns, followed by those at the ghosts.
-    pub(super) fn with_ghosts(&self, own: Vec<f64>) -> Result<Vec<f64>> {
-        match &self.0.ghosts {
-            Some(ghosts) => ghosts.all.fetch(self.handle(), &own),
-            None => Ok(own),
+    pub(super) fn check<T: Real>(&self, what: &'static str, vector: &Vector<T>) -> Result<()> {
+        vector.check(what, self.handle(), self.unknowns())
+    }
+
+    /// Zeros that belong to this rank alone.
+    pub(super) fn scratch(&self, len: usize) -> Result<Vector> {
+        self.handle().agree(Vector::zeros(&self.0.restriction.handle, len))
+    }
+
+    /// A user's vector in f64 and with its ghosts, for this rank alone.
+    #[inline(never)]
+    pub(super) fn with_ghosts<T: Real>(&self, what: &'static str, own: &Vector<T>) -> Result<Vector> {
+        self.handle().agree(self.check(what, own))?;
+        let mut all = self.scratch(self.reach())?;
+        all.copy_window(own, Window::whole(own.len()))?;
+        if let Some(ghosts) = &self.0.ghosts {
+            let mut halo = Halo::new(self.handle(), &ghosts.all, self.unknowns())?;
+            let own = all.try_clone()?;
+            halo.fetch(&mut all.buffer, &own.buffer, |_| Ok(()))?;
         }
+        Ok(all)
     }
 
-    /// Sums at each own unknown what `work` finds at the nodes of the elements of all ranks.
-    pub(super) fn sum<S: Clone + Sync>(
+    /// Adds the ghosts of all ranks' `sums` to their owners, and sets the fixed unknowns to `at_fixed`. Refuses what is
+    /// not finite in `T`.
+    #[inline(never)]
+    pub(super) fn summed<T: Real>(
         &self,
-        state: &S,
-        work: impl Fn(&mut S, usize, &mut [f64]) -> Result<()> + Sync,
-    ) -> Result<Vec<f64>> {
-        let mut sums = vec![0.0; self.reach()];
-        self.handle().agree(self.scatter(state, work, |dof, value| sums[dof] += value))?;
-        match &self.0.ghosts {
-            Some(ghosts) => ghosts.all.add_back(self.handle(), &sums),
-            None => Ok(sums),
+        what: &'static str,
+        mut sums: Vector,
+        at_fixed: f64,
+    ) -> Result<Vector<T>> {
+        if let Some(ghosts) = &self.0.ghosts {
+            let (mut halo, shares) =
+                (Halo::both_ways(self.handle(), &ghosts.all, self.unknowns())?, sums.try_clone()?);
+            halo.add_back(&mut sums.buffer, &shares.buffer, Factor::of(1.0), |_| Ok(()))?;
         }
+        sums.part_mut(self.fixed())?.fill(at_fixed)?;
+        let mut own = self.handle().agree(Vector::zeros(self.handle(), self.unknowns()))?;
+        own.copy_window(&sums, Window::whole(self.unknowns()))?;
+        own.check_finite(what)?;
+        Ok(own)
     }
 
     /// The number of nodes in one element.
@@ -238,11 +261,6 @@ impl Space {
         Rule::lobatto(self.degree() + 1)
     }
 
-    /// The unknowns of the element at this place in the mesh's `order`.
-    pub(super) fn dofs(&self, place: usize) -> &[u32] {
-        &self.0.element_dofs[place * self.nodes()..][..self.nodes()]
-    }
-
     /// Lets `work` find a value at each node of each element, as in `in_runs`, and hands them to
     /// `take` with their unknowns.
     pub(super) fn scatter<S: Clone + Sync, T: Copy + Default + Send>(
@@ -251,14 +269,32 @@ impl Space {
         work: impl Fn(&mut S, usize, &mut [T]) -> Result<()> + Sync,
         mut take: impl FnMut(usize, T),
     ) -> Result<()> {
+        let dofs = self.0.restriction.dofs();
         in_runs((self.elements(), self.nodes()), state, work, |first, values| {
-            values
-                .iter()
-                .zip(&self.0.element_dofs[first..])
-                .for_each(|(&value, &dof)| take(dof as usize, value));
+            values.iter().zip(&dofs[first..]).for_each(|(&value, &dof)| take(dof as usize, value));
             Ok(())
         })
     }
+}
+
+fn check_size(mesh: &Mesh, degree: usize) -> Result<()> {
+    let (elements, reference) = (mesh.elements().len() as u128, Reference { side: degree + 1 });
+    let nodes = elements * reference.nodes() as u128;
+    check_index("the number of element nodes", nodes + mesh.vertices().len() as u128)?;
+    require_host_memory(
+        "numbering the unknowns",
+        elements * reference.parts() as u128 * BYTES_A_PART + 4 * nodes,
+    )
+}
+
+fn number(share: &Share, degree: usize, shared: &[Shared]) -> Numbering {
+    let reference = Reference { side: degree + 1 };
+    Numbering::new(&share.own, reference, patch_capacity(degree), &share.own_fixed_faces(), shared)
+}
+
+fn restrict(handle: &Handle, numbering: Numbering) -> Result<Restriction> {
+    let (reference, sizes) = (numbering.reference, (numbering.free..numbering.len, numbering.ghosts));
+    Restriction::new(handle, reference, numbering.into_parts(), sizes)
 }
 
 impl fmt::Debug for Space {

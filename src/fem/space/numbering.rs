@@ -2,17 +2,16 @@
 //!
 //! Free unknowns that one patch has to itself come first, patch by patch. Then come the free ones
 //! that patches share, those of the most patches first, and last the fixed (Dirichlet) ones. Other ranks'
-//! unknowns follow as ghosts, of which each patch has its own copies.
+//! unknowns follow as ghosts, of which each patch has its own copies. The work is on whole parts of elements.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::nodes;
+use super::parts::{Part, Reference};
 use super::share::Shared;
 use crate::fem::mesh::{MOST_AT_A_VERTEX, Mesh};
-use crate::fem::tensor::place;
 
 /// A run of elements that one block of threads works on.
 pub(super) struct Patch {
@@ -20,21 +19,25 @@ pub(super) struct Patch {
     pub(super) members: Vec<Member>,
 }
 
-/// An unknown that a patch touches.
+/// A part that a patch touches.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
-    /// The node's name from `nodes::names`, until `number` replaces it by its degree of freedom.
+    /// The part's name, until `number` replaces it by its first unknown.
     pub(super) dof: u32,
-    /// How many of the patch's elements have it.
+    /// The number of its unknowns.
+    pub(super) size: u16,
+    /// How many of the patch's elements have it, and how many of earlier patches.
     pub(super) copies: u8,
-    /// The number of earlier patches that have it, which is the layer for this patch's share of its row.
+    earlier: u8,
+    /// The number of earlier patches that have it, which is the layer for this patch's share of its rows.
     pub(super) layer: u8,
 }
 
 pub(super) struct Numbering {
     pub(super) patches: Vec<Patch>,
-    /// For each node of each element, its place among its patch's members.
-    pub(super) members: Vec<u32>,
+    pub(super) reference: Reference,
+    /// For each part of each element. Its `dof` is still its place among its patch's members.
+    pub(super) parts: Vec<Part>,
     /// Where the three kinds of unknowns end.
     pub(super) inner: usize,
     pub(super) free: usize,
@@ -44,11 +47,11 @@ pub(super) struct Numbering {
     pub(super) layers: Vec<usize>,
 }
 
-/// What is known of a node over all patches.
+/// What is known of a part over all patches.
 #[derive(Clone, Copy, Default)]
 struct Tally {
-    last_patch: u32,
-    dof: u32,
+    /// The last patch that has it, until `number` replaces that by its first unknown.
+    number: u32,
     patches: u8,
     elements: u8,
     fixed: bool,
@@ -75,23 +78,29 @@ impl Tally {
 
 impl Numbering {
     /// `fixed` has a bit for each fixed face of each element, in their order.
-    pub(super) fn new(mesh: &Mesh, side: usize, capacity: usize, fixed: &[u8], shared: &[Shared]) -> Self {
-        let mut members = nodes::names(mesh, side);
-        let mut tallies = vec![Tally::default(); nodes::limit(mesh, side)];
-        for (names, faces) in members.chunks(side.pow(3)).zip(fixed) {
-            for face in (0..6).filter(|face| faces >> face & 1 == 1) {
-                let on_face = |node: &usize| place(side, *node)[face / 2] == face % 2 * (side - 1);
-                (0..names.len()).filter(on_face).for_each(|node| tallies[names[node] as usize].fixed = true);
+    pub(super) fn new(
+        mesh: &Mesh,
+        reference: Reference,
+        capacity: usize,
+        fixed: &[u8],
+        shared: &[Shared],
+    ) -> Self {
+        let (mut parts, each) = (reference.named(mesh), reference.parts());
+        let mut tallies = vec![Tally::default(); reference.limit(mesh)];
+        for (parts, &faces) in parts.chunks(each).zip(fixed).filter(|(_, faces)| **faces != 0) {
+            for (index, part) in parts.iter().enumerate() {
+                tallies[part.dof as usize].fixed |= reference.faces(index) & faces != 0;
             }
         }
-        for node in shared {
-            let tally = &mut tallies[members[node.node] as usize];
-            (tally.fixed, tally.ghost) = (node.fixed, node.ghost_of.is_some());
+        for part in shared {
+            let tally = &mut tallies[parts[part.index].dof as usize];
+            (tally.fixed, tally.ghost) = (part.fixed, part.ghost_of.is_some());
         }
         let runs = cut(&mesh.topology.joins, capacity);
-        let parts = split(&mut members, runs.iter().map(|run| run.len() * side.pow(3)));
-        let gather = |(elements, names)| Patch { elements, members: distinct(names) };
-        let mut patches: Vec<Patch> = runs.into_par_iter().zip(parts).map(gather).collect();
+        let sizes: Vec<_> = (0..each).map(|part| reference.size(part) as u16).collect();
+        let pieces = split(&mut parts, runs.iter().map(|run| run.len() * each));
+        let gather = |(elements, parts)| Patch { elements, members: distinct(parts, &sizes) };
+        let mut patches: Vec<Patch> = runs.into_par_iter().zip(pieces).with_min_len(8).map(gather).collect();
 
         let sizes = count(&mut patches, &mut tallies);
         let before = |group: usize| sizes[..group].iter().sum::<usize>();
@@ -102,16 +111,21 @@ impl Numbering {
         let len = before(Tally::GHOSTS);
         let ghosts =
             if shared.is_empty() { 0 } else { copy_ghosts(&mut patches, len, before(Tally::GHOSTS + 1)) };
-        Self { patches, members, inner, free, len, ghosts, layers }
+        Self { patches, reference, parts, inner, free, len, ghosts, layers }
     }
 
-    /// The unknown at each node of each element.
-    pub(super) fn into_element_dofs(mut self, nodes: usize) -> Vec<u32> {
-        let parts = split(&mut self.members, self.patches.iter().map(|patch| patch.elements.len() * nodes));
-        parts.into_par_iter().zip(&self.patches).for_each(|(part, patch)| {
-            part.iter_mut().for_each(|entry| *entry = patch.members[*entry as usize].dof);
-        });
-        self.members
+    /// The parts of each element, with their unknowns.
+    pub(super) fn into_parts(mut self) -> Vec<Part> {
+        let lens = self.patches.iter().map(|patch| patch.elements.len() * self.reference.parts());
+        split(&mut self.parts, lens).into_par_iter().zip(&self.patches).with_min_len(32).for_each(
+            |(parts, patch)| {
+                for part in parts {
+                    let member = patch.members[part.dof as usize];
+                    (part.dof, part.earlier) = (member.dof, part.earlier + u16::from(member.earlier));
+                }
+            },
+        );
+        self.parts
     }
 }
 
@@ -133,51 +147,61 @@ pub(super) fn split<T>(mut all: &mut [T], lens: impl Iterator<Item = usize>) -> 
     lens.map(|len| all.split_off_mut(..len).expect("the parts fit")).collect()
 }
 
-/// Replaces each name by its place in the list that is returned.
-fn distinct(names: &mut [u32]) -> Vec<Member> {
-    let mut sorted: Vec<u64> = (0..).zip(&*names).map(|(node, &name)| u64::from(name) << 32 | node).collect();
+/// Replaces each name by its place in the list that is returned, and counts the earlier copies in the patch.
+fn distinct(parts: &mut [Part], sizes: &[u16]) -> Vec<Member> {
+    let mut sorted: Vec<u64> =
+        (0..).zip(&*parts).map(|(index, part)| u64::from(part.dof) << 32 | index).collect();
     sorted.sort_unstable();
     let member = |(index, copies): (u32, &[u64])| {
-        copies.iter().for_each(|&copy| names[copy as u32 as usize] = index);
-        Member { dof: (copies[0] >> 32) as u32, copies: copies.len() as u8, layer: 0 }
+        for (earlier, &copy) in (0..).zip(copies) {
+            let part = &mut parts[copy as u32 as usize];
+            (part.dof, part.earlier) = (index, earlier);
+        }
+        let size = sizes[copies[0] as u32 as usize % sizes.len()];
+        Member { dof: (copies[0] >> 32) as u32, size, copies: copies.len() as u8, earlier: 0, layer: 0 }
     };
     (0..).zip(sorted.chunk_by(|a, b| a >> 32 == b >> 32)).map(member).collect()
 }
 
-/// Finds the members' layers, and returns the size of each group.
+/// Finds the members' layers, and returns the number of unknowns in each group.
 fn count(patches: &mut [Patch], tallies: &mut [Tally]) -> [usize; Tally::GROUPS] {
+    let mut sizes = [0; Tally::GROUPS];
     for (index, patch) in (0..).zip(patches) {
         for member in &mut patch.members {
             let tally = &mut tallies[member.dof as usize];
-            member.layer = tally.patches;
+            (member.layer, member.earlier) = (tally.patches, tally.elements);
+            if tally.patches > 0 {
+                sizes[tally.group()] -= usize::from(member.size);
+            }
             tally.patches += 1;
             tally.elements += member.copies;
-            tally.last_patch = index;
+            tally.number = index;
+            sizes[tally.group()] += usize::from(member.size);
         }
     }
-    let mut sizes = [0; Tally::GROUPS];
-    tallies.iter().filter(|tally| tally.patches > 0).for_each(|tally| sizes[tally.group()] += 1);
     sizes
 }
 
 /// What two patches share gets consecutive numbers, so that both reach it in whole cache lines.
 fn number(patches: &mut [Patch], tallies: &mut [Tally], mut next: [usize; Tally::GROUPS]) {
-    let new_names = |patch: &Patch| {
+    let new_parts = |patch: &Patch| {
         let new = patch.members.iter().filter(|member| member.layer == 0);
-        let mut names: Vec<u32> = new.map(|member| member.dof).collect();
-        names.sort_by_cached_key(|&name| {
-            let tally = tallies[name as usize];
-            (tally.last_patch, Reverse(tally.elements))
+        let keyed = new.map(|member| {
+            let tally = tallies[member.dof as usize];
+            (tally.number, Reverse(tally.elements), member.dof, member.size)
         });
-        names
+        let mut keyed: Vec<_> = keyed.collect();
+        keyed.sort_unstable();
+        keyed
     };
-    for name in patches.par_iter().map(new_names).collect::<Vec<_>>().into_iter().flatten() {
+    let new: Vec<_> = patches.par_iter().with_min_len(8).map(new_parts).collect();
+    for &(_, _, name, size) in new.iter().flatten() {
         let tally = &mut tallies[name as usize];
-        tally.dof = next[tally.group()] as u32;
-        next[tally.group()] += 1;
+        tally.number = next[tally.group()] as u32;
+        next[tally.group()] += usize::from(size);
     }
-    patches.par_iter_mut().for_each(|patch| {
-        patch.members.iter_mut().for_each(|member| member.dof = tallies[member.dof as usize].dof);
+    patches.par_iter_mut().with_min_len(32).for_each(|patch| {
+        patch.members.iter_mut().for_each(|member| member.dof = tallies[member.dof as usize].number);
     });
 }
 
@@ -187,6 +211,10 @@ fn copy_ghosts(patches: &mut [Patch], first: usize, fixed: usize) -> usize {
     let members = patches.iter_mut().flat_map(|patch| &mut patch.members);
     let mut ghosts: Vec<_> = members.filter(|member| member.dof as usize >= first).collect();
     ghosts.sort_by_key(|member| member.dof as usize >= fixed);
-    ghosts.iter_mut().zip(first as u32..).for_each(|(member, dof)| member.dof = dof);
-    ghosts.len()
+    let mut next = first;
+    for member in ghosts {
+        (member.dof, member.earlier) = (next as u32, 0);
+        next += usize::from(member.size);
+    }
+    next - first
 }

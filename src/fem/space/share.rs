@@ -1,10 +1,11 @@
-//! A rank's share of a mesh: a run of its elements. A node belongs to the lowest rank that has it.
+//! A rank's share of a mesh: a run of its elements. A part belongs to the lowest rank that has it.
 
 use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::nodes::{self, Node};
+use super::parts::{self, Reference};
+use super::restriction::Restriction;
 use crate::error::Result;
 use crate::fem::hexahedron::face_corners;
 use crate::fem::mesh::Mesh;
@@ -21,10 +22,10 @@ pub(super) struct Share {
     rank: u32,
 }
 
-/// A node of an own element that elements of other ranks have too.
+/// A part of an own element that elements of other ranks have too.
 pub(super) struct Shared {
-    /// Among the nodes of all own elements.
-    pub(super) node: usize,
+    /// Among the parts of all own elements.
+    pub(super) index: usize,
     /// The owner, if that is another rank.
     pub(super) ghost_of: Option<u32>,
     /// It may lie on a fixed face of another rank's element alone.
@@ -70,55 +71,69 @@ impl Share {
         (0..self.own.elements().len()).map(|place| self.fixed_faces[self.own.number(place)]).collect()
     }
 
-    /// For elements with `side` nodes along an axis.
-    pub(super) fn shared(&self, side: usize) -> Vec<Shared> {
-        let (nodes, places) =
-            (Node::all(side), if self.ranks.is_empty() { 0 } else { self.own.elements().len() });
-        (0..places).into_par_iter().flat_map_iter(|place| self.shared_in(place, side, &nodes)).collect()
+    /// The elements and sides of the fixed faces that have a part of this element of the whole mesh.
+    pub(super) fn fixing(&self, element: usize, ends: [usize; 2]) -> impl Iterator<Item = (usize, u8)> {
+        let elements = &self.whole.topology.elements;
+        let faces = parts::holders(&self.whole, element, ends)
+            .flat_map(|other| (0..6).map(move |side| (other, side)));
+        faces.filter(move |&(other, side)| {
+            let has = |end: usize| {
+                face_corners(side.into()).iter().any(|&at| elements[other][at] == elements[element][end])
+            };
+            self.fixed_faces[other] >> side & 1 == 1 && ends.into_iter().all(has)
+        })
     }
 
-    fn shared_in(&self, place: usize, side: usize, nodes: &[Node]) -> Vec<Shared> {
-        let (mesh, element) = (&self.whole, self.own.number(place) as u32);
-        let is_shared =
-            |part| nodes::holders(mesh, element, part).any(|other| self.ranks[other] != self.rank);
+    pub(super) fn shared(&self, reference: Reference) -> Vec<Shared> {
+        let places = if self.ranks.is_empty() { 0 } else { self.own.elements().len() };
+        (0..places).into_par_iter().flat_map_iter(|place| self.shared_in(place, reference)).collect()
+    }
+
+    fn shared_in(&self, place: usize, reference: Reference) -> Vec<Shared> {
+        let element = self.own.number(place);
+        let ranks = |ends| parts::holders(&self.whole, element, ends).map(|other| self.ranks[other]);
+        let is_shared = |ends| ranks(ends).any(|rank| rank != self.rank);
         // An element that shares anything shares a corner.
-        if ![0, 2, 6, 8, 18, 20, 24, 26].into_iter().any(is_shared) {
+        if !(0..8).any(|corner| is_shared([corner; 2])) {
             return Vec::new();
         }
         let describe = |part: usize| {
-            let (holders, elements) = (nodes::holders(mesh, element, part), &mesh.topology.elements);
-            let ends = nodes::ends(part).map(|corner| elements[element as usize][corner]);
-            let fixes = |other: usize, face: usize| {
-                let vertices = face_corners(face).map(|corner| elements[other][corner]);
-                self.fixed_faces[other] >> face & 1 == 1 && ends.iter().all(|end| vertices.contains(end))
-            };
-            let fixed = holders.clone().any(|other| (0..6).any(|face| fixes(other, face)));
-            let owner = holders.map(|other| self.ranks[other]).min();
-            (owner.filter(|&owner| owner != self.rank), fixed, nodes::naming(mesh, side, element, part))
+            let ends = reference.ends(part);
+            is_shared(ends).then(|| Shared {
+                index: place * reference.parts() + part,
+                ghost_of: ranks(ends).min().filter(|&owner| owner != self.rank),
+                fixed: self.fixing(element, ends).next().is_some(),
+                name: parts::name(&self.whole, element, ends) as u64,
+            })
         };
-        let parts: [_; 27] = std::array::from_fn(|part| is_shared(part).then(|| describe(part)));
-        let shared = |(index, node): (usize, &Node)| {
-            let (ghost_of, fixed, naming) = parts[node.part]?;
-            Some(Shared { node: place * nodes.len() + index, ghost_of, fixed, name: naming.of(node) })
-        };
-        nodes.iter().enumerate().filter_map(shared).collect()
+        (0..reference.parts()).filter_map(describe).collect()
     }
 }
 
 impl Ghosts {
-    /// `dofs` has the number of each node of each own element, which from `own` on is a ghost's.
-    pub(super) fn new(handle: &Handle, shared: &[Shared], dofs: &[u32], own: usize) -> Result<Self> {
-        let owned = shared.iter().filter(|node| node.ghost_of.is_none());
-        let owned: HashMap<u64, usize> = owned.map(|node| (node.name, dofs[node.node] as usize)).collect();
+    pub(super) fn new(handle: &Handle, shared: &[Shared], restriction: &Restriction) -> Result<Self> {
+        let (reference, own) = (restriction.reference, restriction.fixed.end as u32);
+        let (each, room) = (reference.parts(), reference.nodes() as u64);
+        let first = |part: &Shared| restriction.parts(part.index / each)[part.index % each].dof;
+        let owned = shared.iter().filter(|part| part.ghost_of.is_none());
+        let owned: HashMap<u64, u32> = owned.map(|part| (part.name, first(part))).collect();
         let plan = |with_fixed: bool| {
-            let want = |node: &Shared| {
-                Some(Ghost { rank: node.ghost_of?, key: node.name, place: dofs[node.node] - own as u32 })
-            };
-            let mut wanted: Vec<_> =
-                shared.iter().filter(|node| with_fixed || !node.fixed).filter_map(want).collect();
+            let mut wanted = Vec::new();
+            for part in shared.iter().filter(|part| with_fixed || !part.fixed) {
+                let Some(rank) = part.ghost_of else { continue };
+                let (key, place) = (part.name * room, first(part) - own);
+                let offsets = 0..reference.size(part.index % each) as u32;
+                wanted.extend(offsets.map(|offset| Ghost {
+                    rank,
+                    key: key + u64::from(offset),
+                    place: place + offset,
+                }));
+            }
             wanted.par_sort_unstable();
             wanted.dedup();
-            HaloPlan::new(handle, wanted, |name| owned.get(&name).copied())
+            HaloPlan::new(handle, wanted, |key| {
+                Some(*owned.get(&(key / room))? as usize + (key % room) as usize)
+            })
         };
         Ok(Self { free: plan(false)?, all: plan(true)? })
     }

@@ -1,18 +1,20 @@
+use super::Elements;
 use crate::backend::Buffer;
 use crate::backend::cuda::{BLOCK, Call, Grid, Numbers, Specialised, kernels};
 use crate::error::Result;
-use crate::fem::mesh::Incidence;
-use crate::fem::space::Space;
+use crate::fem::space::{PARTS_HEADER, Part, Space};
 use crate::fem::tensor::{LINE_HEADER, Matrix};
 use crate::real::Real;
 
 kernels! {
-    specialised source!("degrees.cu", LINE_HEADER), [real = T];
+    specialised source!("degrees.cu", LINE_HEADER, PARTS_HEADER), [real = T];
     fn prolong(
-        elements: u32, fine: &Out<T>, owned: &In<u32>, coarse: &In<T>, coarse_dofs: &In<u32>, free: u32,
-        values: &Numbers<T>,
+        elements: u32, fine: &Out<T>, fine_parts: &In<Part>, fine_free: u32, coarse: &In<T>, coarse_parts: &In<Part>,
+        free: u32, values: &Numbers<T>,
     );
-    fn restrict_elements(elements: u32, shares: &Out<T>, fine: &In<T>, owned: &In<u32>, values: &Numbers<T>);
+    fn restrict_elements(
+        elements: u32, shares: &Out<T>, fine: &In<T>, fine_parts: &In<Part>, fine_free: u32, values: &Numbers<T>,
+    );
     fn sum_elements(n: usize, coarse: &Out<T>, free: u32, shares: &In<T>, starts: &In<u32>, places: &In<u32>);
 }
 
@@ -22,12 +24,6 @@ pub(super) struct Launch<T: Real> {
     values: Numbers<T>,
     elements: u32,
     blocks: usize,
-    /// As in `Elements`.
-    free: u32,
-    coarse_dofs: Buffer<u32>,
-    /// The `Incidence` of `coarse_dofs`.
-    starts: Buffer<u32>,
-    places: Buffer<u32>,
     /// A restricted value at each coarse node of each element.
     shares: Buffer<T>,
 }
@@ -39,56 +35,56 @@ fn shape(fine: usize, coarse: usize) -> (usize, String) {
 }
 
 impl<T: Real> Launch<T> {
-    pub(super) fn new(call: &Call, coarse: &Space, free: usize, values: &Matrix<T>) -> Result<Self> {
-        let (context, dofs) = (coarse.handle().context(), &coarse.0.element_dofs);
+    pub(super) fn new(call: &Call, coarse: &Space, values: &Matrix<T>) -> Result<Self> {
         let (group, defines) = shape(values.rows, values.columns);
         let kernel = |name| call.specialise(kernel::instance::<T>(), &defines, name, (BLOCK, 0));
-        let uses = Incidence::new(free, dofs);
+        let uses = coarse.0.restriction.uses()?;
         Ok(Self {
             kernels: [kernel("prolong")?, kernel("restrict_elements")?, kernel("sum_elements")?],
             values: Numbers(values.folded()),
             elements: coarse.elements() as u32,
             blocks: coarse.elements().div_ceil(group),
-            free: free as u32,
-            coarse_dofs: Buffer::from_slice(context, dofs)?,
-            starts: Buffer::from_slice(context, &uses.starts)?,
-            places: Buffer::from_slice(context, &uses.places)?,
-            shares: Buffer::zeros(context, dofs.len())?,
+            shares: Buffer::zeros(coarse.handle().context(), uses.places.len())?,
         })
     }
 
     pub(super) fn prolong(
         &self,
         call: &Call,
-        owned: &Buffer<u32>,
+        of: &Elements<T>,
         fine: &mut Buffer<T>,
         coarse: &Buffer<T>,
     ) -> Result<()> {
-        let (fine, owned) = (call.write(fine), call.read(owned));
-        let (coarse, dofs) = (call.read(coarse), call.read(&self.coarse_dofs));
-        // SAFETY: the cycle has checked the vectors' lengths against the spaces that the maps are of.
+        let [fine_parts, parts] = [&of.fine, &of.coarse].map(|space| space.0.restriction.on_device(call));
+        let (fine, fine_free, coarse) = (call.write(fine), of.fine.fixed().start as u32, call.read(coarse));
+        let (grid, free) = (Grid::Specialised(&self.kernels[0], self.blocks), of.free as u32);
+        // SAFETY: the cycle has checked the vectors' lengths against the spaces that the parts are of.
         unsafe {
-            let grid = Grid::Specialised(&self.kernels[0], self.blocks);
-            kernel::prolong(call, grid, self.elements, &fine, &owned, &coarse, &dofs, self.free, &self.values)
+            kernel::prolong(
+                call, grid, self.elements, &fine, &fine_parts, fine_free, &coarse, &parts, free, &self.values,
+            )
         }
     }
 
     pub(super) fn restrict(
         &mut self,
         call: &Call,
-        owned: &Buffer<u32>,
+        of: &Elements<T>,
         coarse: &mut Buffer<T>,
         fine: &Buffer<T>,
     ) -> Result<()> {
-        let ([_, restrict, sum], len) = (&self.kernels, coarse.len());
-        let (fine, owned, shares) = (call.read(fine), call.read(owned), call.write(&mut self.shares));
-        let (coarse, starts, places) = (call.write(coarse), call.read(&self.starts), call.read(&self.places));
+        let ([_, restrict, sum], len, uses) = (&self.kernels, coarse.len(), of.coarse.0.restriction.uses()?);
+        let (parts, fine_free) = (of.fine.0.restriction.on_device(call), of.fine.fixed().start as u32);
+        let (fine, shares) = (call.read(fine), call.write(&mut self.shares));
+        let (coarse, starts, places) = (call.write(coarse), call.read(&uses.starts), call.read(&uses.places));
         // SAFETY: as for `prolong`.
         unsafe {
             let (elements, dofs) =
                 (Grid::Specialised(restrict, self.blocks), Grid::Specialised(sum, len.div_ceil(BLOCK)));
-            kernel::restrict_elements(call, elements, self.elements, &shares, &fine, &owned, &self.values)?;
-            kernel::sum_elements(call, dofs, len, &coarse, self.free, &shares, &starts, &places)
+            kernel::restrict_elements(
+                call, elements, self.elements, &shares, &fine, &parts, fine_free, &self.values,
+            )?;
+            kernel::sum_elements(call, dofs, len, &coarse, of.free as u32, &shares, &starts, &places)
         }
     }
 }

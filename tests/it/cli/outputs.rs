@@ -50,7 +50,7 @@ fn a_bad_destination_is_refused_before_the_matrix_is_read() {
             words,
         );
     }
-    assert_refused(&mut cudirect(folder.path(), "bp5 --output u.vtu --device cpu"), 2, "must end in .vtk");
+    assert_refused(&mut cudirect(folder.path(), "bp5 --output u.vti --device cpu"), 2, "must end in .vtk");
 }
 
 #[test]

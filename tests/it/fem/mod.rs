@@ -1,9 +1,12 @@
 //! Finite elements, with the meshes and solves that their tests share.
 
+mod conditions;
+pub mod gmsh;
 pub mod meshes;
 mod products;
 mod published;
 mod refusals;
+mod slits;
 mod solves;
 
 use std::f64::consts::PI;

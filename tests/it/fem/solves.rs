@@ -1,7 +1,7 @@
 use std::f64::consts::PI;
 
 use approx::assert_relative_eq;
-use cudirect::fem::{ElementOperator, Form, Geometry, Mesh, PMultigrid, Quadrature, Space};
+use cudirect::fem::{ElementOperator, Form, Geometry, Mesh, PMultigrid, Quadrature, Smoother, Space};
 use cudirect::{Chebyshev, Error, Handle, Jacobi, Preconditioner, Real};
 
 use super::meshes::{fan, perturbed, scrambled};
@@ -12,17 +12,23 @@ in_reals!(the_cycle_is_symmetric_at_every_degree, any_solver_serves_at_the_botto
 in_f64!(
     errors_fall_at_the_expected_order,
     iterations_do_not_grow_with_the_mesh,
+    schwarz_takes_few_iterations_on_bad_elements,
     boundary_values_and_natural_conditions,
     numbering_does_not_change_the_solution,
     elements_too_tapered_for_f32_keep_their_geometry_stored,
 );
 
 fn the_cycle_is_symmetric_at_every_degree<T: Real>(handle: &Handle) {
-    for degree in 1..=8 {
+    for (degree, smoother) in
+        (1..=8).flat_map(|degree| [(degree, Smoother::Jacobi), (degree, Smoother::Schwarz)])
+    {
         let space = Space::new(handle, &perturbed([3, 3, 5]), degree, |face| face.centre[0] == 0.0).unwrap();
-        let builder = PMultigrid::new().with_single_precision(false).with_smoothing_degree(1 + degree % 4);
+        let builder = PMultigrid::new()
+            .with_single_precision(false)
+            .with_smoothing_degree(1 + degree % 4)
+            .with_smoother(smoother);
         let mut cycle = builder.build::<T>(&space, &Form::laplace(), &solver(handle, "Cholesky")).unwrap();
-        assert_eq!(cycle.level_count(), [1, 2, 2, 3, 3, 3, 4, 4][degree - 1]);
+        assert_eq!(cycle.level_count(), [1, 2, 2, 2, 3, 3, 3, 3][degree - 1]);
         let [u, v] = [0, 1].map(|seed| vector::<T>(handle, &support::sines(space.unknowns(), seed)));
         let [mu, mv, again] = [&u, &v, &u].map(|r| {
             let mut z = nans(handle, r.len());
@@ -79,6 +85,24 @@ fn iterations_do_not_grow_with_the_mesh(handle: &Handle) {
                 .steps
         });
         assert!(steps[2] <= steps[0] + 1 && steps[2] <= 8, "{steps:?} at degree {degree}");
+    }
+}
+
+fn schwarz_takes_few_iterations_on_bad_elements(handle: &Handle) {
+    let needles = Mesh::unit_box([4; 3]).unwrap().moved(|[x, y, z]| [30.0 * x, y, z]).unwrap();
+    for mesh in [Mesh::kershaw([6, 4, 4], 0.3).unwrap(), scrambled(&needles)] {
+        let (space, form) = (Space::new(handle, &mesh, 7, |_| true).unwrap(), Form::laplace());
+        let (a, b) = (
+            ElementOperator::<f64>::new(&space, &form).unwrap(),
+            space.load(form.quadrature(), wave).unwrap(),
+        );
+        let four = PMultigrid::new().with_smoothing_degree(4);
+        let [jacobi, schwarz, default] =
+            [four.clone().with_smoother(Smoother::Jacobi), four, PMultigrid::new()].map(|builder| {
+                let cycle = builder.build(&space, &form, &solver(handle, "Cholesky")).unwrap();
+                cg(&space, 1e-8).solve(&a, &mut zeros(&space), &b, cycle).unwrap().steps
+            });
+        assert!(2 * schwarz <= jacobi && default <= 13, "{jacobi}, {schwarz} and {default} steps");
     }
 }
 

@@ -1,13 +1,16 @@
 use std::collections::HashMap;
 
-use cudirect::fem::{ElementOperator, Face, Form, Geometry, Mesh, PMultigrid, Quadrature, Space};
+use cudirect::fem::{
+    Coefficient, ElementOperator, Face, Form, Geometry, Mesh, PMultigrid, Quadrature, Space,
+};
 use cudirect::{Handle, Operator, SolverCg, SolverControl, Vector};
 
 use super::{assert_part, assert_steps_agree};
+use crate::fem::gmsh::ring;
 use crate::fem::meshes::{fan, perturbed, scrambled};
 use crate::support::{nans, solver};
 
-on_ranks!(many_patches_match, odd_meshes_match);
+on_ranks!(many_patches_match, odd_meshes_match, tagged_conditions_match);
 
 fn many_patches_match(handle: &Handle) {
     compare(handle, &perturbed([7, 5, 9]), 4, &Form::laplace(), |_| true);
@@ -23,6 +26,16 @@ fn odd_meshes_match(handle: &Handle) {
     // Fewer elements than ranks.
     compare(handle, &perturbed([2, 1, 1]), 2, &form, |face| face.centre[0] == 0.0);
     compare(handle, &perturbed([3, 3, 3]), 1, &form, some);
+}
+
+fn tagged_conditions_match(handle: &Handle) {
+    let mesh = ring("order3-4");
+    let [inner, outer] = ["inner", "outer"].map(|name| mesh.boundary_named(name).unwrap());
+    let form = Form::laplace()
+        .with_diffusion(Coefficient::by_material(&mesh, &[("core", 30.0)], Some(1.0)).unwrap())
+        .with_reaction(Coefficient::from_fn(|element, [x, _, _]| element as f64 + x))
+        .with_robin(move |face, [_, y, _]| if outer.contains(face) { 1.0 + y } else { 0.0 });
+    compare(handle, &mesh, 5, &form, |face| inner.contains(face));
 }
 
 fn compare(handle: &Handle, mesh: &Mesh, degree: usize, form: &Form, fixed: impl Fn(&Face) -> bool) {
@@ -41,19 +54,33 @@ fn compare(handle: &Handle, mesh: &Mesh, degree: usize, form: &Form, fixed: impl
         let (mut y, mut b) = (nans(space.handle(), x.len()), space.load(form.quadrature(), f).unwrap());
         a.apply(&mut y, &x).unwrap();
         let mut u = Vector::zeros(space.handle(), x.len()).unwrap();
-        a.constrain(&mut u, &mut b, f).unwrap();
+        space.add_flux(&mut b, |face, at| f(at) + face.centre[0]).unwrap();
+        a.constrain_by_face(&mut u, &mut b, |face, at| f(at) + face.centre[1]).unwrap();
+        let mut dot = nans(space.handle(), 1);
+        a.apply_dot(&mut y, &x, &mut dot).unwrap();
+        let field =
+            space.load_from(form.quadrature(), &Coefficient::at_nodes(x.try_clone().unwrap())).unwrap();
         let cycle = PMultigrid::new()
             .with_single_precision(false)
             .build::<f64>(space, form, &solver(space.handle(), "Cholesky"))
             .unwrap();
         let cg = SolverCg::new(space.handle(), SolverControl::new(50, 0.0).with_reduction(1e-12));
         let report = cg.solve(&a, &mut u, &b, cycle).unwrap();
-        (space.l2_error(&u, f).unwrap(), report, [a.diagonal().unwrap(), y, b, u])
+        let values = space
+            .probe(&mesh.boundary().map(|face| face.centre).collect::<Vec<_>>())
+            .unwrap()
+            .values(&u)
+            .unwrap();
+        let numbers =
+            [space.l2_error(&u, f).unwrap(), dot.to_vec().unwrap()[0], values.iter().flatten().sum()];
+        (numbers, report, [a.diagonal().unwrap(), y, b, field, u])
     });
-    let [(error, report, vectors), (whole_error, alone, whole_vectors)] = results;
+    let [(numbers, report, vectors), (whole_numbers, alone, whole_vectors)] = results;
     assert_steps_agree(&report, &alone);
-    approx::assert_relative_eq!(error, whole_error, max_relative = 1e-9);
-    for ((own, whole), tolerance) in vectors.iter().zip(&whole_vectors).zip([1e-13, 1e-13, 1e-13, 1e-10]) {
+    approx::assert_relative_eq!(&numbers[..], &whole_numbers[..], max_relative = 1e-9);
+    for ((own, whole), tolerance) in
+        vectors.iter().zip(&whole_vectors).zip([1e-13, 1e-13, 1e-13, 1e-13, 1e-10])
+    {
         assert_part(own, whole, &places, tolerance);
     }
 }

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The shape of the elements; kershaw has eps 0.3
     #[arg(long, value_enum, ignore_case = true, default_value = "perturbed")]
     mesh: Shape,
+    /// The equation
+    #[arg(long, value_enum, ignore_case = true, default_value = "bp5")]
+    problem: Equation,
     /// Where the operator gets its geometry from [default: stored,recomputed; for sine only stored]
     #[arg(long, value_enum, ignore_case = true, value_delimiter = ',')]
     geometry: Option<Vec<Geometry>>,
@@ -54,7 +57,7 @@ impl Arguments {
     fn problems(&self, handle: &Handle) -> Vec<Vec<Problem>> {
         let usual: &[usize] = if handle.is_gpu() { &[32, 64, 96, 140, 256] } else { &[16, 32] };
         let group = |degree: usize, size: usize| {
-            let (elements, shape, equation) = ([(size / degree).max(2); 3], self.mesh, Equation::Bp5);
+            let (elements, shape, equation) = ([(size / degree).max(2); 3], self.mesh, self.problem);
             let problem = |&geometry| Problem { degree, elements, shape, eps: EPS, equation, geometry };
             self.geometries().iter().map(problem).collect()
         };
@@ -73,15 +76,16 @@ struct Row {
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
     check_destination(&arguments.plot, &[Format::Svg], &[])?;
     let (groups, mut rows) = (arguments.problems(handle), Vec::new());
-    groups.iter().flatten().try_for_each(|problem| problem.check(handle, false))?;
+    groups.iter().flatten().try_for_each(|problem| problem.check(handle, false, None))?;
     let bandwidth = copy_bandwidth(handle)?;
     for problems in &groups {
         let Some(first) = problems.first() else { continue };
         progress.show(format!("degree {}, {}³ elements", first.degree, first.elements[0]));
-        let space = first.space(handle)?;
+        let space = first.space(handle, &first.cube()?)?;
         let b = first.load(&space, Load::One)?;
         for &problem in problems {
-            let rates = rates(&problem.operator(&space)?, &b, arguments.iterations as usize)?;
+            let rates =
+                rates(&ElementOperator::new(&space, &problem.form())?, &b, arguments.iterations as usize)?;
             rows.push(Row { problem, unknowns: b.len(), rates });
         }
     }
@@ -112,10 +116,13 @@ fn rates(a: &ElementOperator, b: &Vector, iterations: usize) -> Result<[f64; 3]>
 
 impl Row {
     fn fields(&self, bandwidth: f64) -> Value {
-        let Problem { degree, elements: [side, ..], geometry, .. } = self.problem;
-        let nodes = (degree + 1).pow(3);
-        // A 32-bit index at each node, with six numbers there or 22 for the element.
-        let element_bytes = 4 * nodes + 8 * if geometry == Geometry::Stored { 6 * nodes } else { 22 };
+        let Problem { degree, elements: [side, ..], geometry, equation, .. } = self.problem;
+        let points = (degree + if matches!(equation, Equation::Bp1 | Equation::Bp3) { 2 } else { 1 }).pow(3);
+        // A 32-bit index at each node, with the geometry at each point or 22 numbers for the element.
+        let stored = if equation == Equation::Bp1 { points } else { 6 * points };
+        let coefficients = if equation == Equation::Helmholtz { points } else { 0 };
+        let numbers = coefficients + if geometry == Geometry::Stored { stored } else { 22 };
+        let element_bytes = 4 * (degree + 1).pow(3) + 8 * numbers;
         let mesh_bytes = (side.pow(3) * element_bytes) as f64 / self.unknowns as f64;
         let mut fields = json!({
             "degree": degree,
@@ -140,7 +147,12 @@ fn panels(arguments: &Arguments, rows: &[Row]) -> Vec<Panel> {
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             (format!("degree {degree}"), points)
         };
-        let title = format!("BP5 {}, {} geometry", WORK[work].1, name(geometry));
+        let title = format!(
+            "{} {}, {} geometry",
+            name(arguments.problem).to_uppercase(),
+            WORK[work].1,
+            name(geometry)
+        );
         Panel { title, lines: arguments.degrees.iter().map(line).collect() }
     };
     arguments
@@ -150,6 +162,6 @@ fn panels(arguments: &Arguments, rows: &[Row]) -> Vec<Panel> {
         .collect()
 }
 
-fn name(geometry: Geometry) -> String {
-    geometry.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+fn name(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }

@@ -1,36 +1,40 @@
-//! `cudirect bp5`: matrix-free finite elements on the unit cube.
+//! `cudirect bp5`: matrix-free finite elements on the unit cube or on a mesh from Gmsh.
 
+mod conditions;
+mod method;
 pub mod problem;
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use cudirect::fem::{ElementOperator, PMultigrid, Space};
+use conditions::{Conditions, System, numbers};
+use cudirect::fem::{Mesh, Space};
 use cudirect::io::{self, Format};
-use cudirect::{
-    AlgebraicMultigrid, DirectMethod, Error, Handle, Identity, Jacobi, Report, Result, SolverCg,
-    SolverControl, SolverDirect, Vector,
-};
+use cudirect::{Error, Handle, Report, Result, Vector};
+use method::Method;
 use problem::{EPS, Equation, Geometry, Load, Problem, Shape, sines};
 use serde_json::{Value, json};
 
 use crate::clock::{Startup, time, time_and_count};
 use crate::job;
 use crate::output::{self, FIELD_FORMATS, Progress, check_destination};
-use crate::preconditioner::COARSE;
 
 #[derive(Args)]
 pub struct Arguments {
     /// The degree of the elements, 1 to 8
     #[arg(long, value_name = "P", default_value_t = 5, value_parser = degree())]
     degree: usize,
-    /// Elements along each axis; one number stands for all three
-    #[arg(long, value_name = "X,Y,Z", default_value = "8,8,8", value_parser = counts)]
-    elements: [usize; 3],
-    /// The shape of the elements
-    #[arg(long, value_enum, ignore_case = true, default_value = "box")]
-    mesh: Shape,
+    /// The cube's elements along each axis; one number stands for all three [default: 8]
+    #[arg(long, value_name = "X,Y,Z", value_parser = counts)]
+    elements: Option<[usize; 3]>,
+    /// A Gmsh file of hexahedra, or the unit cube as box, kershaw (sheared by --eps), sine (curved) or perturbed
+    #[arg(long, value_name = "FILE.msh|SHAPE", default_value = "box")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|name| Domain::parse(name.into())))]
+    mesh: Domain,
+    /// Accept a file whose elements touch without sharing vertices; the faces between them are then boundary
+    #[arg(long)]
+    allow_slits: bool,
     /// The Kershaw mesh's distortion, in (0, 1]; 1 is none [default: 0.3]
     #[arg(long, value_name = "E", allow_hyphen_values = true)]
     eps: Option<f64>,
@@ -44,69 +48,48 @@ pub struct Arguments {
     #[arg(long, value_enum, ignore_case = true, default_value = "stored")]
     geometry: Geometry,
     #[command(flatten)]
+    conditions: Conditions,
+    #[command(flatten)]
     method: Method,
-    /// Write the solution as legacy VTK, or as the columns x, y, z and u if the name ends in .npy, .mtx, .csv or .tsv
+    /// Print the solution at this point; may be repeated
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = numbers::<3>)]
+    probe: Vec<[f64; 3]>,
+    /// Write the solution as legacy VTK, with cells of high order if the name ends in .vtu, or as the columns x, y, z
+    /// and u if it ends in .npy, .mtx, .csv or .tsv
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-#[derive(Args, Clone, Copy)]
-struct Method {
-    /// The preconditioner; pmg is p-multigrid in f32, and the others run merged CG
-    #[arg(long, value_enum, ignore_case = true, default_value = "pmg")]
-    pc: Choice,
-    /// The solver at degree 1 of p-multigrid: a direct method or amg [default: Cholesky, or amg
-    /// beyond 100,000 elements]
-    #[arg(long, value_name = "METHOD", value_parser = Coarse::parse)]
-    coarse: Option<Coarse>,
-    /// Chebyshev steps before and after each coarse correction [default: 4]
-    #[arg(long, value_name = "K")]
-    smoothing_degree: Option<usize>,
-    /// The true relative residual to reach
-    #[arg(long, default_value = "1e-8", allow_hyphen_values = true)]
-    rtol: f64,
-    /// The most iterations
-    #[arg(long, value_name = "K", default_value_t = 10_000)]
-    max_iterations: usize,
+#[derive(Clone, PartialEq)]
+enum Domain {
+    Cube(Shape),
+    File(PathBuf),
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Choice {
-    Pmg,
-    None,
-    Jacobi,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Coarse {
-    Direct(DirectMethod),
-    Amg,
-}
-
-impl Coarse {
-    /// With more elements, algebraic multigrid saves seconds of setup and gigabytes, for one or two more iterations.
-    const DIRECT_UP_TO: usize = 100_000;
-
-    fn parse(name: &str) -> Result<Self, String> {
-        match name.eq_ignore_ascii_case("amg") {
-            true => Ok(Self::Amg),
-            false => name.parse().map(Self::Direct).map_err(|error| format!("{error}, and amg")),
+impl Domain {
+    /// A bare word that names no file is more likely a misspelt shape.
+    fn parse(path: PathBuf) -> Result<Self, &'static str> {
+        match Shape::from_str(&path.to_string_lossy(), true) {
+            Ok(shape) => Ok(Self::Cube(shape)),
+            Err(_) if path.extension().is_some() || path.components().count() > 1 || path.exists() => {
+                Ok(Self::File(path))
+            }
+            Err(_) => Err("give a Gmsh file, or one of box, kershaw, sine and perturbed"),
         }
     }
+}
 
-    fn suitable(elements: [usize; 3]) -> Self {
-        if elements.into_iter().fold(1, usize::saturating_mul) <= Self::DIRECT_UP_TO {
-            Self::Direct(COARSE)
-        } else {
-            Self::Amg
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Direct(method) => method.name(),
-            Self::Amg => "amg",
-        }
+impl Arguments {
+    fn check(&self) -> Result<()> {
+        let is_file = matches!(self.mesh, Domain::File(_));
+        let clashes = [
+            (self.eps.is_some() && self.mesh != Domain::Cube(Shape::Kershaw), "--eps needs --mesh kershaw"),
+            (self.elements.is_some() && is_file, "--elements is for the unit cube, not for a file"),
+            (self.allow_slits && !is_file, "--allow-slits needs a file for --mesh"),
+        ];
+        let clash = clashes.into_iter().find(|&(clashes, _)| clashes);
+        clash.map_or(Ok(()), |(_, cause)| Err(Error::InvalidArgument(cause.into())))?;
+        self.conditions.check(self.problem, self.rhs)
     }
 }
 
@@ -123,34 +106,43 @@ fn counts(text: &str) -> Result<[usize; 3], &'static str> {
 }
 
 pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Result<Value> {
-    let &Arguments { degree, elements, mesh, eps, problem: equation, rhs, geometry, method, ref output } =
-        arguments;
+    let &Arguments {
+        degree, problem: equation, rhs, geometry, ref conditions, ref probe, ref output, ..
+    } = arguments;
+    let (shape, path) = match &arguments.mesh {
+        Domain::Cube(shape) => (*shape, None),
+        Domain::File(path) => (Shape::Box, Some(path.as_path())),
+    };
+    let formats = [FIELD_FORMATS, &[Format::Vtu]].concat();
     if let Some(output) = output {
-        check_destination(output, FIELD_FORMATS, &[])?;
+        check_destination(output, &formats, path.as_slice())?;
     }
-    if eps.is_some() && mesh != Shape::Kershaw {
-        return Err(Error::InvalidArgument("--eps needs --mesh kershaw".into()));
-    }
-    if method.pc != Choice::Pmg && (method.coarse.is_some() || method.smoothing_degree.is_some()) {
-        return Err(Error::InvalidArgument("--coarse and --smoothing-degree need --pc pmg".into()));
-    }
-    let problem = Problem { degree, elements, shape: mesh, eps: eps.unwrap_or(EPS), equation, geometry };
-    let coarse = (method.pc == Choice::Pmg).then(|| method.coarse.unwrap_or(Coarse::suitable(elements)));
-    let method = Method { coarse, ..method };
-    problem.check(handle, coarse == Some(Coarse::Direct(DirectMethod::LuDense)))?;
+    arguments.check()?;
+    progress.show("reading");
+    let read = |path| if arguments.allow_slits { Mesh::read_with_slits(path) } else { Mesh::read(path) };
+    let (file, read_seconds) = time(handle, || path.map(read).transpose())?;
+    let (elements, eps) = (arguments.elements.unwrap_or([8; 3]), arguments.eps.unwrap_or(EPS));
+    let problem = Problem { degree, elements, shape, eps, equation, geometry };
+    let count = file
+        .as_ref()
+        .map_or(elements.into_iter().fold(1, usize::saturating_mul), |mesh| mesh.elements().len());
+    let method = arguments.method.settled(count)?;
+    problem.check(handle, method.is_dense(), file.as_ref())?;
     progress.show("solving");
     let startup = Startup::rehearse(handle, || {
         // Two unknowns inside at degree 1, and the kernels of the real mesh.
         let tiny = Problem { elements: [3, 2, 2], eps: 1.0, ..problem };
-        solve(handle, &tiny, rhs, Method { rtol: 0.5, max_iterations: 1000, ..method })
+        solve(handle, method.loosened(), &|| Conditions::default().system(handle, &tiny, &tiny.cube()?, rhs))
     })?;
+    let system =
+        || conditions.system(handle, &problem, &file.clone().map_or_else(|| problem.cube(), Ok)?, rhs);
     let Solved { space, u, report, levels, setup_seconds, solve_seconds, device_bytes, traffic } =
-        solve(handle, &problem, rhs, method)?;
+        solve(handle, method, &system)?;
     progress.show("integrating");
     let mut fields = json!({
         "unknowns": u.global_len()?,
         "levels": levels,
-        "coarse_solver": coarse.map(Coarse::name),
+        "coarse_solver": method.coarse_name(),
         "iterations": report.steps,
         "relative_residual": report.relative_residual(),
         "captured": report.captured,
@@ -163,11 +155,18 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     if rhs == Load::Sine {
         fields["l2_error"] = space.l2_error(&u, sines)?.into();
     }
+    if file.is_some() {
+        output::extend(&mut fields, &json!({ "elements": count, "read_seconds": read_seconds }));
+    }
+    if !probe.is_empty() {
+        let row = |(&[x, y, z], u): (&[f64; 3], Option<f64>)| json!({ "x": x, "y": y, "z": z, "u": u });
+        fields["probes"] = probe.iter().zip(space.probe(probe)?.values(&u)?).map(row).collect();
+    }
     output::extend(&mut fields, &traffic);
     if let Some(output) = output {
         progress.show("writing");
-        match Format::for_name(output, FIELD_FORMATS)? {
-            Format::Vtk => space.write_vtk(output, &u)?,
+        match Format::for_name(output, &formats)? {
+            Format::Vtk | Format::Vtu => space.write_vtk(output, &u)?,
             _ => write_table(output, &space, &u)?,
         }
     }
@@ -196,13 +195,11 @@ struct Solved {
     traffic: Value,
 }
 
-fn solve(handle: &Handle, problem: &Problem, load: Load, method: Method) -> Result<Solved> {
-    let ((space, b, (mut solver, levels)), setup_seconds) = time(handle, || {
-        let space = problem.space(handle)?;
-        let (b, prepared) = (problem.load(&space, load)?, method.prepare(problem.operator(&space)?)?);
-        Ok((space, b, prepared))
+fn solve(handle: &Handle, method: Method, system: &dyn Fn() -> Result<System>) -> Result<Solved> {
+    let ((space, mut u, b, (mut solver, levels)), setup_seconds) = time(handle, || {
+        let System { a, u, b } = system()?;
+        Ok((a.space().clone(), u, b, method.prepare(a)?))
     })?;
-    let mut u = Vector::zeros(handle, b.len())?;
     let (report, solve_seconds, traffic) = time_and_count(handle, || solver(&mut u, &b))?;
     Ok(Solved {
         space,
@@ -214,45 +211,4 @@ fn solve(handle: &Handle, problem: &Problem, load: Load, method: Method) -> Resu
         device_bytes: handle.memory_in_use(),
         traffic,
     })
-}
-
-type Prepared = Box<dyn FnMut(&mut Vector, &Vector) -> Result<Report>>;
-
-impl Method {
-    /// The solver, and the number of its levels.
-    fn prepare(self, a: ElementOperator) -> Result<(Prepared, usize)> {
-        let (space, control) = (
-            a.space().clone(),
-            SolverControl::new(self.max_iterations, 0.0).with_relative_tolerance(self.rtol),
-        );
-        let solver = SolverCg::new(space.handle(), control);
-        Ok(match self.pc {
-            Choice::None => {
-                let mut cg = solver.prepare_merged(a, Identity)?;
-                (Box::new(move |u, b| cg.solve(u, b)), 1)
-            }
-            Choice::Jacobi => {
-                let jacobi = Jacobi::from_diagonal(&a.diagonal()?)?;
-                let mut cg = solver.prepare_merged(a, jacobi)?;
-                (Box::new(move |u, b| cg.solve(u, b)), 1)
-            }
-            Choice::Pmg => {
-                let direct =
-                    |method| SolverDirect::new(space.handle().local(), SolverControl::default(), method);
-                let builder = self
-                    .smoothing_degree
-                    .into_iter()
-                    .fold(PMultigrid::new(), PMultigrid::with_smoothing_degree);
-                let cycle = match self.coarse {
-                    Some(Coarse::Direct(method)) => builder.build(&space, a.form(), &direct(method)),
-                    _ => builder.build_with(&space, a.form(), |matrix| {
-                        AlgebraicMultigrid::new().build(&matrix, &direct(COARSE))
-                    }),
-                }?;
-                let levels = cycle.level_count();
-                let mut cg = solver.prepare(a, cycle)?;
-                (Box::new(move |u, b| cg.solve(u, b)), levels)
-            }
-        })
-    }
 }

@@ -5,7 +5,7 @@ use std::num::Saturating;
 use std::ops::{Add, Mul};
 
 use clap::ValueEnum;
-use cudirect::fem::{self, ElementOperator, Form, Mesh, Quadrature, Space};
+use cudirect::fem::{self, Form, Mesh, Quadrature, Space};
 use cudirect::{Error, Handle, Result, Vector};
 
 use crate::job;
@@ -15,9 +15,10 @@ use crate::job::require_memory;
 pub const EPS: f64 = 0.3;
 /// Vectors that a solve holds at most, in units of f64.
 const VECTORS: u128 = 8;
-/// What a rank's host needs at its peak for each vertex of the whole mesh, and for each node of an own element.
+/// What a rank's host needs at its peak for each vertex of the whole mesh, and for each corner, edge, face and
+/// inside of an own element.
 const MESH_BYTES: u128 = 300;
-const NODE_BYTES: u128 = 32;
+const PART_BYTES: u128 = 48;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Shape {
@@ -68,22 +69,30 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// Refuses what cannot run before any of it is built. `dense` adds a dense matrix of degree 1.
-    pub fn check(&self, handle: &Handle, dense: bool) -> Result<()> {
+    /// Refuses what cannot run before any of it is built. `dense` adds a dense matrix of degree 1. A `file` takes the
+    /// place of the cube.
+    pub fn check(&self, handle: &Handle, dense: bool, file: Option<&Mesh>) -> Result<()> {
         if self.shape == Shape::Sine && self.degree > 1 && self.geometry == Geometry::Recomputed {
             return Err(Error::InvalidArgument(
                 "the curved elements of --mesh sine need stored geometry".into(),
             ));
         }
+        let counts = file.map_or(self.elements, |mesh| [mesh.elements().len(), 1, 1]);
         let points = |each: usize, more: u128| {
-            self.elements
+            counts
                 .map(|len| Saturating(len as u128 * each as u128 + more))
                 .into_iter()
                 .fold(Saturating(1), Mul::mul)
         };
         let stored = if self.geometry == Geometry::Stored && self.equation != Equation::Bp1 { 6 } else { 0 };
-        let [unknowns, nodes, vertices]: [Saturating<u128>; 3] =
-            [points(self.degree, 1), points(self.degree + 1, 0), points(1, 1)];
+        let [unknowns, nodes, vertices]: [Saturating<u128>; 3] = match file {
+            Some(mesh) => [
+                points(self.degree, 0),
+                points(self.degree + 1, 0),
+                Saturating(mesh.vertices().len() as u128),
+            ],
+            None => [points(self.degree, 1), points(self.degree + 1, 0), points(1, 1)],
+        };
         let ranks = Saturating(handle.ranks() as u128);
         let terms =
             [(unknowns / ranks, VECTORS), (nodes / ranks, stored), (vertices * vertices, dense.into())];
@@ -91,38 +100,44 @@ impl Problem {
             terms.into_iter().map(|(count, each)| count * Saturating(8 * each)).fold(Saturating(0), Add::add);
         require_memory(handle, "the problem", needed)?;
         // The library's own checks cannot know that other ranks are about to take as much.
-        let Saturating(on_host) = vertices * Saturating(MESH_BYTES) + nodes / ranks * Saturating(NODE_BYTES);
+        let parts = points(self.degree.min(2) + 1, 0);
+        let Saturating(on_host) = vertices * Saturating(MESH_BYTES) + parts / ranks * Saturating(PART_BYTES);
         require_memory(&job::hosts(), "the mesh and its numbering", on_host)
     }
 
-    pub fn space(&self, handle: &Handle) -> Result<Space> {
-        let mesh = match self.shape {
+    pub fn cube(&self) -> Result<Mesh> {
+        match self.shape {
             Shape::Box => Mesh::unit_box(self.elements),
             Shape::Kershaw => Mesh::kershaw(self.elements, self.eps),
             Shape::Sine => Mesh::sine(self.elements),
             Shape::Perturbed => Mesh::sine(self.elements)?.moved(|vertex| vertex),
-        }?;
-        Space::new(handle, &mesh, self.degree, |_| self.equation != Equation::Bp1)
+        }
     }
 
-    pub fn operator(&self, space: &Space) -> Result<ElementOperator> {
+    /// With the benchmark's boundary.
+    pub fn space(&self, handle: &Handle, mesh: &Mesh) -> Result<Space> {
+        Space::new(handle, mesh, self.degree, |_| self.equation != Equation::Bp1)
+    }
+
+    pub fn load(&self, space: &Space, load: Load) -> Result<Vector> {
+        let quadrature = self.form().quadrature();
+        match (load, self.equation) {
+            (Load::One, _) => space.load_from(quadrature, &1.0.into()),
+            (_, Equation::Bp1) => space.load(quadrature, sines),
+            (_, Equation::Bp3 | Equation::Bp5) => {
+                space.load(quadrature, |point| 3.0 * PI * PI * sines(point))
+            }
+            (_, Equation::Helmholtz) => {
+                space.load(quadrature, |point| (3.0 * PI * PI + coefficient(point)) * sines(point))
+            }
+        }
+    }
+
+    pub fn form(&self) -> Form {
         let geometry = match self.geometry {
             Geometry::Stored => fem::Geometry::Stored,
             Geometry::Recomputed => fem::Geometry::Recomputed,
         };
-        ElementOperator::new(space, &self.form().with_geometry(geometry))
-    }
-
-    pub fn load(&self, space: &Space, load: Load) -> Result<Vector> {
-        space.load(self.form().quadrature(), |point| match (load, self.equation) {
-            (Load::One, _) => 1.0,
-            (_, Equation::Bp1) => sines(point),
-            (_, Equation::Bp3 | Equation::Bp5) => 3.0 * PI * PI * sines(point),
-            (_, Equation::Helmholtz) => (3.0 * PI * PI + coefficient(point)) * sines(point),
-        })
-    }
-
-    fn form(&self) -> Form {
         let gauss = |more| Quadrature::Gauss(self.degree + more);
         match self.equation {
             Equation::Bp5 => Form::laplace(),
@@ -130,6 +145,7 @@ impl Problem {
             Equation::Bp1 => Form::mass().with_quadrature(gauss(2)),
             Equation::Helmholtz => Form::helmholtz(coefficient).with_quadrature(gauss(1)),
         }
+        .with_geometry(geometry)
     }
 }
 
