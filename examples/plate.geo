@@ -16,6 +16,6 @@ Physical Surface("cooler") = Surface In BoundingBox{4 - e, -e, -e, 4 + e, 2 + e,
 
 Mesh.RecombineAll = 1;
 Mesh.RecombinationAlgorithm = 3;
-Mesh.MeshSizeMin = 0.45;
-Mesh.MeshSizeMax = 0.5;
+Mesh.MeshSizeMin = 0.55;
+Mesh.MeshSizeMax = 0.55;
 Mesh.ElementOrder = 2;

@@ -35,6 +35,11 @@ pub(crate) fn map<T: Copy + Send>(out: &mut [T], cost: usize, value: impl Fn(usi
     });
 }
 
+/// Threads fill it, since the first touch of each page costs more than most work on it.
+pub(crate) fn defaults<T: Copy + Default + Send>(len: usize) -> Vec<T> {
+    rayon::iter::repeat_n(T::default(), len).with_min_len(PIECE).collect()
+}
+
 /// Rows in a run that repays setting up scratch. It depends on the number of threads, so results must not
 /// depend on it.
 pub(crate) fn long_run(rows: usize) -> usize {

@@ -106,7 +106,7 @@ impl PMultigrid {
     ) -> Result<Multigrid<'static, T>> {
         coarse.check_alike(space.handle())?;
         self.build_with(space, form, |matrix| {
-            Bottom::of(bottom_space(space)?)?.factor(&coarse.local(), &matrix)
+            Bottom::of(space.coarsened(1)?)?.factor(&coarse.local(), &matrix)
         })
     }
 
@@ -149,19 +149,30 @@ impl PMultigrid {
         if let Some(steps) = self.smoothing_degree.filter(|steps| !(1..=64).contains(steps)) {
             return Err(Error::InvalidArgument(format!("the smoothing degree must be 1 to 64, not {steps}")));
         }
-        let (handle, mut terms, mut levels) = (space.handle(), form.terms_on(space)?, Vec::new());
-        terms.geometry =
+        let (handle, mut finest) = (space.handle(), form.terms_on(space)?);
+        finest.geometry =
             if weights::can_recompute(space, T::EPSILON) { Geometry::Recomputed } else { Geometry::Stored };
-        let smoothing = level::Smoothing::new(&terms, self.smoother, self.smoothing_degree);
-        while terms.space.degree() > 1 {
-            let lower = terms.coarsened(lower_degree(terms.space.degree()))?;
-            levels.push(
-                level::new(&terms, &lower.space, smoothing).map_err(|error| error.on_level(levels.len()))?,
-            );
-            terms = lower;
-        }
-        let solver = self.coarse_solver(&terms, coarse).map_err(|error| error.on_level(levels.len()))?;
-        let cycle = match handle.agree(Bottom::of(&terms.space)?.gather(&terms.space))? {
+        let degrees =
+            std::iter::successors(Some(space.degree()), |&degree| (degree > 1).then(|| lower_degree(degree)));
+        let (degrees, lowest) = (Vec::from_iter(degrees), finest.coarsened(1)?);
+        let levels = || -> Result<Vec<_>> {
+            let smoothing = level::Smoothing::new(&finest, self.smoother, self.smoothing_degree);
+            let level = |pair: &[usize]| {
+                level::new(&finest.coarsened(pair[0])?, space.coarsened(pair[1])?, smoothing)
+            };
+            degrees
+                .windows(2)
+                .enumerate()
+                .map(|(index, pair)| level(pair).map_err(|error| error.on_level(index)))
+                .collect()
+        };
+        let solver =
+            || self.coarse_solver(&lowest, coarse).map_err(|error| error.on_level(degrees.len() - 1));
+        // The coarse solver's analysis leaves a GPU idle. With several ranks, the messages must keep their order. A
+        // thread of rayon's must not wait for one that needs its pool.
+        let overlaps = handle.is_gpu() && handle.ranks() == 1 && rayon::current_thread_index().is_none();
+        let (levels, solver) = side_by_side(overlaps, &levels, solver)?;
+        let cycle = match handle.agree(Bottom::of(&lowest.space)?.gather(&lowest.space))? {
             None => Multigrid::new(handle, levels, solver),
             Some(gather) => Multigrid::new(handle, levels, Gathered::around(gather, solver)?),
         };
@@ -186,12 +197,22 @@ impl PMultigrid {
     }
 }
 
+/// Runs `first` on a thread of its own, if that is `wanted` and to be had, or else before `second`.
+fn side_by_side<A: Send, B>(
+    wanted: bool,
+    first: &(dyn Fn() -> Result<A> + Sync),
+    second: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let Some(Ok(thread)) = wanted.then(|| std::thread::Builder::new().spawn_scoped(scope, first)) else {
+            return Ok((first()?, second()?));
+        };
+        let second = second();
+        Ok((thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, second?))
+    })
+}
+
 /// Levels of degree 2 cost more than they gain.
 pub(super) fn lower_degree(degree: usize) -> usize {
     if degree <= 4 { 1 } else { degree.div_ceil(2) }
-}
-
-/// The space of degree 1 below this one. Once the levels are built, it is only looked up.
-fn bottom_space(space: &Space) -> Result<&Space> {
-    if space.degree() == 1 { Ok(space) } else { bottom_space(space.coarsened(lower_degree(space.degree()))?) }
 }

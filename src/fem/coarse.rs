@@ -106,10 +106,13 @@ fn rows<'a>(call: &'a Call, restriction: &'a Restriction) -> Result<Rows<'a>> {
     })
 }
 
-/// On the CPU: a row's terms, each with its column and its place among the entries of all elements.
-fn terms_of<'a>(restriction: &'a Restriction) -> Result<impl Fn(usize, &mut Vec<(u32, usize)>) + Sync + 'a> {
+/// A column, and a place among the entries of all elements.
+type Term = (u32, usize);
+
+/// On the CPU: lists a row's terms, sorted.
+fn terms_of<'a>(restriction: &'a Restriction) -> Result<impl Fn(usize, &mut Vec<Term>) + Sync + 'a> {
     let (uses, free) = (restriction.uses()?, restriction.fixed.start);
-    Ok(move |row: usize, terms: &mut Vec<(u32, usize)>| {
+    Ok(move |row: usize, terms: &mut Vec<Term>| {
         terms.clear();
         let own = uses.starts.host()[row] as usize..uses.starts.host()[row + 1] as usize;
         for used in uses.places.host()[own].iter().map(|&used| used as usize) {
@@ -125,7 +128,7 @@ fn terms_of<'a>(restriction: &'a Restriction) -> Result<impl Fn(usize, &mut Vec<
 
 fn pattern(restriction: &Restriction) -> Result<Pattern> {
     let (handle, n) = (&restriction.handle, restriction.reach);
-    let same_column = |a: &(u32, usize), b: &(u32, usize)| a.0 == b.0;
+    let same_column = |a: &Term, b: &Term| a.0 == b.0;
     let mut offsets = Buffer::zeros(handle.context(), n + 1)?;
     match handle.enter()? {
         Target::Cpu(_) => {

@@ -1,15 +1,15 @@
 //! A level of p-multigrid, whose Chebyshev steps are fused with the operator's product.
 
-use rayon::prelude::*;
-
 use super::assemble;
 use super::builder::Smoother;
 use super::hexahedron::{aspect_ratio, trilinear};
 use super::kernels::{Finish, Kernels, Step};
+use super::mesh::Mesh;
 use super::modes::Modes;
 use super::samples::Terms;
 use super::space::Space;
 use super::transfer::Transfer;
+use crate::backend::cpu::map;
 use crate::error::Result;
 use crate::multigrid::{Level, Steps, first_kind_on, on_iterates};
 use crate::precond::chebyshev::{LANCZOS_STEPS, estimate_bound_of, positive_reciprocals};
@@ -30,16 +30,24 @@ impl Smoothing {
     pub(super) fn new(terms: &Terms, smoother: Option<Smoother>, steps: Option<usize>) -> Self {
         let smoother =
             smoother.unwrap_or(if terms.diffusion.is_some() { Smoother::Schwarz } else { Smoother::Jacobi });
-        let mesh = terms.space.mesh();
-        let ratio = |element| aspect_ratio(trilinear(mesh.bent_corners(element))).min(100.0);
-        let mut ratios: Vec<f64> =
-            (0..mesh.elements().len()).into_par_iter().with_min_len(256).map(ratio).collect();
-        // The worst elements set the pace, unless they are so few that CG can take their errors one by one.
-        let ratio = *ratios.select_nth_unstable_by(mesh.elements().len() * 9 / 10, f64::total_cmp).1;
-        let each = if smoother == Smoother::Jacobi { 4.0 } else { 2.0 };
-        let steps = steps.unwrap_or((each * ratio.powf(0.7)).round().min(4.0 * each) as usize);
-        Self { smoother, steps, spread: (2 * steps * steps) as f64 }
+        if smoother == Smoother::Jacobi {
+            let steps = steps.unwrap_or(4);
+            return Self { smoother, steps, spread: (2 * steps * steps) as f64 };
+        }
+        // Lower degrees leave a smoother the errors of a range that grows with the square of the aspect ratio. It pays
+        // to damp them all only as far as the steps reach.
+        let ratio = poor_aspect_ratio(terms.space.mesh());
+        let steps = steps.unwrap_or((3.0 * ratio.powf(0.3)).round().min(8.0) as usize);
+        let reach = (steps * steps) as f64;
+        Self { smoother, steps, spread: (6.0 * ratio * ratio).clamp(0.7 * reach, 4.0 * reach) }
     }
+}
+
+/// What a tenth of the elements exceed. The worst set the pace, unless they are so few that CG deals with them.
+fn poor_aspect_ratio(mesh: &Mesh) -> f64 {
+    let mut ratios = vec![0.0; mesh.elements().len()];
+    map(&mut ratios, 64, |element, _| aspect_ratio(trilinear(mesh.bent_corners(element))).min(1e3));
+    *ratios.select_nth_unstable_by(mesh.elements().len() * 9 / 10, f64::total_cmp).1
 }
 
 /// Each step overwrites the iterate before the last, so the iterates alternate between `work` and

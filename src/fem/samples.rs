@@ -70,8 +70,11 @@ impl Terms {
         })
     }
 
-    /// On the same elements with this lower `degree`, and as many points beyond its nodes.
+    /// On the same elements with this or a lower `degree`, and as many points beyond its nodes.
     pub(super) fn coarsened(&self, degree: usize) -> Result<Self> {
+        if degree == self.space.degree() {
+            return Ok(self.clone());
+        }
         let quadrature = match self.quadrature {
             Quadrature::Gauss(points) => Quadrature::Gauss(points + degree - self.space.degree()),
             // Lobatto's rule would overestimate the stiffness by far.

@@ -2,12 +2,13 @@ use parking_lot::Mutex;
 
 use super::borders::{DeviceFinish, PATCH_HEADER, finish_borders};
 use super::shape::{Shape, Work};
-use super::{Basis, Finish, Integrals, Kernels, Local, Stage};
+use super::{Basis, Finish, Kernels, Local, Stage};
 use crate::backend::Buffer;
 use crate::backend::cuda::{Call, Grid, In, Numbers, Source, Specialised, device_struct, kernels, source};
 use crate::error::Result;
-use crate::fem::space::{Layout, Tables};
+use crate::fem::space::{Layout, PARTS_HEADER, Part, Tables};
 use crate::fem::tensor::LINE_HEADER;
+use crate::fem::weights::Weights;
 use crate::real::Real;
 
 static RECIPROCAL_HEADER: Source = source!("reciprocal.cuh");
@@ -16,25 +17,26 @@ static WORK_HEADER: Source = source!("work.cuh");
 static FORM_HEADER: Source = source!("form.cuh", GEOMETRY_HEADER, LINE_HEADER, WORK_HEADER);
 static SCHWARZ_HEADER: Source = source!("schwarz.cuh", RECIPROCAL_HEADER, WORK_HEADER);
 static TENSOR_CORES_HEADER: Source = source!("tensor_cores.cuh", GEOMETRY_HEADER, LINE_HEADER);
-static SLOTS_HEADER: Source = source!("slots.cuh", PATCH_HEADER);
+static SLOTS_HEADER: Source = source!("slots.cuh", PARTS_HEADER, PATCH_HEADER);
 
 kernels! {
     specialised source!("element.cu", FORM_HEADER, SCHWARZ_HEADER, TENSOR_CORES_HEADER, SLOTS_HEADER), [real = T];
     fn elements(
         y: &Out<T>, spill: &Out<T>, x: &In<T>, readable: u32, headers: &In<u32>, slots: &In<u16>, words: &In<u32>,
-        weights: &DeviceWeights<T>, layout: &Layout, finish: &DeviceFinish<T>, basis: &Numbers<T>, ghosts: &In<T>,
-        shares: &Out<T>, energies: &Out<f64>,
+        parts: &In<Part>, weights: &DeviceWeights<T>, layout: &Layout, finish: &DeviceFinish<T>, basis: &Numbers<T>,
+        ghosts: &In<T>, shares: &Out<T>, energies: &Out<f64>,
     );
 }
 
 device_struct! {
     /// `Weights` of element.cu.
-    struct DeviceWeights<'a, T> { geometry: In<'a, T>, masses: In<'a, T>, diffusion: In<'a, T>, elements: u32 }
+    struct DeviceWeights<'a, T> { geometry: In<'a, T>, masses: In<'a, T>, diffusion: In<'a, T>, table: In<'a, T>, elements: u32 }
 }
 
 pub(super) struct Launch<T: Real> {
     elements: Specialised,
     basis: Numbers<T>,
+    table: Buffer<T>,
     /// The spill, and each patch's energy. Locked after the stream, which keeps its users apart.
     scratch: Mutex<(Buffer<T>, Buffer<f64>)>,
 }
@@ -42,19 +44,18 @@ pub(super) struct Launch<T: Real> {
 impl<T: Real> Launch<T> {
     pub(super) fn new(call: &Call, kernels: &Kernels<T>) -> Result<Self> {
         let (space, context) = (&kernels.space, kernels.space.handle().context());
-        let (work, basis) = match &kernels.local {
-            Local::Form(Integrals {
-                kind,
-                gauss,
-                basis: Basis { points, weights, values, derivatives },
-                ..
-            }) => (
-                Work::Form { kind: *kind, gauss: gauss.then_some(points.len()) },
-                [&points[..], weights, &values[0].folded(), &derivatives[0].folded()].concat(),
-            ),
-            Local::Schwarz(modes) => {
-                (Work::Schwarz, [modes.vectors[0].entries(), &modes.eigenvalues, &modes.diagonal].concat())
+        let (work, basis, unfolded) = match &kernels.local {
+            Local::Form(form) => {
+                let Basis { points, weights, values, derivatives } = &form.basis;
+                let work = Work::Form { kind: form.kind, gauss: form.gauss.then_some(points.len()) };
+                let basis = [&points[..], weights, &values[0].folded(), &derivatives[0].folded()].concat();
+                (work, basis, derivatives[0].entries())
             }
+            Local::Schwarz(modes) => (
+                Work::Schwarz,
+                [modes.vectors[0].entries(), &modes.eigenvalues, &modes.diagonal].concat(),
+                &[][..],
+            ),
         };
         let shape =
             Shape::new(space.degree(), work, size_of::<T>(), space.handle().ranks() > 1, call.architecture());
@@ -67,6 +68,7 @@ impl<T: Real> Launch<T> {
                 "elements",
                 (shape.threads, shape.shared_bytes),
             )?,
+            table: Buffer::from_slice(context, &[&basis, unfolded].concat())?,
             basis: Numbers(basis),
             scratch: Mutex::new((spill, Buffer::zeros(context, *patches)?)),
         })
@@ -96,16 +98,16 @@ impl<T: Real> Launch<T> {
         let (energies, dot) = (call.write_if(energies), call.write_if(dot));
         let (headers, slots, words) = (call.read(headers), call.read(slots), call.read(borders));
         let [geometry, masses, diffusion] = match &kernels.local {
-            Local::Form(Integrals { weights, .. }) => [
-                weights.metrics.as_ref().or(weights.maps.as_ref()),
-                weights.masses.as_ref(),
-                weights.diffusion.as_ref(),
-            ],
+            Local::Form(form) => {
+                let Weights { metrics, masses, maps, diffusion } = &form.weights;
+                [metrics.as_ref().or(maps.as_ref()), masses.as_ref(), diffusion.as_ref()]
+            }
             Local::Schwarz(modes) => [Some(&modes.moduli), None, None],
         }
         .map(|array| call.read_if(array));
-        let weights =
-            DeviceWeights { geometry, masses, diffusion, elements: kernels.space.elements() as u32 };
+        let (table, elements) = (call.read(&self.table), kernels.space.elements() as u32);
+        let parts = kernels.space.0.restriction.on_device(call);
+        let weights = DeviceWeights { geometry, masses, diffusion, table, elements };
         let (readable, finish, basis) =
             (kernels.readable(finish) as u32, finish.on_device(call), &self.basis);
         let (grid, headers) = (Grid::Specialised(&self.elements, run.len()), headers.skip(skipped));
@@ -122,6 +124,7 @@ impl<T: Real> Launch<T> {
                 &headers,
                 &slots,
                 &words,
+                &parts,
                 &weights,
                 layout,
                 &finish,

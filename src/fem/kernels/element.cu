@@ -7,6 +7,8 @@ constexpr int NODES = N * N * N, PLANE = Q * Q, COLUMNS = PLANE / LANES, THREADS
 struct Weights {
     // The metrics, the maps, or Schwarz's moduli.
     const real *geometry, *masses, *diffusion;
+    // A copy of the basis, for where a warp's threads want different entries: a parameter would serve them one by one.
+    const real* table;
     unsigned elements;
 };
 
@@ -45,7 +47,8 @@ __device__ __forceinline__ void sum_block(double* sum, double value, double* roo
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     elements(real* y, real* __restrict__ spill, const real* __restrict__ x, unsigned readable,
              const unsigned* __restrict__ headers, const unsigned short* __restrict__ node_slots,
-             const unsigned* __restrict__ words, const __grid_constant__ Weights weights,
+             const unsigned* __restrict__ words, const Part* __restrict__ parts,
+             const __grid_constant__ Weights weights,
              const __grid_constant__ Layout layout, const __grid_constant__ Finish finish,
              const __grid_constant__ Basis basis, const real* ghosts, real* shares, double* energies) {
     extern __shared__ __align__(16) real slots[];
@@ -56,9 +59,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         if (DIFFUSION) prefetch(weights.diffusion, DIFFUSION, patch.first_element, patch.elements);
         if (STIFFNESS && !METRICS) prefetch(weights.geometry, 8 * 22, patch.first_element / 8, (patch.elements + 7) / 8);
     }
-    spread(slots, x, readable, ghosts, patch, words, layout);
-    const Local local(slots + PATCH * NODES, basis);
-    __syncthreads();
+    // Large elements share few nodes. To load their columns DIRECT then costs less than a barrier and a pass through
+    // the slots.
+    if (DIRECT && threadIdx.x == 0) prefetch(words, 1, patch.first_word, __ldg(patch.border));
+    if (!DIRECT) spread(slots, x, readable, ghosts, patch, words, layout);
+    const Local local(slots + PATCH * NODES, weights);
+    if (!DIRECT) __syncthreads();
 
     double energy = 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < (GROUP == PATCH ? 1 : patch.elements); first += GROUP) {
@@ -68,14 +74,18 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         const bool active = place < patch.elements && (N == Q || (local.a < N && local.b < N));
         const unsigned short* mine = node_slots + (element * NODES + local.a + N * local.b);
         // Two columns have their slots in the halves of one number.
-        unsigned own[N];
+        unsigned own[N] = {};
         const auto slot = [&](int column, int k) -> real& {
             return slots[COLUMNS == 1 ? own[k] : own[k] >> 16 * column & 0xffff];
         };
         real u[COLUMNS][Q] = {};
         if (active) {
             UNROLL for (int k = 0; k < N; ++k) own[k] = COLUMNS == 1 ? mine[k * N * N] : *(unsigned*)(mine + k * N * N);
-            UNROLL for (int i = 0; i < COLUMNS * N; ++i) u[i / N][i % N] = slot(i / N, i % N);
+            if (!DIRECT) UNROLL for (int i = 0; i < COLUMNS * N; ++i) u[i / N][i % N] = slot(i / N, i % N);
+            UNROLL for (unsigned c = 0; c < COLUMNS && DIRECT; ++c) {
+                load_column(u[c], {N, element, {local.a + c, local.b + 0u}}, parts, x, readable, ghosts, layout);
+                if (!SCHWARZ && energies) UNROLL for (int k = 0; k < N; ++k) slot(c, k) = u[c][k];
+            }
         }
         local.apply(u, element, weights, basis);
         if (active && !SCHWARZ && energies) {

@@ -6,7 +6,7 @@
 #include "work.cuh"
 
 struct Local : Work {
-    __device__ Local(real* arrays, const Basis&) : Work(arrays) {}
+    __device__ Local(real* arrays, const Weights&) : Work(arrays) {}
 
     __device__ void to_points(real (&u)[Q], const Basis& basis) const {
         if (a < N && b < N) contract<N, Q, false>(basis.values, u, 1, x_column + ARRAY, Q);
@@ -60,12 +60,12 @@ struct Local : Work {
         const int column = threadIdx.x % PLANE;
         real(&u)[Q] = values[0], v[Q] = {};
         if (GAUSS) to_points(u, basis);
-        if (STIFFNESS) stiffness(u, v, basis, [&] { return Column(weights, element, column, basis); });
+        if (STIFFNESS) stiffness(u, v, basis, [&] { return Column(weights, element, column); });
         if (MASSES) {
             const real* mass = weights.masses + (usize)element * Q * PLANE + column;
             UNROLL for (int k = 0; k < Q; ++k) v[k] += u[k] * __ldcs(mass + k * PLANE);
         } else if (!STIFFNESS) {
-            const TrilinearColumn shape(weights, element, column, basis);
+            const TrilinearColumn shape(weights, element, column);
             UNROLL for (int k = 0; k < Q; ++k) v[k] = u[k] * shape.volume(k, basis);
         }
         if (GAUSS) to_nodes(v, basis);

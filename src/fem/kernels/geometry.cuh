@@ -22,7 +22,7 @@ struct StoredColumn {
     const Pair* pairs;
     Pair held[Q][3];
 
-    __device__ StoredColumn(const Weights& weights, unsigned element, int column, const Basis&)
+    __device__ StoredColumn(const Weights& weights, unsigned element, int column)
         : pairs((const Pair*)weights.geometry + (usize)element * 3 * Q * PLANE + column) {
         UNROLL for (int k = 0; k < AHEAD; ++k) load(k);
     }
@@ -47,7 +47,7 @@ struct TrilinearColumn {
     real across, along, scale;
     const real* diffusion;
 
-    __device__ TrilinearColumn(const Weights& weights, unsigned element, int column, const Basis& basis)
+    __device__ TrilinearColumn(const Weights& weights, unsigned element, int column)
         : diffusion(weights.diffusion + (usize)element * DIFFUSION + (DIFFUSION > 1 ? column : 0)) {
         real map[22];
         UNROLL for (int pair = 0; pair < 11; ++pair) {
@@ -55,7 +55,8 @@ struct TrilinearColumn {
             map[2 * pair] = both.x, map[2 * pair + 1] = both.y;
         }
         const auto term = [&](int n) { return Triple{map[3 * n - 3], map[3 * n - 2], map[3 * n - 1]}; };
-        const real x = basis.points[column % Q], y = basis.points[column / Q];
+        const Basis& table = *(const Basis*)weights.table;
+        const real x = __ldg(table.points + column % Q), y = __ldg(table.points + column / Q);
         u_slope = term(5) + term(7) * y;
         const Triple w = term(4) + term(6) * y + u_slope * x;
         const real inverse = copysign(reciprocal_root(w.dot(w)), w.z), length = w.dot(w) * inverse;
@@ -67,7 +68,7 @@ struct TrilinearColumn {
         u = reflected(term(1) + term(3) * y), u_slope = reflected(u_slope);
         v = reflected(term(2) + term(3) * x), v_slope = reflected(term(6) + term(7) * x);
         scale = map[21];
-        real weight = scale * basis.weights[column % Q] * basis.weights[column / Q];
+        real weight = scale * __ldg(table.weights + column % Q) * __ldg(table.weights + column / Q);
         if (DIFFUSION == 1) weight *= __ldg(diffusion);
         across = weight * length, along = weight * inverse;
     }

@@ -57,7 +57,7 @@ pub(super) struct Kernels<T: Real> {
 
 /// What is applied to each element.
 enum Local<T: Real> {
-    Form(Integrals<T>),
+    Form(Box<Integrals<T>>),
     Schwarz(Modes<T>),
 }
 
@@ -121,7 +121,7 @@ impl<T: Real> Kernels<T> {
         let (kind, gauss) = (Kind::of(terms), terms.quadrature != Quadrature::Lobatto);
         let weights = space.handle().agree(Weights::new(terms))?;
         let robin = terms.robin.as_ref().map(|weights| Robin::new(space, weights)).transpose()?;
-        Self::new(space, Local::Form(Integrals { kind, gauss, basis, weights }), robin)
+        Self::new(space, Local::Form(Box::new(Integrals { kind, gauss, basis, weights })), robin)
     }
 
     pub(super) fn of_schwarz(space: &Space, modes: Modes<T>) -> Result<Self> {

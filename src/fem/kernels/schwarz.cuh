@@ -42,13 +42,20 @@ __device__ __forceinline__ void from_modes(const real* modes, const real* from, 
 }
 
 struct Local : Work {
-    __device__ Local(real* arrays, const Basis&) : Work(arrays) {}
+    // At the thread's a and b.
+    real diagonal[2], eigenvalues[2];
+
+    __device__ Local(real* arrays, const Weights& weights) : Work(arrays) {
+        const Basis& table = *(const Basis*)weights.table;
+        diagonal[0] = __ldg(table.diagonal + a), diagonal[1] = __ldg(table.diagonal + b);
+        eigenvalues[0] = __ldg(table.eigenvalues + a), eigenvalues[1] = __ldg(table.eigenvalues + b);
+    }
 
     __device__ void apply(real (&values)[1][N], unsigned element, const Weights& weights, const Basis& basis) const {
         const auto modulus = [&](usize which) { return __ldg(weights.geometry + which * weights.elements + element); };
         const real cx = modulus(0), cy = modulus(1), cz = modulus(2), cm = modulus(3);
         real(&u)[N] = values[0], roots[N], across[N];
-        const real column = cm + cx * basis.diagonal[a] + cy * basis.diagonal[b];
+        const real column = cm + cx * diagonal[0] + cy * diagonal[1];
         UNROLL for (int k = 0; k < EVEN; ++k) roots[k] = roots[N - 1 - k] = root(column + cz * basis.diagonal[k]);
         UNROLL for (int k = 0; k < N; ++k) u[k] *= roots[k];
         to_modes(basis.modes, u, 1, x_column + ARRAY, N);
@@ -56,7 +63,7 @@ struct Local : Work {
         to_modes(basis.modes, line + ARRAY, X_STEP, row, 1);
         sync_element();
         to_modes(basis.modes, line, CROSS_STEP, across, 1);
-        const real others = cm + cx * basis.eigenvalues[a] + cz * basis.eigenvalues[b];
+        const real others = cm + cx * eigenvalues[0] + cz * eigenvalues[1];
         UNROLL for (int m = 0; m < N; ++m) across[m] *= reciprocal(others + cy * basis.eigenvalues[m]);
         from_modes(basis.modes, across, 1, line, CROSS_STEP);
         sync_element();

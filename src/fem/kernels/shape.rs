@@ -1,4 +1,4 @@
-//! The sizes that the element kernel is compiled for, tuned on an H100 with the Lobatto rule.
+//! The sizes that the element kernel is compiled for, tuned on an H100.
 
 use std::fmt::Write;
 
@@ -29,10 +29,21 @@ const RECOMPUTED: Tuning = Tuning {
     registers: [64, 96, 96, 96, 96, 128, 128, 128, 168, 168],
     in_flight: [2, 4, 8, 8, 8, 8, 8, 8, 8, 8],
 };
+/// With Gauss points: measured on BP3 and Helmholtz up to 10 points.
+const STORED_GAUSS: Tuning = Tuning {
+    group: [32, 16, 16, 4, 4, 2, 2, 1, 1, 1],
+    registers: [64, 80, 96, 128, 128, 168, 168, 168, 128, 168],
+    ..STORED
+};
+const RECOMPUTED_GAUSS: Tuning = Tuning {
+    group: [64, 16, 8, 4, 4, 2, 2, 1, 1, 1],
+    registers: [64, 64, 72, 128, 96, 96, 128, 128, 128, 168],
+    ..RECOMPUTED
+};
 /// For f32: measured as the smoother of p-multigrid at degrees 2, 3, 4 and 7, and estimated elsewhere.
 const SINGLE: Tuning = Tuning {
     group: [64, 32, 32, 8, 4, 2, 2, 1, 1, 1],
-    registers: [64, 64, 64, 64, 64, 72, 80, 96, 96, 96],
+    registers: [64, 64, 64, 64, 64, 72, 72, 96, 96, 96],
     in_flight: [4, 4, 4, 4, 8, 8, 8, 8, 8, 8],
 };
 
@@ -71,10 +82,12 @@ impl Shape {
             Work::Schwarz => (Kind { stiffness: false, stored: false, masses: false, diffusion: 0 }, None),
         };
         let (patch, side) = (patch_capacity(degree), gauss.unwrap_or(degree + 1));
-        let tuning = match (bytes, kind.stored) {
-            (4, _) => SINGLE,
-            (_, true) => STORED,
-            (_, false) => RECOMPUTED,
+        let tuning = match (bytes, kind.stored, gauss) {
+            (4, ..) => SINGLE,
+            (_, true, None) => STORED,
+            (_, true, Some(_)) => STORED_GAUSS,
+            (_, false, None) => RECOMPUTED,
+            (_, false, Some(_)) => RECOMPUTED_GAUSS,
         };
         let [mut group, mut registers, in_flight] =
             [tuning.group, tuning.registers, tuning.in_flight].map(|by_side| by_side[side - 2]);
@@ -84,6 +97,8 @@ impl Shape {
         if tensor_cores {
             (group, registers) = (4, 168);
         }
+        // Stored geometry keeps the memory busy as it is.
+        let direct = !kind.stored && degree >= if bytes == 4 { 4 } else { 6 };
         let (group, lanes) = (group.min(patch), if tensor_cores { 32 } else { side * side });
         let (threads, banks) = (group * lanes, 128 / bytes);
         let x_step = step(side, threads, banks, |a, b| (b, a));
@@ -107,6 +122,7 @@ impl Shape {
             ("RESIDENT", resident),
             ("SCHWARZ", matches!(work, Work::Schwarz).into()),
             ("TENSOR_CORES", tensor_cores.into()),
+            ("DIRECT", direct.into()),
             ("GAUSS", gauss.is_some().into()),
             ("STIFFNESS", kind.stiffness.into()),
             ("METRICS", (kind.stored && kind.stiffness).into()),

@@ -2,6 +2,7 @@
 // Each thread takes IN_FLIGHT unknowns at a time, so that their loads overlap.
 
 #pragma once
+#include "parts.cuh"
 #include "patch.cuh"
 
 struct Patch {
@@ -58,6 +59,23 @@ __device__ __forceinline__ void spread(real* slots, const real* __restrict__ x, 
         }
         for_slots(slots, 0, patch.inner, first, [&](int u, real& slot) { slot = own[u]; });
         for_slots(slots, patch.border_slot, patch.border, first, [&](int u, real& slot) { slot = shared[u]; });
+    }
+}
+
+// Loads a column of an element straight from the vectors. Between its ends, the unknowns are equally far apart.
+__device__ __forceinline__ void load_column(real (&u)[Q], Node node, const Part* __restrict__ parts,
+                                            const real* __restrict__ x, unsigned readable, const real* ghosts,
+                                            const Layout& layout) {
+    UNROLL for (int piece = 0; piece < 3; ++piece) {
+        const int first = piece == 2 ? N - 1 : piece, len = piece == 1 ? N - 2 : 1;
+        node.at[2] = first;
+        const Part part = parts[node.part()];
+        const int offset = node.offset(part);
+        node.at[2] = first + 1;
+        const int step = len > 1 ? node.offset(part) - offset : 0;
+        const bool is_ghost = GHOSTS && part.dof >= layout.len;
+        const real* from = (is_ghost ? ghosts - layout.len : x) + (part.dof + offset);
+        if (is_ghost || part.dof < readable) UNROLL for (int k = 0; k < len; ++k) u[first + k] = __ldg(from + k * step);
     }
 }
 

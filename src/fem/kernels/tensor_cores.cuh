@@ -36,14 +36,14 @@ struct Local {
     // Its entries of the matrix that differentiates, and of the transpose.
     double forward[2], back[2];
 
-    __device__ Local(double* tiles, const Basis& basis) : a(threadIdx.x % 4 * 2), b(threadIdx.x % 32 / 4) {
+    __device__ Local(double* tiles, const Weights& weights) : a(threadIdx.x % 4 * 2), b(threadIdx.x % 32 / 4) {
         tiles += threadIdx.x / 32 * Q * TILE;
         own = (Pair*)(tiles + b / 2 * 20 + b % 2 * 8 + a), turned = tiles + a / 2 * 20 + b;
-        const auto unfolded = [&](int row, int m) {
-            const double even = basis.derivatives[row * Q + min(m, 7 - m)], odd = basis.derivatives[row * Q + max(m, 7 - m)];
-            return m < 4 ? even + odd : even - odd;
-        };
-        UNROLL for (int half = 0; half < 2; ++half) forward[half] = unfolded(b, a + half), back[half] = unfolded(a + half, b);
+        // The table ends with that matrix unfolded.
+        const double* matrix = weights.table + sizeof(Basis) / sizeof(double);
+        UNROLL for (int half = 0; half < 2; ++half) {
+            forward[half] = __ldg(matrix + b * Q + a + half), back[half] = __ldg(matrix + (a + half) * Q + b);
+        }
     }
 
     // Multiplies plane k of shared memory from the left.
@@ -57,7 +57,7 @@ struct Local {
         UNROLL for (int k = 0; k < Q; ++k) own[k * TILE / 2] = {u[0][k], u[1][k]};
         UNROLL for (int c = 0; c < 2; ++c) contract<Q, Q, false, -1>(basis.derivatives, u[c], 1, z[c], 1);
         __syncwarp();
-        const TrilinearColumn columns[] = {{weights, element, a + Q * b, basis}, {weights, element, a + 1 + Q * b, basis}};
+        const TrilinearColumn columns[] = {{weights, element, a + Q * b}, {weights, element, a + 1 + Q * b}};
         UNROLL for (int first = 0; first < Q; first += 2) {
             double x[2][2] = {}, y[2][2] = {};
             along_x(x, 0, u, first, forward);

@@ -118,9 +118,12 @@ impl Space {
         Self::build(handle, share.into(), handle.agree(shapes)?.into(), degree)
     }
 
-    /// A lower degree on elements of the same shape, with the same faces fixed.
+    /// This or a lower degree on elements of the same shape, with the same faces fixed.
     pub(super) fn coarsened(&self, degree: usize) -> Result<&Self> {
         let Data { handle, share, shapes, lower, .. } = &*self.0;
+        if degree == self.degree() {
+            return Ok(self);
+        }
         cached(&lower[degree], || Self::build(handle, share.clone(), shapes.clone(), degree))
     }
 

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::parts::{Part, Reference};
 use super::share::Shared;
+use crate::backend::cpu::defaults;
 use crate::fem::mesh::{MOST_AT_A_VERTEX, Mesh};
 
 /// A run of elements that one block of threads works on.
@@ -86,10 +87,11 @@ impl Numbering {
         shared: &[Shared],
     ) -> Self {
         let (mut parts, each) = (reference.named(mesh), reference.parts());
-        let mut tallies = vec![Tally::default(); reference.limit(mesh)];
+        let mut tallies: Vec<Tally> = defaults(reference.limit(mesh));
+        let on_faces: Vec<_> = (0..each).map(|part| reference.faces(part)).collect();
         for (parts, &faces) in parts.chunks(each).zip(fixed).filter(|(_, faces)| **faces != 0) {
-            for (index, part) in parts.iter().enumerate() {
-                tallies[part.dof as usize].fixed |= reference.faces(index) & faces != 0;
+            for (part, on_faces) in parts.iter().zip(&on_faces) {
+                tallies[part.dof as usize].fixed |= on_faces & faces != 0;
             }
         }
         for part in shared {

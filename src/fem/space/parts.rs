@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 
+use crate::backend::cpu::defaults;
 use crate::backend::cuda::{Source, device_element, source};
 use crate::fem::mesh::Mesh;
 use crate::fem::tensor::place;
@@ -93,7 +94,7 @@ impl Reference {
     /// The parts of the elements in order, with names in the place of their unknowns.
     pub(super) fn named(self, mesh: &Mesh) -> Vec<Part> {
         let ends: Vec<_> = (0..self.parts()).map(|part| self.ends(part)).collect();
-        let mut parts = vec![Part::default(); mesh.elements().len() * ends.len()];
+        let mut parts = defaults(mesh.elements().len() * ends.len());
         parts.par_chunks_mut(ends.len()).zip(&mesh.topology.order).with_min_len(64).for_each(
             |(parts, &element)| {
                 for (part, &ends) in parts.iter_mut().zip(&ends) {

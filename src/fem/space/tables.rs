@@ -17,6 +17,7 @@ use rayon::prelude::*;
 use super::numbering::{Member, Numbering, Patch, split};
 use super::parts::{PARTS_HEADER, Part};
 use super::restriction::Restriction;
+use crate::backend::cpu::defaults;
 use crate::backend::cuda::{Grid, device_element, device_struct, kernels};
 use crate::backend::{Buffer, NONE};
 use crate::error::{Error, Result};
@@ -125,8 +126,7 @@ impl Placement {
         };
         let lens: Vec<u32> = patches.par_iter().with_min_len(64).map(on_border).collect();
         let (stride, mut words) = (HEAD + 2 * layout.depth as usize, 0);
-        let (mut headers, mut firsts) =
-            (vec![0; patches.len() * stride], vec![PartSlot::default(); numbering.parts.len()]);
+        let (mut headers, mut firsts) = (vec![0; patches.len() * stride], defaults(numbering.parts.len()));
         for (header, len) in headers.chunks_mut(stride).zip(lens) {
             header[3] = words as u32;
             words += len as usize;

@@ -35,7 +35,7 @@ struct Elements<T: Real> {
 enum Backend<T: Real> {
     /// The unknown that each fine node of each element owns, or `NONE`.
     Cpu(Vec<u32>),
-    Cuda(cuda::Launch<T>),
+    Cuda(Box<cuda::Launch<T>>),
 }
 
 /// Coarse vectors with their ghosts.
@@ -60,7 +60,7 @@ impl<T: Real> Transfer<T> {
                 map(&mut owned, 8, |node, dof| if is_owned(node, dof) { dof } else { NONE });
                 Backend::Cpu(owned)
             }
-            Target::Cuda(call) => Backend::Cuda(cuda::Launch::new(&call, coarse, &values)?),
+            Target::Cuda(call) => Backend::Cuda(cuda::Launch::new(&call, coarse, &values)?.into()),
         };
         let exchange = |plan| -> Result<_> {
             let halo = Halo::both_ways(handle, plan, coarse.unknowns())?;
