@@ -22,7 +22,7 @@ fn main() -> Result<()> {
     let space = Space::new(&handle, &mesh, 4, |face| pipe.contains(face))?;
     let conductivity = Coefficient::by_material(&mesh, &[("steel", 45.0), ("foam", 1.0)], None)?;
     let transfer = move |face: &_, _| if air.contains(face) { 10.0 } else { 0.0 };
-    let a = ElementOperator::new(
+    let a = ElementOperator::<f64>::new(
         &space,
         &Form::laplace().with_diffusion(conductivity).with_robin(transfer.clone()),
     )?;

@@ -5,6 +5,7 @@ use super::form::{Form, Geometry};
 use super::samples::Terms;
 use super::space::Space;
 use super::{level, weights};
+use crate::backend::refuse_in_graph;
 use crate::csr::CsrMatrix;
 use crate::direct::SolverDirect;
 use crate::error::{Error, Result};
@@ -128,6 +129,7 @@ impl PMultigrid {
         form: &Form,
         coarse: CoarseMaker<'_, 'a, f64>,
     ) -> Result<Multigrid<'a, T>> {
+        refuse_in_graph("building a preconditioner")?;
         let _span = tracing::debug_span!("build p-multigrid", degree = space.degree()).entered();
         let options = (self.smoother, self.smoothing_degree, self.single, format!("{form:?}"));
         space
@@ -203,6 +205,8 @@ fn side_by_side<A: Send, B>(
     first: &(dyn Fn() -> Result<A> + Sync),
     second: impl FnOnce() -> Result<B>,
 ) -> Result<(A, B)> {
+    let tracer = tracing::dispatcher::get_default(Clone::clone);
+    let first = || tracing::dispatcher::with_default(&tracer, first);
     std::thread::scope(|scope| {
         let Some(Ok(thread)) = wanted.then(|| std::thread::Builder::new().spawn_scoped(scope, first)) else {
             return Ok((first()?, second()?));

@@ -27,7 +27,8 @@ pub(super) struct Modes<T: Real> {
     pub(super) eigenvalues: Vec<T>,
     /// That of `M⁻¹ K` between equal neighbours.
     pub(super) diagonal: Vec<T>,
-    /// `cx` of each element, and then `cy`, `cz` and `cm`.
+    /// `cx` of each element, and then `cy`, `cz` and `cm`. A negative `cm` counts as 0, which keeps the solves
+    /// definite.
     pub(super) moduli: Buffer<T>,
 }
 

@@ -51,7 +51,7 @@ enum Command {
     Kspsolve(Box<kspsolve::Arguments>),
     /// Run Jacobi sweeps for the heat in a room with a cold wall and a radiator
     Heat(heat::Arguments),
-    /// Solve a CEED bake-off problem or a Helmholtz problem by matrix-free finite elements
+    /// Solve a diffusion problem on a Gmsh mesh, or a CEED bake-off problem, by matrix-free finite elements
     Bp5(bp5::Arguments),
     /// Time the solvers
     #[command(subcommand)]

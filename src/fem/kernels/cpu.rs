@@ -97,6 +97,7 @@ impl<T: Real> Work<T> {
     fn solve(&mut self, modes: &Modes<T>, element: usize, u: &mut [T], product: &mut Product<T>) {
         let (moduli, [to_modes, from_modes]) = (modes.moduli.host(), &modes.vectors);
         let [cx, cy, cz, cm] = from_fn(|which| moduli[which * moduli.len() / 4 + element]);
+        let cm = cm.max(T::zero());
         let separable = |line: &[T], sums: &mut Vec<T>| {
             sums.clear();
             for across in line.iter().flat_map(|&z| line.iter().map(move |&y| cm + cy * y + cz * z)) {

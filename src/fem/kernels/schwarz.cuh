@@ -53,7 +53,7 @@ struct Local : Work {
 
     __device__ void apply(real (&values)[1][N], unsigned element, const Weights& weights, const Basis& basis) const {
         const auto modulus = [&](usize which) { return __ldg(weights.geometry + which * weights.elements + element); };
-        const real cx = modulus(0), cy = modulus(1), cz = modulus(2), cm = modulus(3);
+        const real cx = modulus(0), cy = modulus(1), cz = modulus(2), cm = max(modulus(3), (real)0);
         real(&u)[N] = values[0], roots[N], across[N];
         const real column = cm + cx * diagonal[0] + cy * diagonal[1];
         UNROLL for (int k = 0; k < EVEN; ++k) roots[k] = roots[N - 1 - k] = root(column + cz * basis.diagonal[k]);

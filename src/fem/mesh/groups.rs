@@ -10,6 +10,7 @@ pub(super) struct Groups {
     /// Their members are `6 element + side`.
     pub(super) boundaries: Vec<Group>,
     pub(super) materials: Vec<Group>,
+    pub(super) is_periodic: bool,
 }
 
 pub(super) struct Group {
@@ -29,7 +30,7 @@ impl Groups {
             Group { tag: u32::from(side) + 1, name: Some(name.into()), members, strays: 0 }
         };
         let names = ["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"];
-        Self { boundaries: (0..).zip(names).map(wall).collect(), materials: Vec::new() }
+        Self { boundaries: (0..).zip(names).map(wall).collect(), ..Self::default() }
     }
 }
 
@@ -74,6 +75,11 @@ impl Mesh {
         self.groups.materials.iter().map(Group::label).collect()
     }
 
+    /// Whether its file declares periodic surfaces. They are boundary like any other: no periodic condition joins them.
+    pub fn is_periodic(&self) -> bool {
+        self.groups.is_periodic
+    }
+
     /// For each element, the value of its material, or `otherwise`.
     pub(in crate::fem) fn by_material(
         &self,
@@ -104,6 +110,8 @@ impl Mesh {
     }
 }
 
+const NO_GROUPS: &str = "none; in Gmsh, define physical groups, and with format 2.2 leave Mesh.SaveAll off";
+
 fn members(groups: &[Group], kind: &str, name: &str) -> Result<Vec<u32>> {
     let is_named = |group: &Group| group.name.as_deref() == Some(name);
     let tag = name.parse().ok().filter(|_| !groups.iter().any(is_named));
@@ -115,7 +123,7 @@ fn members(groups: &[Group], kind: &str, name: &str) -> Result<Vec<u32>> {
             None => format!("tag {}", group.tag),
         };
         let known: Vec<_> = groups.iter().take(30).map(describe).collect();
-        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let known = if known.is_empty() { NO_GROUPS.into() } else { known.join(", ") };
         let more = if groups.len() > 30 { " and more" } else { "" };
         return Err(Error::InvalidArgument(format!("the mesh has no {kind} {name:?}; it has {known}{more}")));
     } else if strays > 0 {

@@ -1,4 +1,6 @@
-//! An index map turned round.
+//! An index map turned round, and the sets that it joins.
+
+use cudirect_analysis::Groups;
 
 /// For each target of a map, the places that name it, ascending.
 pub(in crate::fem) struct Incidence {
@@ -26,4 +28,11 @@ impl Incidence {
     pub(in crate::fem) fn of(&self, target: usize) -> &[u32] {
         &self.places[self.starts[target] as usize..self.starts[target + 1] as usize]
     }
+}
+
+/// The sets that elements join, each of which lists so many of the `order` numbers.
+pub(in crate::fem) fn joined(order: usize, elements: &[u32], each: usize) -> Groups {
+    let links =
+        elements.chunks(each).flat_map(|own| own.iter().map(|&other| (own[0] as usize, other as usize)));
+    Groups::connected(order, links)
 }

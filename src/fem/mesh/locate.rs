@@ -102,22 +102,32 @@ pub(in crate::fem) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The point in each element that it is in or near, and that `admits`.
-    pub(in crate::fem) fn find(&mut self, point: [f64; 3], admits: &dyn Fn(usize) -> bool) -> Vec<Found> {
-        let holds = |[low, high]: Bounds| (0..3).all(|i| (low[i]..=high[i]).contains(&point[i]));
-        let (mut subtrees, mut found) = (vec![self.entries], Vec::new());
+    /// The elements that may reach into the box round two points, ascending.
+    pub(in crate::fem) fn near(&self, points: [[f64; 3]; 2]) -> Vec<usize> {
+        let [least, most] = union(points.into_iter().map(|point| [point; 2]));
+        let meets = |[low, high]: Bounds| (0..3).all(|i| low[i] <= most[i] && least[i] <= high[i]);
+        let (mut subtrees, mut elements) = (vec![self.entries], Vec::new());
         while let Some(entries) = subtrees.pop() {
             let middle = entries.len() / 2;
-            let Some(entry) = entries.get(middle).filter(|entry| holds(entry.subtree)) else { continue };
+            let Some(entry) = entries.get(middle).filter(|entry| meets(entry.subtree)) else { continue };
             subtrees.extend([&entries[..middle], &entries[middle + 1..]]);
-            if holds(entry.own) && admits(entry.element) {
-                found.extend(self.invert(entry.element, point));
-            }
+            elements.extend(meets(entry.own).then_some(entry.element));
         }
-        found
+        elements.sort_unstable();
+        elements
     }
 
-    fn invert(&mut self, element: usize, point: [f64; 3]) -> Option<Found> {
+    /// Of a point of the reference cube.
+    pub(super) fn position(&mut self, element: usize, at: [f64; 3]) -> [f64; 3] {
+        let (nodes, values) = (self.placer.place(element), at.map(|at| self.rule.values(&Rule::at(at))));
+        from_fn(|i| {
+            let offsets: Vec<_> = nodes.iter().map(|node| node[i] - nodes[0][i]).collect();
+            nodes[0][i] + self.product.apply(values.each_ref(), &offsets)[0]
+        })
+    }
+
+    /// Nothing, if the point is far outside.
+    pub(in crate::fem) fn invert(&mut self, element: usize, point: [f64; 3]) -> Option<Found> {
         let nodes = self.placer.place(element);
         self.coordinates = from_fn(|i| nodes.iter().map(|node| node[i] - point[i]).collect());
         let distance = |node: &usize| dot(minus(nodes[*node], point), minus(nodes[*node], point));

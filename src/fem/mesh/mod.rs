@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 pub use groups::Boundary;
 use groups::Groups;
-pub(super) use incidence::Incidence;
+pub(super) use incidence::{Incidence, joined};
 use labels::Labels;
 pub(super) use locate::Locator;
 pub(super) use neighbours::MOST_AT_A_VERTEX;
@@ -171,6 +171,14 @@ impl Mesh {
     /// The vertices of each element, as [`new`](Self::new) takes them.
     pub fn elements(&self) -> impl ExactSizeIterator<Item = [usize; 8]> {
         self.topology.elements.iter().map(|corners| VTK_CORNERS.map(|corner| corners[corner] as usize))
+    }
+
+    /// The number of connected parts. Nothing flows from one to another.
+    pub fn bodies(&self) -> usize {
+        joined(self.vertices.len(), self.topology.elements.as_flattened(), 8)
+            .iter()
+            .filter(|set| set.len() > 1)
+            .count()
     }
 
     /// The faces that belong to one element only.

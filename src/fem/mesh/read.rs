@@ -11,7 +11,7 @@ use super::{Curves, Interpolation, Labels, Mesh};
 use crate::backend::{NONE, require_host_memory};
 use crate::error::{Error, Result};
 use crate::fem::basis::Rule;
-use crate::fem::hexahedron::{face_corners, minus};
+use crate::fem::hexahedron::{VTK_CORNERS, adjugate, corner_edges, face_corners, minus};
 use crate::fem::tensor::place;
 use crate::io::gmsh::{self, MeshFile, node_places};
 
@@ -39,13 +39,15 @@ impl Mesh {
         }
         let find =
             |tag: &u64| file.nodes.binary_search_by_key(tag, |node| node.0).map_or(NONE, |node| node as u32);
-        let nodes: Vec<u32> = file.element_nodes.par_iter().map(find).collect();
+        let mut nodes: Vec<u32> = file.element_nodes.par_iter().map(find).collect();
         if let Some(index) = nodes.iter().position(|&node| node == NONE) {
             let (element, node) = (file.element_tags[index / file.each], file.element_nodes[index]);
             return Err(refusal(format!(
                 "element {element} names node {node}, which the file does not have"
             )));
         }
+
+        turn_right_handed(&file, &mut nodes);
 
         // The vertices are the nodes that are corners.
         let mut numbers = vec![None; file.nodes.len()];
@@ -68,6 +70,21 @@ impl Mesh {
         let mesh = Self::connect(vertices, &elements, curves, labels)?;
         Ok(Self { groups: groups(&mesh, file).into(), ..mesh })
     }
+}
+
+/// Mirroring a mesh leaves its elements left-handed at every corner. Those get their nodes in the mirrored order. One
+/// that is folded over instead then overlaps its neighbours, and is refused for that.
+fn turn_right_handed(file: &MeshFile, nodes: &mut [u32]) {
+    let places = &node_places(file.order)[..file.each];
+    let image = |&[x, y, z]: &[usize; 3]| places.iter().position(|&place| place == [x, y, file.order - z]);
+    let images: Vec<usize> = places.iter().filter_map(image).collect();
+    nodes.par_chunks_mut(file.each).with_min_len(256).for_each(|nodes| {
+        let corners = VTK_CORNERS.map(|corner| file.nodes[nodes[corner] as usize].1);
+        if corner_edges(corners).into_iter().all(|edges| adjugate(edges).1 < 0.0) {
+            let mirrored: Vec<u32> = images.iter().map(|&image| nodes[image]).collect();
+            nodes.copy_from_slice(&mirrored);
+        }
+    });
 }
 
 fn curves(file: &MeshFile, nodes: &[u32]) -> Result<Curves> {
@@ -106,7 +123,7 @@ fn from_edges(lattice: &[[f64; 3]], side: usize, at: [usize; 3]) -> [f64; 3] {
     from_fn(|i| origin[i] + sum[i])
 }
 
-fn groups(mesh: &Mesh, MeshFile { surfaces, volumes, names, .. }: MeshFile) -> Groups {
+fn groups(mesh: &Mesh, MeshFile { surfaces, volumes, names, is_periodic, .. }: MeshFile) -> Groups {
     let sorted = |mut tags: [u64; 4]| {
         tags.sort_unstable();
         tags
@@ -126,5 +143,6 @@ fn groups(mesh: &Mesh, MeshFile { surfaces, volumes, names, .. }: MeshFile) -> G
     Groups {
         boundaries: surfaces.into_iter().map(surface).collect(),
         materials: volumes.into_iter().map(volume).collect(),
+        is_periodic,
     }
 }

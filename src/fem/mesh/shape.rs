@@ -131,9 +131,11 @@ pub(super) fn check_corners(
         let is_bad = |volume: f64| !(volume > 0.0 && volume.is_finite());
         jacobians.into_iter().position(|edges| is_bad(adjugate(edges).1)).map_or(Ok(()), |corner| {
             let (vertex, at) = (label(corner), at[corner]);
-            Err(format!(
-                "is inverted or flat at vertex {vertex}, {at:?}, or its corners are not in the order of VTK and Gmsh"
-            ))
+            let cause = match curves {
+                Some(_) => "as curved elements can be; in Gmsh, refine there or set Mesh.HighOrderOptimize",
+                None => "or its corners are not in the order of VTK and Gmsh",
+            };
+            Err(format!("is inverted or flat at vertex {vertex}, {at:?}, {cause}"))
         })
     })
 }

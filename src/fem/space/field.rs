@@ -74,6 +74,8 @@ impl Space {
     /// The same for a source that is constant, goes by material, or lies on the device.
     #[inline(never)]
     pub fn load_from<T: Real>(&self, quadrature: Quadrature, f: &Coefficient) -> Result<Vector<T>> {
+        self.handle()
+            .check_alike("the kind of source and its quadrature", format!("{f:?} {quadrature:?}"))?;
         let rule = quadrature.rule(self.degree())?;
         self.summed("the load", self.integrals(&rule, Integrand::Samples(&f.sample(self, &rule)?))?, 0.0)
     }

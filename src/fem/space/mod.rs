@@ -1,5 +1,6 @@
 //! Continuous piecewise polynomials on a mesh.
 
+mod constants;
 mod faces;
 mod field;
 mod numbering;
@@ -14,8 +15,6 @@ mod tables;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-
-use cudirect_analysis::Groups;
 
 pub(super) use faces::{FaceWeights, Lumped};
 use numbering::Numbering;
@@ -38,7 +37,6 @@ use super::runs::in_runs;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
-use crate::null_space::NullSpace;
 use crate::ranks::{Factor, Halo};
 use crate::real::Real;
 use crate::vector::{Vector, Window};
@@ -178,23 +176,6 @@ impl Space {
     /// The unknown at each vertex of the mesh, or `None` if no element uses the vertex or another rank owns it.
     pub fn vertex_unknowns(&self) -> Vec<Option<usize>> {
         self.0.restriction.at_vertices(self.part())
-    }
-
-    /// One constant vector for each connected part of the mesh that has no fixed face, which may be none.
-    pub fn constants(&self) -> Result<NullSpace> {
-        self.constants_without(&[])
-    }
-
-    /// The same for the parts that have none of these unknowns either, which ascend.
-    pub(super) fn constants_without(&self, anchors: &[u32]) -> Result<NullSpace> {
-        self.handle().require_one_rank("a NullSpace")?;
-        let dofs = self.0.restriction.dofs();
-        let elements = dofs.chunks(self.nodes());
-        let links = elements.flat_map(|dofs| dofs.iter().map(|&dof| (dofs[0] as usize, dof as usize)));
-        let is_held = |row: &u32| *row as usize >= self.fixed().start || anchors.binary_search(row).is_ok();
-        let is_free = |rows: &[u32]| !rows.iter().any(is_held);
-        let floating = Groups::connected(self.unknowns(), links).filter(is_free);
-        NullSpace::on_groups(self.handle(), self.unknowns(), &floating, None)
     }
 
     /// This rank's elements.

@@ -25,7 +25,8 @@ impl Space {
         let (handle, degree, side) = (self.handle(), self.degree(), self.degree() + 1);
         let is_lagrange = handle.agree(Format::for_name(path, &[Format::Vtk, Format::Vtu]))? == Format::Vtu;
         let rule = if is_lagrange { Rule::uniform(side) } else { self.node_rule() };
-        let mut values = handle.agree(self.moved_to(&rule, &u)?.to_vec())?;
+        let u = if is_lagrange { self.moved_to(&rule, &u)? } else { u };
+        let mut values = handle.agree(u.to_vec())?;
         values.truncate(self.unknowns());
         let points = handle.gather_joined(handle.agree(self.positions_at(&rule))?)?;
         let gathered = (points, handle.gather_joined(self.cells()?)?, handle.gather_joined(values)?);

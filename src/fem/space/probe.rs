@@ -58,8 +58,9 @@ impl Space {
         let found = points.par_iter().with_min_len(16).map_init(
             || locator.search(),
             |search, &point| {
-                let near = search.find(point, &|_| true).into_iter().filter(|found| found.excess() <= REACH);
-                near.min_by(|a, b| a.excess().total_cmp(&b.excess()))
+                let near =
+                    search.near([point; 2]).into_iter().filter_map(|element| search.invert(element, point));
+                near.filter(|found| found.excess() <= REACH).min_by(|a, b| a.excess().total_cmp(&b.excess()))
             },
         );
         let found: Vec<_> = found.collect();

@@ -15,7 +15,7 @@ pub(crate) use kinds::node_places;
 use super::source::{Source, refusal};
 use crate::error::Result;
 
-/// What a node or a corner may come to take while it is read and made into a mesh.
+/// What a node, a corner or a member of a group may come to take while it is read and made into a mesh.
 const BYTES_A_NODE: u128 = 64;
 /// The most physical groups that one entity belongs to.
 const MOST_GROUPS: usize = 64;
@@ -36,6 +36,8 @@ pub(crate) struct MeshFile {
     pub(crate) surfaces: BTreeMap<u32, Vec<[u64; 4]>>,
     /// By dimension and physical tag.
     pub(crate) names: BTreeMap<(i32, u32), String>,
+    /// Whether it declares some entities to be images of others.
+    pub(crate) is_periodic: bool,
 }
 
 pub(crate) fn read(path: &Path) -> Result<MeshFile> {
@@ -57,6 +59,7 @@ pub(crate) fn read(path: &Path) -> Result<MeshFile> {
                 return Err(fields.error("$MeshFormat must come first"));
             }
             _ => {
+                file.is_periodic |= section == "Periodic";
                 fields.skip_section(&section)?;
                 continue;
             }

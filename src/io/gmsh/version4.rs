@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::fields::Fields;
 use super::kinds::{Kind, refusal};
 use super::{BYTES_A_NODE, MOST_GROUPS, MeshFile};
+use crate::backend::require_host_memory;
 use crate::error::Result;
 
 /// The physical groups of each entity, by its dimension and tag.
@@ -65,11 +66,14 @@ pub(super) fn nodes(fields: &mut Fields, file: &mut MeshFile) -> Result<()> {
 
 pub(super) fn elements(fields: &mut Fields, file: &mut MeshFile, entities: &Entities) -> Result<()> {
     let (mut blocks, mut nodes) = (Blocks::new(fields, "the number of elements", 0)?, Vec::new());
+    let mut memberships = 0;
     while let Some(Block { dimension, entity, kind: number, len }) = blocks.next(fields)? {
         let (kind, groups) =
             (Kind::of(number), entities.get(&(dimension, entity)).map_or(&[][..], Vec::as_slice));
         let all = file.element_nodes.len() as u128 + len as u128 * kind.map_or(0, Kind::nodes) as u128;
         fields.check_count("the number of element nodes", all, BYTES_A_NODE)?;
+        memberships += len as u128 * groups.len() as u128;
+        require_host_memory("the physical groups", memberships * BYTES_A_NODE)?;
         for _ in 0..len {
             let tag = fields.size("an element's tag")?;
             let kind = kind.map_err(|shape| fields.error(refusal(tag, number, shape)))?;

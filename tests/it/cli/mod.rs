@@ -5,6 +5,7 @@ mod kspsolve;
 mod launched;
 #[cfg(target_os = "linux")]
 mod libraries;
+mod meshes;
 mod notes;
 #[cfg(target_os = "linux")]
 mod outputs;
@@ -190,7 +191,7 @@ fn bp5_works(device: &str) {
     }
     approx::assert_abs_diff_eq!(numbers("LOOKUP_TABLE default\n", 45)[..], [1.0; 45], epsilon = 1e-6);
 
-    let curved = run("bench bp5 --mesh sine --degrees 2 --sizes 4");
+    let curved = run("bench bp5 --problem bp3 --mesh sine --degrees 2 --sizes 4");
     assert_eq!(curved["rows"].as_array().unwrap().len(), 1);
     let report = run("bench bp5 --degrees 1,3 --sizes 3,9 --iterations 5");
     let shares =

@@ -21,7 +21,7 @@ pub fn ring(name: &str) -> Mesh {
     Mesh::read(path(name)).unwrap()
 }
 
-fn bytes(name: &str) -> Vec<u8> {
+pub fn bytes(name: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
     flate2::read::GzDecoder::new(std::fs::File::open(path(name)).unwrap()).read_to_end(&mut bytes).unwrap();
     bytes
@@ -140,6 +140,22 @@ fn materials_in_series_add_their_resistances(handle: &Handle) {
 }
 
 #[test]
+fn a_mirrored_file_is_as_good() {
+    let text = String::from_utf8(bytes("text22")).unwrap();
+    let mirror = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+        [tag, x, y, z] if z.parse::<f64>().is_ok() => {
+            format!("{tag} {} {y} {z}\n", -x.parse::<f64>().unwrap())
+        }
+        _ => format!("{line}\n"),
+    };
+    let mesh = read(String::from_iter(text.lines().map(mirror)).as_bytes()).unwrap();
+    assert!(mesh.vertices().iter().all(|vertex| vertex[0] <= 0.0));
+    assert_relative_eq!(volume(&mesh), volume(&ring("text22")), max_relative = 1e-13);
+    let inner = mesh.boundary_named("inner").unwrap();
+    assert_eq!(mesh.boundary().filter(|face| inner.contains(face)).count(), 4);
+}
+
+#[test]
 fn text_may_be_saved_as_editors_do() {
     let utf16 = Vec::from_iter([0xfeff].into_iter().chain(CUBE.encode_utf16()).flat_map(u16::to_le_bytes));
     let texts = [
@@ -165,7 +181,7 @@ fn faults_are_named_in_the_terms_of_the_file() {
         (hexahedron, "41 6 2 1 1 11 12 13 15 16 17", "element 41 is a prism (type 6)"),
         (hexahedron, "41 7 2 1 1 11 12 13 14 15", "element 41 is a pyramid (type 7)"),
         (hexahedron, "41 1 2 1 1 11 12", "no hexahedra"),
-        (hexahedron, "41 5 2 1 1 15 16 17 18 11 12 13 14", "element 41 is inverted or flat at vertex 15"),
+        (hexahedron, "41 5 2 1 1 12 11 13 14 15 16 17 18", "element 41 is inverted or flat at vertex 12"),
         ("17 18\n", "17 19\n", "element 41 names node 19"),
         ("17 18\n", "17 17\n", "element 41 names vertex 17 twice"),
         ("18 0 1 1", "17 0 1 1", "node 17 has two positions"),

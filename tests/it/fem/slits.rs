@@ -21,6 +21,8 @@ fn beside_a_cube(counts: [usize; 3], merged: bool, map: impl Fn([f64; 3]) -> [f6
 #[test]
 fn duplicate_vertices_and_hanging_nodes_are_refused_by_place() {
     let bulge = |by: f64| move |[x, y, z]: [f64; 3]| [x + by * y * (1.0 - y), y, z];
+    let crossed =
+        |gap: f64| beside_a_cube([1; 3], false, |[x, y, z]| [x + gap, 3.0 * y - 1.0, 0.3 + z / 4.0]);
     for ((vertices, elements), words) in [
         (
             beside_a_cube([1; 3], false, |point| point),
@@ -34,6 +36,8 @@ fn duplicate_vertices_and_hanging_nodes_are_refused_by_place() {
             beside_a_cube([1; 3], false, |[x, y, z]| [x - 0.1, 0.2 + y / 2.0, 0.2 + z / 2.0]),
             "elements overlap",
         ),
+        (crossed(0.0), "touches an edge of element"),
+        (crossed(-0.1), "touches an edge of element"),
     ] {
         let message = assert_error!(Mesh::new(&vertices, &elements), Error::InvalidElement { .. });
         assert!(message.contains(words) && message.contains("allow slits"), "{message}");

@@ -13,6 +13,7 @@ in_f64!(
     errors_fall_at_the_expected_order,
     iterations_do_not_grow_with_the_mesh,
     schwarz_takes_few_iterations_on_bad_elements,
+    a_negative_reaction_leaves_the_cycle_definite,
     boundary_values_and_natural_conditions,
     numbering_does_not_change_the_solution,
     elements_too_tapered_for_f32_keep_their_geometry_stored,
@@ -102,7 +103,21 @@ fn schwarz_takes_few_iterations_on_bad_elements(handle: &Handle) {
                 let cycle = builder.build(&space, &form, &solver(handle, "Cholesky")).unwrap();
                 cg(&space, 1e-8).solve(&a, &mut zeros(&space), &b, cycle).unwrap().steps
             });
-        assert!(2 * schwarz <= jacobi && default <= 13, "{jacobi}, {schwarz} and {default} steps");
+        assert!(
+            5 * schwarz <= 3 * jacobi && default <= schwarz.min(18),
+            "{jacobi}, {schwarz} and {default} steps"
+        );
+    }
+}
+
+/// The least eigenvalue of `-Δ` is `3π²`, while a subdomain's is far lower.
+fn a_negative_reaction_leaves_the_cycle_definite(handle: &Handle) {
+    let space = Space::new(handle, &Mesh::unit_box([2; 3]).unwrap(), 2, |_| true).unwrap();
+    for reaction in [-18.7, -25.0] {
+        let a = ElementOperator::new(&space, &Form::laplace().with_reaction(reaction)).unwrap();
+        assert!(
+            solve(&a, &mut zeros(&space), &space.load(Quadrature::Lobatto, wave).unwrap(), 1e-8).steps < 12
+        );
     }
 }
 

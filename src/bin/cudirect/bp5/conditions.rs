@@ -18,13 +18,21 @@ pub struct Conditions {
     /// Set k ∂u/∂n + A u = G on a boundary; for heat transfer to surroundings at T, G is A times T
     #[arg(long, value_name = "TAG=A,G", allow_hyphen_values = true, value_parser = tagged::<2>)]
     robin: Vec<Tagged<2>>,
-    /// The coefficient k in -∇·(k ∇u) = f, in a material or, without a tag, in all others [default: 1]
+    /// The coefficient k in -∇·(k ∇u) = f, in a material or, without a tag, in all others [default: 1, unless a
+    /// material is named]
     #[arg(long, value_name = "[TAG=]K", allow_hyphen_values = true, value_parser = by_material)]
     diffusion: Vec<ByMaterial>,
-    /// The source f, in the same way [default: 1]
+    /// The source f, in the same way [default: 1, unless a material is named]
     #[arg(long, value_name = "[TAG=]F", allow_hyphen_values = true, value_parser = by_material)]
     source: Vec<ByMaterial>,
 }
+
+/// How far fluxes and sources may be from balance, as a share of their total. Straight elements on a curved wall miss its
+/// area by about as much.
+const IMBALANCE: f64 = 0.02;
+
+const PERIODIC: &str = "the mesh has periodic surfaces, but periodic conditions are not supported; if no flux is meant \
+                        there, give every boundary face a condition, or delete the file's $Periodic section";
 
 type Tagged<const LEN: usize> = (String, [f64; LEN]);
 type ByMaterial = (Option<String>, f64);
@@ -136,7 +144,10 @@ impl Conditions {
             !matches!(condition, Condition::Flux { alpha: 0.0, .. })
         };
         if self.has_walls() && (handle.ranks() == 1 || !walls.0.iter().any(is_held)) {
-            a.set_null_space(a.constants()?.filter(|constants| constants.dimension() > 0))?;
+            let constants = a.constants()?.filter(|constants| constants.dimension() > 0);
+            a.set_null_space(
+                constants.map(|constants| constants.with_incompatibility_limit(IMBALANCE)).transpose()?,
+            )?;
         }
         Ok(System { a, u, b })
     }
@@ -147,9 +158,13 @@ impl Conditions {
         let mixed = self.robin.iter().map(|&(ref tag, [alpha, g])| (tag, Condition::Flux { alpha, g }));
         let (tags, conditions): (Vec<&String>, Vec<Condition>) = fixed.chain(fluxes).chain(mixed).unzip();
         let boundaries: Vec<_> = tags.iter().map(|tag| mesh.boundary_named(tag)).collect::<Result<_>>()?;
-        for face in mesh.boundary().take_while(|_| tags.len() > 1) {
+        for face in mesh.boundary().take_while(|_| !tags.is_empty()) {
             let mut own = (0..tags.len()).filter(|&index| boundaries[index].contains(&face));
-            let Some(first) = own.next() else { continue };
+            let first = match own.next() {
+                Some(first) => first,
+                None if mesh.is_periodic() => return Err(Error::InvalidArgument(PERIODIC.into())),
+                None => continue,
+            };
             if let Some(other) = own.find(|&other| conditions[other] != conditions[first]) {
                 return Err(Error::InvalidArgument(format!(
                     "the face at {:?} is given two conditions, as {:?} and as {:?}",

@@ -1,9 +1,11 @@
 //! `cudirect bp5`: matrix-free finite elements on the unit cube or on a mesh from Gmsh.
 
+mod advice;
 mod conditions;
 mod method;
 pub mod problem;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
@@ -137,7 +139,8 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     let system =
         || conditions.system(handle, &problem, &file.clone().map_or_else(|| problem.cube(), Ok)?, rhs);
     let Solved { space, u, report, levels, setup_seconds, solve_seconds, device_bytes, traffic } =
-        solve(handle, method, &system)?;
+        solve(handle, method, &system)
+            .inspect_err(|error| advice::advice(error).into_iter().for_each(note))?;
     progress.show("integrating");
     let mut fields = json!({
         "unknowns": u.global_len()?,
@@ -155,8 +158,16 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
     if rhs == Load::Sine {
         fields["l2_error"] = space.l2_error(&u, sines)?.into();
     }
+    if let Some(part) = report.incompatible_part {
+        fields["incompatible_part"] = part.into();
+    }
+    let bodies = file.as_ref().map_or(1, Mesh::bodies);
+    advice::notes(&report, bodies).for_each(note);
     if file.is_some() {
-        output::extend(&mut fields, &json!({ "elements": count, "read_seconds": read_seconds }));
+        output::extend(
+            &mut fields,
+            &json!({ "elements": count, "bodies": bodies, "read_seconds": read_seconds }),
+        );
     }
     if !probe.is_empty() {
         let row = |(&[x, y, z], u): (&[f64; 3], Option<f64>)| json!({ "x": x, "y": y, "z": z, "u": u });
@@ -171,6 +182,10 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
         }
     }
     Ok(fields)
+}
+
+fn note(text: impl Display) {
+    output::remark(format_args!("note: {text}"));
 }
 
 /// The columns x, y, z and u, with a row for each unknown.
