@@ -49,8 +49,8 @@ pub struct PMultigrid {
 pub enum Smoother {
     /// The operator's diagonal.
     Jacobi,
-    /// Additive Schwarz on the elements, by fast diagonalisation. A step costs nearly twice as much as Jacobi's, and does
-    /// the work of two to three.
+    /// Additive Schwarz on the elements, by fast diagonalisation. A step costs nearly twice as much as Jacobi's, and
+    /// does the work of two to three.
     Schwarz,
 }
 

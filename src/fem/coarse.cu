@@ -23,7 +23,9 @@ struct Rows {
     __device__ unsigned next(unsigned row, unsigned least) const {
         if (row >= free) return least <= row ? row : NONE;
         unsigned lowest = NONE;
-        for_terms(row, [&](unsigned column, unsigned, unsigned) { lowest = column >= least ? min(lowest, column) : lowest; });
+        for_terms(row, [&](unsigned column, unsigned, unsigned) {
+            if (column >= least) lowest = min(lowest, column);
+        });
         return lowest;
     }
 };

@@ -33,6 +33,8 @@ KERNEL borders(real* y, const real* __restrict__ x, const real* __restrict__ spi
     const unsigned blocks = min(gridDim.x, SUMMING), thread = blockIdx.x * BLOCK + threadIdx.x;
     double sum[1] = {};
     for (usize patch = thread; patch < patches; patch += blocks * BLOCK) sum[0] += energies[patch];
-    for (unsigned dof = layout.free + thread; dof < layout.len; dof += blocks * BLOCK) sum[0] += (double)x[dof] * x[dof];
+    for (unsigned dof = layout.free + thread; dof < layout.len; dof += blocks * BLOCK) {
+        sum[0] += (double)x[dof] * x[dof];
+    }
     if (grid_reduce(sum, partials, Sum(), blocks)) *dot = sum[0];
 }

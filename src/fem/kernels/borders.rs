@@ -18,7 +18,9 @@ kernels! {
 
 device_struct! {
     /// `Finish` of patch.cuh.
-    pub(super) struct DeviceFinish<'a, T> { b: In<'a, T>, scales: In<'a, T>, latest: In<'a, T>, own: T, old: T, fresh: T }
+    pub(super) struct DeviceFinish<'a, T> {
+        b: In<'a, T>, scales: In<'a, T>, latest: In<'a, T>, own: T, old: T, fresh: T,
+    }
 }
 
 impl<'a, T: Real> Finish<'a, T> {

@@ -30,7 +30,9 @@ kernels! {
 
 device_struct! {
     /// `Weights` of element.cu.
-    struct DeviceWeights<'a, T> { geometry: In<'a, T>, masses: In<'a, T>, diffusion: In<'a, T>, table: In<'a, T>, elements: u32 }
+    struct DeviceWeights<'a, T> {
+        geometry: In<'a, T>, masses: In<'a, T>, diffusion: In<'a, T>, table: In<'a, T>, elements: u32,
+    }
 }
 
 pub(super) struct Launch<T: Real> {

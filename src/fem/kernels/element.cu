@@ -57,7 +57,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         prefetch(node_slots, NODES, patch.first_element, patch.elements);
         if (MASSES) prefetch(weights.masses, Q * PLANE, patch.first_element, patch.elements);
         if (DIFFUSION) prefetch(weights.diffusion, DIFFUSION, patch.first_element, patch.elements);
-        if (STIFFNESS && !METRICS) prefetch(weights.geometry, 8 * 22, patch.first_element / 8, (patch.elements + 7) / 8);
+        if (STIFFNESS && !METRICS) {
+            prefetch(weights.geometry, 8 * 22, patch.first_element / 8, (patch.elements + 7) / 8);
+        }
     }
     // Large elements share few nodes. To load their columns DIRECT then costs less than a barrier and a pass through
     // the slots.

@@ -38,8 +38,8 @@ struct StoredColumn {
     }
 };
 
-// Along a column, the Jacobian's columns u and v are linear, and w is constant. A Householder reflection that takes w to
-// the z axis changes no metric, and leaves a 2 x 2 matrix to invert at each point.
+// Along a column, the Jacobian's columns u and v are linear, and w is constant. A Householder reflection that takes w
+// to the z axis changes no metric, and leaves a 2 x 2 matrix to invert at each point.
 struct TrilinearColumn {
     // Reflected, and with z as a multiple of -w.
     Triple u, u_slope, v, v_slope;
@@ -49,9 +49,10 @@ struct TrilinearColumn {
 
     __device__ TrilinearColumn(const Weights& weights, unsigned element, int column)
         : diffusion(weights.diffusion + (usize)element * DIFFUSION + (DIFFUSION > 1 ? column : 0)) {
+        const Pair* pairs = (const Pair*)weights.geometry + (usize)(element / 8) * 11 * 8 + element % 8;
         real map[22];
         UNROLL for (int pair = 0; pair < 11; ++pair) {
-            const Pair both = __ldg((const Pair*)weights.geometry + ((usize)(element / 8) * 11 + pair) * 8 + element % 8);
+            const Pair both = __ldg(pairs + pair * 8);
             map[2 * pair] = both.x, map[2 * pair + 1] = both.y;
         }
         const auto term = [&](int n) { return Triple{map[3 * n - 3], map[3 * n - 2], map[3 * n - 1]}; };

@@ -1,8 +1,8 @@
 // The stiffness of an element of degree 7 in f64, with the derivatives along x and y on the tensor cores.
 //
-// A warp takes an element. A plane of it is an 8 x 8 accumulator with a row for each y, so a thread has two neighbouring
-// columns. Those also serve as the left operand of a product, which then sums along x. Only the sums along y need the
-// plane as the right operand, which it becomes by passing through shared memory.
+// A warp takes an element. A plane of it is an 8 x 8 accumulator with a row for each y, so a thread has two
+// neighbouring columns. Those also serve as the left operand of a product, which then sums along x. Only the sums along
+// y need the plane as the right operand, which it becomes by passing through shared memory.
 
 #pragma once
 #include "geometry.cuh"
@@ -48,7 +48,7 @@ struct Local {
 
     // Multiplies plane k of shared memory from the left.
     __device__ void along_y(double& first, double& second, const double (&left)[2], int k) const {
-        UNROLL for (int half = 0; half < 2; ++half) multiply_add(first, second, left[half], turned[k * TILE + 8 * half]);
+        UNROLL for (int i = 0; i < 2; ++i) multiply_add(first, second, left[i], turned[k * TILE + 8 * i]);
     }
 
     __device__ void apply(double (&u)[2][Q], unsigned element, const Weights& weights, const Basis& basis) const {

@@ -77,7 +77,8 @@ KERNEL sample(usize n, unsigned first, const __grid_constant__ Shapes shapes, Fa
             const int a = (entry > 2) + (entry > 4), b = entry - (a == 0 ? 0 : a + 1);
             double sum = 0;
             UNROLL for (int c = 0; c < 3; ++c) sum += rows[a][c] * scale * rows[b][c];
-            const unsigned place = packed ? 2 * ((3 * at[2] + entry / 2) * plane + q % plane) + entry % 2 : entry * each + q;
+            const unsigned pair = (3 * at[2] + entry / 2) * plane + q % plane;
+            const unsigned place = packed ? 2 * pair + entry % 2 : entry * each + q;
             store(metrics[6 * (i - q) + place], k * sum);
         }
     }

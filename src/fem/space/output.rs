@@ -15,8 +15,8 @@ use crate::vector::Vector;
 impl Space {
     /// Writes `u` for ParaView or VisIt. Rank 0 writes the parts of all.
     ///
-    /// If the name ends in `.vtu`, each element is one Lagrange cell of the space's degree. Otherwise the file is legacy
-    /// VTK, with each element cut into hexahedra between its nodes.
+    /// If the name ends in `.vtu`, each element is one Lagrange cell of the space's degree. Otherwise the file is
+    /// legacy VTK, with each element cut into hexahedra between its nodes.
     pub fn write_vtk<T: Real>(&self, path: impl AsRef<Path>, u: &Vector<T>) -> Result<()> {
         self.write_field(path.as_ref(), self.with_ghosts("u", u)?)
     }

@@ -203,12 +203,14 @@ fn faults_are_named_in_the_terms_of_the_file() {
     assert!(Mesh::read("/dev/zero").unwrap_err().to_string().contains("no mesh of Gmsh's"));
 }
 
+const FUZZED: &[&str] = &["order1-4", "binary41", "text22", "binary22", "parametric22", "partitioned41"];
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1500, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_damaged_file_is_refused_or_is_a_sound_mesh(
-        name in prop::sample::select(&["order1-4", "binary41", "text22", "binary22", "parametric22", "partitioned41"][..]),
+        name in prop::sample::select(FUZZED),
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..5, any::<u8>()), 1..4),
     ) {
         let mut bytes = bytes(name);

@@ -27,8 +27,8 @@ pub struct Conditions {
     source: Vec<ByMaterial>,
 }
 
-/// How far fluxes and sources may be from balance, as a share of their total. Straight elements on a curved wall miss its
-/// area by about as much.
+/// How far fluxes and sources may be from balance, as a share of their total. Straight elements on a curved wall miss
+/// its area by about as much.
 const IMBALANCE: f64 = 0.02;
 
 const PERIODIC: &str = "the mesh has periodic surfaces, but periodic conditions are not supported; if no flux is meant \
