@@ -46,6 +46,7 @@ mod memory;
 mod method;
 mod multigrid;
 mod null_space;
+mod once;
 mod operator;
 mod parts;
 mod precond;

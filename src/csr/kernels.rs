@@ -8,6 +8,7 @@ use crate::backend::cpu::{self, sum_of_products};
 use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::backend::{Buffer, Target, refuse_in_graph};
 use crate::error::Result;
+use crate::once::cached;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -75,17 +76,17 @@ pub(super) fn multiply<T: Scalar>(
 
 /// Whether no row is so long that its team would hold up the kernel. If one is, cuSPARSE balances the work better.
 fn has_even_rows<T: Scalar>(call: &Call, pattern: &Pattern) -> Result<bool> {
-    if let Some(&even) = pattern.even_rows.get() {
-        return Ok(even);
-    }
-    refuse_in_graph("a matrix's first product")?;
-    let (teams, grid) = (Teams::new(pattern), Grid::Wave(pattern.shape.0));
-    // SAFETY: the pattern is valid.
-    let longest = call.fetch(|result| unsafe {
-        kernel::longest_row::<T>(call, grid, teams.on_device(call), &call.partials(), &result)
+    let even = cached(&pattern.even_rows, || {
+        refuse_in_graph("a matrix's first product")?;
+        let (teams, grid) = (Teams::new(pattern), Grid::Wave(pattern.shape.0));
+        // SAFETY: the pattern is valid.
+        let longest = call.fetch(|result| unsafe {
+            kernel::longest_row::<T>(call, grid, teams.on_device(call), &call.partials(), &result)
+        })?;
+        let most = teams.lanes() * (pattern.indices.len() >> 20).max(16);
+        Ok(longest as usize <= most)
     })?;
-    let most = teams.lanes() * (pattern.indices.len() >> 20).max(16);
-    Ok(*pattern.even_rows.get_or_init(|| longest as usize <= most))
+    Ok(*even)
 }
 
 /// The offsets, the column indices and the values.
@@ -110,15 +111,11 @@ fn multiply_by_cusparse<T: Scalar>(
     let library = call.cusparse()?;
     let ((csr, _in_use), x, y) = (describe(call, a), call.read(x), call.write(y));
     let product = Product { a: csr, x: x.address, y: y.address, alpha: 1.0, beta: beta.real_part() };
-    let workspace = match a.workspace.get() {
-        Some(workspace) => workspace,
-        None => {
-            // SAFETY: the matrix is valid, and the vectors have its sizes.
-            let bytes = unsafe { library.multiply_workspace(product) }?;
-            let workspace = Buffer::zeros(a.handle().context(), bytes)?;
-            a.workspace.get_or_init(|| workspace)
-        }
-    };
+    let workspace = cached(&a.workspace, || {
+        // SAFETY: the matrix is valid, and the vectors have its sizes.
+        let bytes = unsafe { library.multiply_workspace(product) }?;
+        Buffer::zeros(a.handle().context(), bytes)
+    })?;
     // SAFETY: as above. Only products write the workspace, and the stream keeps them apart.
     Ok(unsafe { library.multiply(product, call.read(workspace).address) }?)
 }

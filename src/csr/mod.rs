@@ -39,6 +39,7 @@ use crate::backend::{Buffer, require_host_memory};
 use crate::error::{Error, Result, check_index, check_len};
 use crate::handle::Handle;
 use crate::null_space::NullSpace;
+use crate::once::cached;
 use crate::operator::Operator;
 use crate::real::Real;
 use crate::scalar::Scalar;
@@ -312,15 +313,15 @@ impl<T: Scalar> CsrMatrix<T> {
     /// Made in the first call after new values.
     fn stored_transpose(&self, conjugated: bool) -> Result<&Self> {
         let kept = if conjugated { &self.adjoint } else { &self.transpose };
-        if let Some(transpose) = kept.get() {
-            return Ok(transpose);
-        }
-        let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
-        let mut transpose = self.gathered(pattern.clone(), sources)?;
-        if conjugated {
-            transpose.values.conjugate()?;
-        }
-        Ok(kept.get_or_init(|| Box::new(transpose)))
+        let transpose = cached(kept, || {
+            let (pattern, sources) = self.pattern.stored_transpose(self.handle())?;
+            let mut transpose = self.gathered(pattern.clone(), sources)?;
+            if conjugated {
+                transpose.values.conjugate()?;
+            }
+            Ok(Box::new(transpose))
+        })?;
+        Ok(transpose)
     }
 
     /// A matrix on `pattern`, whose values are ours at these places.

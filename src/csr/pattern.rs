@@ -8,6 +8,7 @@ use super::import::Words;
 use crate::backend::{Buffer, require_host_memory};
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::once::cached;
 
 const ONE_RANK: &str = "a CsrMatrix, unlike a PartitionedMatrix,";
 
@@ -65,10 +66,8 @@ impl Pattern {
 
     /// [`transpose`](Self::transpose), kept for the next call.
     pub(crate) fn stored_transpose(&self, handle: &Handle) -> Result<&(Arc<Self>, Buffer<u32>)> {
-        if let Some(transpose) = self.transpose.get() {
-            return Ok(transpose);
-        }
-        let (transpose, sources) = self.transpose(handle)?;
-        Ok(self.transpose.get_or_init(|| (Arc::new(transpose), sources)))
+        cached(&self.transpose, || {
+            self.transpose(handle).map(|(transpose, sources)| (Arc::new(transpose), sources))
+        })
     }
 }

@@ -34,7 +34,7 @@ fn for_runs(terms: &Terms, visit: Visit) -> Result<()> {
         sampler.run(&run, outputs)?;
         visit(&RunWeights { run, metrics: stiffness.then_some(&metrics), masses: mass.then_some(&masses) })?;
     }
-    sampler.finish::<f64>(true)
+    sampler.check_weights::<f64>()
 }
 
 /// Integrates products of two basis functions, whose nodes along each axis are one of some pairs.

@@ -1,6 +1,8 @@
 //! Builds the hierarchy of degrees.
 
-use super::coarse::Bottom;
+use std::cell::LazyCell;
+
+use super::coarse::CoarseLevel;
 use super::form::{Form, Geometry};
 use super::samples::Terms;
 use super::space::Space;
@@ -61,7 +63,7 @@ impl Default for PMultigrid {
 }
 
 impl PMultigrid {
-    /// Smooths in f32, with a smoother and a number of steps that suit the degree and the shape of the elements.
+    /// Smooths in f32, with a smoother that suits the form, and as many steps as suit the shape of the elements.
     pub fn new() -> Self {
         Self::default()
     }
@@ -107,7 +109,7 @@ impl PMultigrid {
     ) -> Result<Multigrid<'static, T>> {
         coarse.check_alike(space.handle())?;
         self.build_with(space, form, |matrix| {
-            Bottom::of(space.coarsened(1)?)?.factor(&coarse.local(), &matrix)
+            CoarseLevel::of(space.coarsened(1)?)?.factor(&coarse.local(), &matrix)
         })
     }
 
@@ -158,9 +160,11 @@ impl PMultigrid {
             std::iter::successors(Some(space.degree()), |&degree| (degree > 1).then(|| lower_degree(degree)));
         let (degrees, lowest) = (Vec::from_iter(degrees), finest.coarsened(1)?);
         let levels = || -> Result<Vec<_>> {
-            let smoothing = level::Smoothing::new(&finest, self.smoother, self.smoothing_degree);
+            // Choosing it takes a pass over the mesh, which degree 1 has no level to use.
+            let smoothing =
+                LazyCell::new(|| level::Smoothing::new(&finest, self.smoother, self.smoothing_degree));
             let level = |pair: &[usize]| {
-                level::new(&finest.coarsened(pair[0])?, space.coarsened(pair[1])?, smoothing)
+                level::new(&finest.coarsened(pair[0])?, space.coarsened(pair[1])?, *smoothing)
             };
             degrees
                 .windows(2)
@@ -174,21 +178,21 @@ impl PMultigrid {
         // thread of rayon's must not wait for one that needs its pool.
         let overlaps = handle.is_gpu() && handle.ranks() == 1 && rayon::current_thread_index().is_none();
         let (levels, solver) = side_by_side(overlaps, &levels, solver)?;
-        let cycle = match handle.agree(Bottom::of(&lowest.space)?.gather(&lowest.space))? {
+        let cycle = match handle.agree(CoarseLevel::of(&lowest.space)?.gather(&lowest.space))? {
             None => Multigrid::new(handle, levels, solver),
             Some(gather) => Multigrid::new(handle, levels, Gathered::around(gather, solver)?),
         };
         cycle?.with_null_space(self.null_space.clone())
     }
 
-    /// For whole vectors.
+    /// Solves at degree 1 on the whole mesh, so several ranks must gather its vectors.
     fn coarse_solver<'a>(
         &self,
         terms: &Terms,
         make: CoarseMaker<'_, 'a, f64>,
     ) -> Result<InPrecision<f64, CoarseSolver<'a, f64>>> {
         let (space, handle) = (&terms.space, terms.space.handle());
-        let mut matrix = handle.agree(Bottom::of(space))?.matrix(terms)?;
+        let mut matrix = handle.agree(CoarseLevel::of(space))?.matrix(terms)?;
         if self.null_space.is_some() {
             let robin = terms.robin.as_ref().map(|weights| weights.lumped(space)).transpose()?;
             matrix

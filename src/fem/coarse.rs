@@ -5,7 +5,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::assemble::{element_matrices, entry_place};
-use super::cached;
 use super::samples::Terms;
 use super::space::{Lumped, PARTS_HEADER, Part, Restriction, Space};
 use crate::backend::cpu::{for_rows, map};
@@ -15,6 +14,7 @@ use crate::csr::{CsrMatrix, Pattern, scan};
 use crate::direct::{Analysis, Factors, SolverDirect};
 use crate::error::{Result, check_index};
 use crate::method::DirectMethod;
+use crate::once::cached;
 use crate::precond::Gather;
 use crate::vector::Vector;
 
@@ -30,19 +30,19 @@ device_struct! {
     struct Rows<'a> { corners: In<'a, Part>, starts: In<'a, u32>, places: In<'a, u32>, free: u32 }
 }
 
-/// What does not depend on the form.
-pub(super) struct Bottom {
+/// The part of p-multigrid's level of degree 1 that does not depend on the form, and that a space therefore keeps.
+pub(super) struct CoarseLevel {
     /// With several ranks, the unknowns of the whole mesh.
     whole: Option<Restriction>,
     pattern: Arc<Pattern>,
-    /// Cholesky's last, with a description of its solver.
+    /// The latest Cholesky analysis, with a description of the solver that made it.
     analysis: Mutex<Option<(String, Analysis)>>,
 }
 
-impl Bottom {
+impl CoarseLevel {
     /// Of a space of degree 1. It sends no messages.
     pub(super) fn of(space: &Space) -> Result<&Self> {
-        cached(&space.0.bottom, || {
+        cached(&space.0.coarse_level, || {
             let whole = (space.handle().ranks() > 1).then(|| space.whole()).transpose()?;
             let pattern = Arc::new(pattern(whole.as_ref().unwrap_or(&space.0.restriction))?);
             Ok(Self { whole, pattern, analysis: Mutex::new(None) })

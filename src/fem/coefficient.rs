@@ -66,7 +66,7 @@ impl Coefficient {
 
     pub(super) fn sample(&self, space: &Space, rule: &Rule) -> Result<Samples> {
         let (handle, len) = (space.handle(), space.elements() * rule.len().pow(3));
-        let by_point = |values| Samples::ByPoint(rule.clone(), Arc::new(values));
+        let by_point = |values| Samples::ByPoint(Arc::new(values));
         let samples = match &self.0 {
             Source::Constant(value) => Ok(Samples::Constant(*value)),
             Source::ByElement(values) => {
@@ -95,7 +95,7 @@ impl Coefficient {
             }
             Source::AtPoints(values) => {
                 let checked = values.check("the coefficient at points", handle, len);
-                checked.map(|()| Samples::ByPoint(rule.clone(), values.clone()))
+                checked.map(|()| Samples::ByPoint(values.clone()))
             }
         };
         handle.agree(samples)

@@ -96,13 +96,14 @@ impl Cubes {
         Ok(self)
     }
 
-    /// Becomes cube number `index` of each element of `given`, with one matrix applied along each axis.
-    pub(super) fn set(&mut self, axes: [&Matrix<f64>; 3], given: &Self, index: usize) -> Result<()> {
+    /// Becomes the one cube of each element of `given`, with one matrix applied along each axis.
+    pub(super) fn set(&mut self, axes: [&Matrix<f64>; 3], given: &Self) -> Result<()> {
         self.fit(&(0..given.elements), axes[0].rows, 1)?;
-        given.apply(axes, index, &mut self.values_mut().buffer, 0, false)
+        given.apply(axes, 0, &mut self.values_mut().buffer, 0, false)
     }
 
-    /// Writes or `adds` the same to `out`, from the entry `first` on.
+    /// Applies the matrices to cube number `index` of each element, and writes or `adds` the results to `out`, from the
+    /// entry `first` on.
     pub(super) fn apply(
         &self,
         axes: [&Matrix<f64>; 3],

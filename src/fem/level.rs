@@ -34,17 +34,18 @@ impl Smoothing {
             let steps = steps.unwrap_or(4);
             return Self { smoother, steps, spread: (2 * steps * steps) as f64 };
         }
-        // Lower degrees leave a smoother the errors of a range that grows with the square of the aspect ratio. It pays
-        // to damp them all only as far as the steps reach.
-        let ratio = poor_aspect_ratio(terms.space.mesh());
+        // The interval of eigenvalues that the lower degrees do not correct grows with the square of the aspect ratio.
+        // Chebyshev steps damp well only an interval that is near the square of their number, which bounds it.
+        let ratio = aspect_ratio_percentile(terms.space.mesh());
         let steps = steps.unwrap_or((3.0 * ratio.powf(0.3)).round().min(8.0) as usize);
         let reach = (steps * steps) as f64;
         Self { smoother, steps, spread: (6.0 * ratio * ratio).clamp(0.7 * reach, 4.0 * reach) }
     }
 }
 
-/// What a tenth of the elements exceed. The worst set the pace, unless they are so few that CG deals with them.
-fn poor_aspect_ratio(mesh: &Mesh) -> f64 {
+/// The 90th percentile of the elements' aspect ratios. The worst elements limit the convergence, unless they are so few
+/// that CG removes their modes.
+fn aspect_ratio_percentile(mesh: &Mesh) -> f64 {
     let mut ratios = vec![0.0; mesh.elements().len()];
     map(&mut ratios, 64, |element, _| aspect_ratio(trilinear(mesh.bent_corners(element))).min(1e3));
     *ratios.select_nth_unstable_by(mesh.elements().len() * 9 / 10, f64::total_cmp).1

@@ -24,8 +24,6 @@ mod tensor;
 mod transfer;
 mod weights;
 
-use std::sync::OnceLock;
-
 pub use builder::{PMultigrid, Smoother};
 pub use coefficient::Coefficient;
 pub use form::{Form, Geometry, Quadrature};
@@ -33,17 +31,8 @@ pub use mesh::{Boundary, Face, Mesh};
 pub use operator::ElementOperator;
 pub use space::{Probe, Space};
 
-use crate::error::Result;
 use crate::operator::Operator;
 use crate::real::Real;
-
-/// What `make` gave when it first succeeded.
-fn cached<V>(cell: &OnceLock<V>, make: impl FnOnce() -> Result<V>) -> Result<&V> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => make().map(|made| cell.get_or_init(|| made)),
-    }
-}
 
 /// The entry points that `crate::instances` compiles once.
 pub(crate) fn instances<T: Real>() -> Vec<*const ()> {

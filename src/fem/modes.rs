@@ -14,7 +14,7 @@ use super::tensor::Matrix;
 use crate::backend::{Buffer, threads};
 use crate::error::{Error, Result};
 use crate::real::Real;
-use crate::vector::{Vector, Window};
+use crate::vector::Vector;
 
 /// The share of a neighbour's stiffness that holds the nodes of a face. All of it, as in a submatrix of the operator,
 /// damps too little of what crosses the face, and none leaves the subdomain singular.
@@ -48,7 +48,7 @@ impl<T: Real> Modes<T> {
         })?;
         let modes = Line::new(&space.node_rule()).and_then(|line| {
             let mut moduli = Vector::zeros(means.handle(), means.len())?;
-            moduli.copy_window(&means, Window::whole(means.len()))?;
+            moduli.copy_from(&means)?;
             let cast = |values: Vec<f64>| values.into_iter().map(T::of).collect();
             Ok(Self {
                 vectors: [line.vectors.cast(), line.vectors.transposed().cast()],

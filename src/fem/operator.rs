@@ -58,7 +58,8 @@ impl<T: Real> ElementOperator<T> {
         })
     }
 
-    /// Declares the null space, or withdraws it with `None`. Laplace's is [`Space::constants`].
+    /// Declares the null space, or withdraws it with `None`. That of a singular form is its
+    /// [`constants`](Self::constants).
     pub fn set_null_space(&mut self, space: impl Into<Option<NullSpace>>) -> Result<()> {
         self.null_space = declared(space.into(), self.space().handle(), self.shape())?;
         Ok(())
@@ -67,8 +68,8 @@ impl<T: Real> ElementOperator<T> {
     /// Those of [`Space::constants`] that its Robin term leaves in its null space. With a reaction term there are none.
     #[inline(never)]
     pub fn constants(&self) -> Result<Option<NullSpace>> {
-        let anchors = self.kernels.robin.as_ref().map(|robin| robin.dofs.to_vec()).transpose()?;
-        let constants = || self.space().constants_without(&anchors.unwrap_or_default());
+        let robin_dofs = self.kernels.robin.as_ref().map(|robin| robin.dofs.to_vec()).transpose()?;
+        let constants = || self.space().constants_without(&robin_dofs.unwrap_or_default());
         self.terms.reaction.is_none().then(constants).transpose()
     }
 
@@ -109,7 +110,7 @@ impl<T: Real> ElementOperator<T> {
         values: impl Fn(&Face, [f64; 3]) -> f64,
     ) -> Result<()> {
         self.constrain_to(x, b, &|faces, position| {
-            middle(&mut faces.iter().map(|face| values(face, position)))
+            midrange(&mut faces.iter().map(|face| values(face, position)))
         })
     }
 
@@ -134,8 +135,8 @@ impl<T: Real> ElementOperator<T> {
     }
 }
 
-/// Of the least and the largest. Unlike a mean, it is exact for equal values. A NaN stays.
-fn middle(values: &mut dyn Iterator<Item = f64>) -> f64 {
+/// Halfway between the least and the largest. Unlike a mean, it is exact for equal values. A NaN stays.
+fn midrange(values: &mut dyn Iterator<Item = f64>) -> f64 {
     let (low, high, sum) = values.fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |(low, high, sum), value| {
         (value.min(low), value.max(high), sum + value)
     });

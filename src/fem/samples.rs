@@ -22,7 +22,8 @@ pub(super) type Function<'a> = &'a (dyn Fn(usize, [f64; 3]) -> f64 + Sync);
 pub(super) enum Samples {
     Constant(f64),
     ByElement(Arc<Vector>),
-    ByPoint(Rule, Arc<Vector>),
+    /// At the points of the `rule` of their `Terms`.
+    ByPoint(Arc<Vector>),
 }
 
 impl Samples {
@@ -30,16 +31,16 @@ impl Samples {
         match self {
             Self::Constant(value) => Factor::Constant(*value),
             Self::ByElement(values) => Factor::Values { values: &values.buffer, first: 0, by_point: false },
-            Self::ByPoint(_, values) => Factor::Values { values: &values.buffer, first: 0, by_point: true },
+            Self::ByPoint(values) => Factor::Values { values: &values.buffer, first: 0, by_point: true },
         }
     }
 
-    fn coarsened(&self, space: &Space, rule: &Rule) -> Result<Self> {
-        let Self::ByPoint(fine, values) = self else { return Ok(self.clone()) };
+    fn coarsened(&self, space: &Space, fine: &Rule, rule: &Rule) -> Result<Self> {
+        let Self::ByPoint(values) = self else { return Ok(self.clone()) };
         let (matrix, mut means) = (fine.means(rule), space.scratch(space.elements() * rule.len().pow(3))?);
         let given = (Given { values: &values.buffer, first: 0, count: 1 }, space.elements());
         along_axes(space.handle(), [&matrix; 3], given, (&mut means.buffer, 0), false)?;
-        Ok(Self::ByPoint(rule.clone(), Arc::new(means)))
+        Ok(Self::ByPoint(Arc::new(means)))
     }
 }
 
@@ -82,8 +83,9 @@ impl Terms {
             Quadrature::Lobatto => Quadrature::Lobatto,
         };
         let (space, rule) = (self.space.coarsened(degree)?, quadrature.rule(degree)?);
-        let coarsen =
-            |samples: &Option<Samples>| samples.as_ref().map(|own| own.coarsened(space, &rule)).transpose();
+        let coarsen = |samples: &Option<Samples>| {
+            samples.as_ref().map(|own| own.coarsened(space, &self.rule, &rule)).transpose()
+        };
         Ok(Self {
             space: space.clone(),
             quadrature,

@@ -10,7 +10,7 @@ pub(super) static LINE_HEADER: Source = source!("line.cuh");
 /// The most points along an axis.
 pub(super) const LONGEST: usize = 11;
 
-/// Row by row, with at most `LONGEST` rows and columns, and at least two columns.
+/// Row by row. One that is applied along an axis has at most `LONGEST` rows and columns, and at least two columns.
 #[derive(Clone)]
 pub(super) struct Matrix<T> {
     pub(super) rows: usize,

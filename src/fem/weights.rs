@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::form::Geometry;
 use super::hexahedron::{survives_rounding, trilinear};
 use super::runs::in_runs;
-use super::sampler::{Outputs, Sampler};
+use super::sampler::{Outputs, Sampler, not_finite_cause};
 use super::samples::{Samples, Terms};
 use super::space::Space;
 use crate::backend::Buffer;
@@ -60,7 +60,7 @@ impl Kind {
         };
         let diffusion = match terms.diffusion.as_ref().filter(|_| !stored) {
             None | Some(Samples::Constant(1.0)) => 0,
-            Some(Samples::ByPoint(rule, _)) => rule.len().pow(3),
+            Some(Samples::ByPoint(_)) => terms.rule.len().pow(3),
             Some(_) => 1,
         };
         Self { stiffness, stored, masses, diffusion }
@@ -86,7 +86,7 @@ impl<T: Real> Weights<T> {
         let outputs =
             Outputs { metrics: metrics.as_mut(), packed: true, masses: masses.as_mut(), ..terms.outputs() };
         sampler.run(&(0..space.elements()), outputs)?;
-        sampler.finish::<T>(true)?;
+        sampler.check_weights::<T>()?;
         let diffusion = terms.diffusion.as_ref().filter(|_| kind.diffusion > 0);
         Ok(Self {
             metrics,
@@ -101,7 +101,7 @@ fn rounded<T: Real>(space: &Space, samples: &Samples, each: usize) -> Result<Buf
     let mut rounded = Vector::zeros(&space.handle().local(), space.elements() * each)?;
     match samples {
         Samples::Constant(value) => rounded.fill(T::of(*value))?,
-        Samples::ByElement(values) | Samples::ByPoint(_, values) => {
+        Samples::ByElement(values) | Samples::ByPoint(values) => {
             rounded.copy_window(values, Window::whole(values.len()))?;
         }
     }
@@ -146,5 +146,5 @@ fn maps<T: Real>(space: &Space) -> Result<Buffer<T>> {
 }
 
 fn not_finite<T: Real>(space: &Space, element: usize) -> Error {
-    space.part().refuse(element, format!("has a coefficient or a size that is not finite in {}", T::NAME))
+    space.part().refuse(element, not_finite_cause::<T>())
 }

@@ -49,6 +49,7 @@ pub use columns::{Columns, read_columns};
 pub use destination::is_same_file;
 pub use format::Format;
 pub use read::read_matrix;
+pub(crate) use source::refusal;
 pub use triplets::Triplets;
 pub(crate) use vtk::write_hexahedra;
 pub use vtk::write_vtk;

@@ -105,6 +105,6 @@ pub(super) fn failure(path: &Path) -> impl Fn(io::Error) -> Error + Copy {
 }
 
 /// For a fault that no line can be named for.
-pub(super) fn refusal(path: &Path, cause: impl Display) -> Error {
+pub(crate) fn refusal(path: &Path, cause: impl Display) -> Error {
     Error::InvalidArgument(format!("{}: {cause}", path.display()))
 }

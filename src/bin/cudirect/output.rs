@@ -72,6 +72,11 @@ pub fn remark(line: impl Display) {
     let _ = job::is_first().then(|| std::io::stderr().write_all(format!("{line}\n").as_bytes()));
 }
 
+/// A remark that informs or advises, and is no error.
+pub fn note(text: impl Display) {
+    remark(format_args!("note: {text}"));
+}
+
 /// Refuses, before any long work, an output that cannot be written, would replace an input, or has the name of none of
 /// these `formats`.
 pub fn check_destination(output: &Path, formats: &[Format], inputs: &[&Path]) -> Result<()> {

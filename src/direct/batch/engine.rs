@@ -10,6 +10,7 @@ use crate::backend::{Buffer, NONE, Target};
 use crate::control::SolverControl;
 use crate::direct::budget::Budget;
 use crate::error::Result;
+use crate::once::cached;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -74,11 +75,7 @@ pub(super) struct Figures {
 
 impl Figures {
     pub(super) fn all(&self) -> Result<&[[f64; FIGURES]]> {
-        let all = match self.on_host.get() {
-            Some(all) => all,
-            None => self.on_device.to_vec().map(|all| self.on_host.get_or_init(|| all))?,
-        };
-        Ok(all.as_chunks().0)
+        Ok(cached(&self.on_host, || self.on_device.to_vec())?.as_chunks().0)
     }
 }
 
@@ -150,11 +147,7 @@ impl<T: Scalar> Engine<T> {
     }
 
     pub(super) fn states(&self) -> Result<&[u32]> {
-        if let Some(states) = self.states.get() {
-            return Ok(states);
-        }
-        let states = self.members.states.to_vec()?;
-        Ok(self.states.get_or_init(|| states))
+        Ok(cached(&self.states, || self.members.states.to_vec())?)
     }
 
     /// Waits for the last factorisation or solve.

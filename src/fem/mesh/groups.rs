@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Groups {
-    /// Their members are `6 element + side`.
+    /// Their members go by `face_number`.
     pub(super) boundaries: Vec<Group>,
     pub(super) materials: Vec<Group>,
     pub(super) is_periodic: bool,
@@ -17,17 +17,22 @@ pub(super) struct Group {
     pub(super) tag: u32,
     pub(super) name: Option<String>,
     pub(super) members: Vec<u32>,
-    /// The file's faces in it that are not on the boundary.
-    pub(super) strays: usize,
+    /// How many of the file's faces in it are not on the boundary.
+    pub(super) off_boundary: usize,
+}
+
+/// Among the faces of all elements.
+pub(super) fn face_number(element: u32, local_face: u8) -> u32 {
+    6 * element + u32::from(local_face)
 }
 
 impl Groups {
     /// The walls of a mesh whose elements all lie along the axes.
     pub(super) fn of_a_box(mesh: &Mesh) -> Self {
-        let wall = |(side, name): (u8, &str)| {
-            let faces = mesh.topology.boundary.iter().filter(|face| face.1 == side);
-            let members = faces.map(|&(element, _)| 6 * element + u32::from(side)).collect();
-            Group { tag: u32::from(side) + 1, name: Some(name.into()), members, strays: 0 }
+        let wall = |(local_face, name): (u8, &str)| {
+            let faces = mesh.topology.boundary.iter().filter(|face| face.1 == local_face);
+            let members = faces.map(|&(element, _)| face_number(element, local_face)).collect();
+            Group { tag: u32::from(local_face) + 1, name: Some(name.into()), members, off_boundary: 0 }
         };
         let names = ["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"];
         Self { boundaries: (0..).zip(names).map(wall).collect(), ..Self::default() }
@@ -47,7 +52,7 @@ pub struct Boundary(Arc<[u32]>);
 impl Boundary {
     /// Whether it has this face of its mesh.
     pub fn contains(&self, face: &Face) -> bool {
-        self.0.binary_search(&(6 * face.element as u32 + u32::from(face.side))).is_ok()
+        self.0.binary_search(&face_number(face.element as u32, face.local_face)).is_ok()
     }
 }
 
@@ -116,7 +121,7 @@ fn members(groups: &[Group], kind: &str, name: &str) -> Result<Vec<u32>> {
     let is_named = |group: &Group| group.name.as_deref() == Some(name);
     let tag = name.parse().ok().filter(|_| !groups.iter().any(is_named));
     let chosen: Vec<_> = groups.iter().filter(|group| is_named(group) || Some(group.tag) == tag).collect();
-    let strays: usize = chosen.iter().map(|group| group.strays).sum();
+    let off_boundary: usize = chosen.iter().map(|group| group.off_boundary).sum();
     if chosen.is_empty() {
         let describe = |group: &Group| match &group.name {
             Some(name) => format!("{name:?} (tag {})", group.tag),
@@ -126,9 +131,9 @@ fn members(groups: &[Group], kind: &str, name: &str) -> Result<Vec<u32>> {
         let known = if known.is_empty() { NO_GROUPS.into() } else { known.join(", ") };
         let more = if groups.len() > 30 { " and more" } else { "" };
         return Err(Error::InvalidArgument(format!("the mesh has no {kind} {name:?}; it has {known}{more}")));
-    } else if strays > 0 {
+    } else if off_boundary > 0 {
         return Err(Error::InvalidArgument(format!(
-            "surface {name:?} is no boundary: {strays} of its faces lie between hexahedra, or on none"
+            "surface {name:?} is no boundary: {off_boundary} of its faces lie between hexahedra, or on none"
         )));
     }
     let mut members: Vec<u32> = chosen.iter().flat_map(|group| &group.members).copied().collect();

@@ -12,7 +12,8 @@ use crate::fem::tensor::{Product, place};
 /// The least and the largest coordinates.
 type Bounds = [[f64; 3]; 2];
 
-/// A tree in a list: the middle entry of a range has the bounds of all of it, and its halves are the subtrees.
+/// A hierarchy of bounding boxes, for finding the elements near a point or a segment. The tree lies in a list: the
+/// middle entry of a range has the bounds of all of it, and its halves are the subtrees.
 pub(in crate::fem) struct Locator<'a> {
     mesh: &'a Mesh,
     degree: usize,

@@ -79,8 +79,8 @@ pub struct Face {
     pub vertices: [usize; 4],
     /// The mean of their positions, after any [`Mesh::curved`] map.
     pub centre: [f64; 3],
-    /// Which of the element's six faces it is.
-    side: u8,
+    /// Which of the element's six faces it is: twice the axis that it lies across, plus 1 at the far end.
+    local_face: u8,
 }
 
 impl Mesh {
@@ -183,14 +183,14 @@ impl Mesh {
 
     /// The faces that belong to one element only.
     pub fn boundary(&self) -> impl Iterator<Item = Face> {
-        self.topology.boundary.iter().map(|&(element, side)| self.face(element as usize, side))
+        self.topology.boundary.iter().map(|&(element, local_face)| self.face(element as usize, local_face))
     }
 
-    pub(super) fn face(&self, element: usize, side: u8) -> Face {
+    pub(super) fn face(&self, element: usize, local_face: u8) -> Face {
         let vertices =
-            face_corners(side.into()).map(|corner| self.topology.elements[element][corner] as usize);
+            face_corners(local_face.into()).map(|corner| self.topology.elements[element][corner] as usize);
         let [a, b, c, d] = vertices.map(|vertex| self.bend(self.vertices[vertex]));
-        Face { element, vertices, centre: from_fn(|i| ((a[i] + c[i]) + (b[i] + d[i])) / 4.0), side }
+        Face { element, vertices, centre: from_fn(|i| ((a[i] + c[i]) + (b[i] + d[i])) / 4.0), local_face }
     }
 
     /// The elements at these places in the order, for one rank. It has no boundary of its own.

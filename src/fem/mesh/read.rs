@@ -6,14 +6,15 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::groups::{Group, Groups};
+use super::groups::{Group, Groups, face_number};
 use super::{Curves, Interpolation, Labels, Mesh};
 use crate::backend::{NONE, require_host_memory};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::fem::basis::Rule;
 use crate::fem::hexahedron::{VTK_CORNERS, adjugate, corner_edges, face_corners, minus};
 use crate::fem::tensor::place;
 use crate::io::gmsh::{self, MeshFile, node_places};
+use crate::io::refusal;
 
 impl Mesh {
     /// Reads the hexahedra of a Gmsh file of version 4.1 or 2.2, with their curved shapes and physical groups.
@@ -31,20 +32,20 @@ impl Mesh {
 
     fn from_file(path: &Path) -> Result<Self> {
         let mut file = gmsh::read(path)?;
-        let refusal = |cause: String| Error::InvalidArgument(format!("{}: {cause}", path.display()));
         file.nodes.par_sort_unstable_by_key(|&(tag, _)| tag);
         file.nodes.dedup();
         if let Some(pair) = file.nodes.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(refusal(format!("node {} has two positions", pair[0].0)));
+            return Err(refusal(path, format!("node {} has two positions", pair[0].0)));
         }
         let find =
             |tag: &u64| file.nodes.binary_search_by_key(tag, |node| node.0).map_or(NONE, |node| node as u32);
         let mut nodes: Vec<u32> = file.element_nodes.par_iter().map(find).collect();
         if let Some(index) = nodes.iter().position(|&node| node == NONE) {
             let (element, node) = (file.element_tags[index / file.each], file.element_nodes[index]);
-            return Err(refusal(format!(
-                "element {element} names node {node}, which the file does not have"
-            )));
+            return Err(refusal(
+                path,
+                format!("element {element} names node {node}, which the file does not have"),
+            ));
         }
 
         turn_right_handed(&file, &mut nodes);
@@ -128,18 +129,19 @@ fn groups(mesh: &Mesh, MeshFile { surfaces, volumes, names, is_periodic, .. }: M
         tags.sort_unstable();
         tags
     };
-    let entry = |&(element, side): &(u32, u8)| {
+    let entry = |&(element, local_face): &(u32, u8)| {
         let corners =
-            face_corners(side.into()).map(|corner| mesh.topology.elements[element as usize][corner]);
-        (sorted(corners.map(|vertex| mesh.labels.vertex(vertex))), 6 * element + u32::from(side))
+            face_corners(local_face.into()).map(|corner| mesh.topology.elements[element as usize][corner]);
+        (sorted(corners.map(|vertex| mesh.labels.vertex(vertex))), face_number(element, local_face))
     };
     let boundary: HashMap<[u64; 4], u32> = mesh.topology.boundary.iter().map(entry).collect();
     let surface = |(tag, faces): (u32, Vec<[u64; 4]>)| {
         let members: Vec<u32> =
             faces.iter().filter_map(|&face| boundary.get(&sorted(face)).copied()).collect();
-        Group { tag, name: names.get(&(2, tag)).cloned(), strays: faces.len() - members.len(), members }
+        Group { tag, name: names.get(&(2, tag)).cloned(), off_boundary: faces.len() - members.len(), members }
     };
-    let volume = |(tag, members)| Group { tag, name: names.get(&(3, tag)).cloned(), members, strays: 0 };
+    let volume =
+        |(tag, members)| Group { tag, name: names.get(&(3, tag)).cloned(), members, off_boundary: 0 };
     Groups {
         boundaries: surfaces.into_iter().map(surface).collect(),
         materials: volumes.into_iter().map(volume).collect(),

@@ -27,7 +27,8 @@ impl Curves {
 /// as `z = 1` have that very coordinate.
 #[derive(Clone)]
 pub(in crate::fem) struct Interpolation {
-    matrix: Matrix<f64>,
+    /// The number of points that it starts from along an axis.
+    columns: usize,
     /// For each row, its nearest point and the other terms that are not zero.
     rows: Vec<(usize, Vec<(usize, f64)>)>,
     stages: [Vec<[f64; 3]>; 3],
@@ -35,7 +36,6 @@ pub(in crate::fem) struct Interpolation {
 
 impl Interpolation {
     pub(in crate::fem) fn new(from: &Rule, to: &Rule) -> Self {
-        let matrix = from.values(to);
         let row = |weights: &[f64]| {
             let nearest =
                 (0..weights.len()).fold(0, |best, m| if weights[m] > weights[best] { m } else { best });
@@ -44,8 +44,8 @@ impl Interpolation {
             (nearest, others.collect())
         };
         Self {
-            rows: matrix.entries().chunks(from.len()).map(row).collect(),
-            matrix,
+            columns: from.len(),
+            rows: from.values(to).entries().chunks(from.len()).map(row).collect(),
             stages: Default::default(),
         }
     }
@@ -54,7 +54,7 @@ impl Interpolation {
         let (mut input, mut stride) = (nodes, 1);
         for output in &mut self.stages {
             output.clear();
-            for slab in input.chunks_exact(stride * self.matrix.columns) {
+            for slab in input.chunks_exact(stride * self.columns) {
                 for (nearest, others) in &self.rows {
                     let (start, base) = (output.len(), &slab[nearest * stride..][..stride]);
                     output.extend_from_slice(base);
@@ -66,7 +66,7 @@ impl Interpolation {
                     }
                 }
             }
-            (input, stride) = (output, stride * self.matrix.rows);
+            (input, stride) = (output, stride * self.rows.len());
         }
         &mut self.stages[2]
     }
@@ -104,6 +104,7 @@ impl Mesh {
         self.topology.elements[element].map(|vertex| self.vertices[vertex as usize])
     }
 
+    /// After the maps of `curved`.
     pub(in crate::fem) fn bent_corners(&self, element: usize) -> [[f64; 3]; 8] {
         self.corners(element).map(|corner| self.bend(corner))
     }

@@ -25,8 +25,8 @@ impl Mesh {
         if self.allows_slits {
             return Ok(());
         }
-        let of_face = |&(element, side): &(u32, u8)| {
-            let ring = face_corners(side.into());
+        let of_face = |&(element, local_face): &(u32, u8)| {
+            let ring = face_corners(local_face.into());
             [0, 1, 2, 3].map(|index| (element as usize, [ring[index], ring[(index + 1) % 4]]))
         };
         let mut edges: Vec<Edge> = self.topology.boundary.iter().flat_map(of_face).collect();
@@ -120,7 +120,7 @@ impl Mesh {
     /// The least height of the elements at a vertex.
     fn thickness(&self, vertex: u32) -> f64 {
         let height = |&used: &u32| {
-            let corners = self.topology.elements[used as usize / 8].map(|vertex| self.position(vertex));
+            let corners = self.bent_corners(used as usize / 8);
             let (areas, volume) = adjugate(corner_edges(corners)[used as usize % 8]);
             volume.abs() / areas.map(length).into_iter().fold(0.0, f64::max)
         };

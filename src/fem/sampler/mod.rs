@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(super) use host::{HostSampler, METRIC, times};
 
+use self::host::Point;
 use super::basis::Rule;
 use super::cubes::runs;
 use super::space::Space;
@@ -71,6 +72,12 @@ impl<'a, T: Real> Outputs<'a, T> {
 const INVERTED: usize = 0;
 const NOT_POSITIVE: usize = 1;
 const NOT_FINITE: usize = 2;
+
+const INVERTED_CAUSE: &str = "is inverted or flat";
+
+pub(super) fn not_finite_cause<T: Real>() -> String {
+    format!("has a coefficient or a size that is not finite in {}", T::NAME)
+}
 
 pub(super) struct Sampler<'a> {
     space: &'a Space,
@@ -138,63 +145,63 @@ impl<'a> Sampler<'a> {
         let (side, each) = (self.rule.len(), self.rule.len().pow(3));
         let Outputs { diffusion, reaction, metrics, packed, masses } = outputs;
         let (sampler, faults) = (HostSampler::new(self.space, [self.rule; 3]), [0, 0, 0].map(AtomicU64::new));
-        let piece = 4096_usize.div_ceil(each);
-        let mut metrics = metrics.map(|out| out.host_mut().chunks_mut(6 * piece * each));
-        let mut masses = masses.map(|out| out.host_mut().chunks_mut(piece * each));
-        let next = |first| {
-            (first, metrics.as_mut().and_then(Iterator::next), masses.as_mut().and_then(Iterator::next))
+        let mut metrics = metrics.map(|out| out.host_mut().chunks_mut(6 * each));
+        let mut masses = masses.map(|out| out.host_mut().chunks_mut(each));
+        let with_outputs = |element| {
+            (element, metrics.as_mut().and_then(Iterator::next), masses.as_mut().and_then(Iterator::next))
         };
-        let mut pieces: Vec<_> = run.clone().step_by(piece).map(next).collect();
-        for_pieces(&mut pieces, 1, |_, pieces| {
-            let mut sampler = sampler.clone();
-            for (first, metrics, masses) in pieces {
-                for (done, element) in (*first..run.end.min(*first + piece)).enumerate() {
-                    for (q, point) in sampler.sample(element).iter().enumerate() {
-                        let note = |kind: usize, is_sound: bool| {
-                            if !is_sound {
-                                faults[kind].fetch_max(!((element * each + q) as u64), Ordering::Relaxed);
-                            }
-                        };
-                        let store = |out: &mut T, value: f64| {
-                            *out = T::of(value);
-                            note(NOT_FINITE, out.is_finite());
-                        };
-                        let ((volume, metric), k) =
-                            (point.volume_and_metric(), diffusion.at(element, q, each));
-                        note(INVERTED, volume > 0.0 && volume.is_finite());
-                        note(NOT_POSITIVE, k > 0.0 && k.is_finite());
-                        if let Some(masses) = masses {
-                            store(&mut masses[done * each + q], volume * reaction.at(element, q, each));
-                        }
-                        let Some(metrics) = metrics else { continue };
-                        let (plane, column) = (q / (side * side), q % (side * side));
-                        for (entry, value) in metric.into_iter().enumerate() {
-                            let place = if packed {
-                                metric_place(side, plane, column, entry)
-                            } else {
-                                entry * each + q
-                            };
-                            store(&mut metrics[6 * done * each + place], k * value);
-                        }
+        let mut elements: Vec<_> = run.clone().map(with_outputs).collect();
+        let fill = |element: usize,
+                    points: &[Point],
+                    metrics: &mut Option<&mut [T]>,
+                    masses: &mut Option<&mut [T]>| {
+            for (q, point) in points.iter().enumerate() {
+                let note = |kind: usize, is_sound: bool| {
+                    if !is_sound {
+                        faults[kind].fetch_max(!((element * each + q) as u64), Ordering::Relaxed);
                     }
+                };
+                let store = |out: &mut T, value: f64| {
+                    *out = T::of(value);
+                    note(NOT_FINITE, out.is_finite());
+                };
+                let ((volume, metric), k) = (point.volume_and_metric(), diffusion.at(element, q, each));
+                note(INVERTED, volume > 0.0 && volume.is_finite());
+                note(NOT_POSITIVE, k > 0.0 && k.is_finite());
+                if let Some(masses) = masses {
+                    store(&mut masses[q], volume * reaction.at(element, q, each));
                 }
+                let Some(metrics) = metrics else { continue };
+                let (plane, column) = (q / (side * side), q % (side * side));
+                for (entry, value) in metric.into_iter().enumerate() {
+                    let place =
+                        if packed { metric_place(side, plane, column, entry) } else { entry * each + q };
+                    store(&mut metrics[place], k * value);
+                }
+            }
+        };
+        for_pieces(&mut elements, 4096_usize.div_ceil(each), |_, elements| {
+            let mut sampler = sampler.clone();
+            for (element, metrics, masses) in elements {
+                fill(*element, sampler.sample(*element), metrics, masses);
             }
         });
         let noted = self.faults.host_mut().iter_mut().zip(faults);
         noted.for_each(|(first, fault)| *first = fault.into_inner().max(*first));
     }
 
-    /// Fails if anything was wrong. Results that are not finite in `T` count only if they are `weights`.
-    pub(super) fn finish<T: Real>(&self, weights: bool) -> Result<()> {
-        let not_finite = format!("has a coefficient or a size that is not finite in {}", T::NAME);
-        let causes = [
-            "is inverted or flat",
-            "has a diffusion coefficient that is not positive and finite",
-            &not_finite,
-        ];
-        self.refuse(&causes[..if weights { NOT_FINITE + 1 } else { NOT_FINITE }])
+    /// Fails if an element was inverted at a point. A load or a norm judges its own values.
+    pub(super) fn check_shapes(&self) -> Result<()> {
+        self.refuse(&[INVERTED_CAUSE])
     }
 
+    /// Fails if anything was wrong with an operator's weights, which were stored in `T`.
+    pub(super) fn check_weights<T: Real>(&self) -> Result<()> {
+        let not_positive = "has a diffusion coefficient that is not positive and finite";
+        self.refuse(&[INVERTED_CAUSE, not_positive, &not_finite_cause::<T>()])
+    }
+
+    /// `causes` are for the first kinds of fault, and the others do not count.
     fn refuse(&self, causes: &[&str]) -> Result<()> {
         let first = self.faults.to_vec()?.into_iter().zip(causes).find(|&(fault, _)| fault != 0);
         let Some((fault, cause)) = first else { return Ok(()) };

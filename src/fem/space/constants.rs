@@ -13,10 +13,11 @@ impl Space {
         self.constants_without(&[])
     }
 
-    /// The same for the parts that have none of these unknowns either, which ascend.
-    pub(in crate::fem) fn constants_without(&self, anchors: &[u32]) -> Result<NullSpace> {
+    /// The same for the parts that have no unknown with a Robin term either. Those ascend.
+    pub(in crate::fem) fn constants_without(&self, robin_dofs: &[u32]) -> Result<NullSpace> {
         self.handle().require_one_rank("a NullSpace")?;
-        let is_held = |row: &u32| *row as usize >= self.fixed().start || anchors.binary_search(row).is_ok();
+        let is_held =
+            |row: &u32| *row as usize >= self.fixed().start || robin_dofs.binary_search(row).is_ok();
         // The vertices are far fewer than the unknowns, and mostly settle the matter.
         let vertices = self.vertex_unknowns();
         let is_vertex_held =

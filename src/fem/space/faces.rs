@@ -18,7 +18,7 @@ type FaceFunction<'a> = &'a (dyn Fn(&Face, [f64; 3]) -> f64 + Sync);
 /// A function at the nodes of this rank's boundary faces, times the area that each node stands for.
 pub(in crate::fem) struct FaceWeights {
     rule: Rule,
-    /// The place of the element, its side, and the weights with the lower axis fastest.
+    /// The place of the element, its local face, and the weights with the lower axis fastest.
     faces: Vec<(usize, usize, Vec<f64>)>,
 }
 
@@ -28,10 +28,10 @@ pub(in crate::fem) struct Lumped {
     pub(in crate::fem) values: Vec<f64>,
 }
 
-/// The node of an element with `len` nodes along each axis that has this number on a side.
-fn node_on(side: usize, len: usize, index: usize) -> [usize; 3] {
-    let (end, u, v) = (side % 2 * (len - 1), index % len, index / len);
-    [[end, u, v], [u, end, v], [u, v, end]][side / 2]
+/// The node with this `index` on a face of an element that has `side` nodes along each axis.
+fn node_on(local_face: usize, side: usize, index: usize) -> [usize; 3] {
+    let (end, u, v) = (local_face % 2 * (side - 1), index % side, index / side);
+    [[end, u, v], [u, end, v], [u, v, end]][local_face / 2]
 }
 
 impl Space {
@@ -64,7 +64,8 @@ impl Space {
             let is_ours = |part: usize| own[part].earlier == 0 && fixed.contains(&(own[part].dof as usize));
             if (0..own.len()).any(is_ours) {
                 let faces = |part| self.0.share.fixing(self.part().number(element), reference.ends(part));
-                let faces = |part| faces(part).map(|(element, side)| self.mesh().face(element, side));
+                let faces =
+                    |part| faces(part).map(|(element, local_face)| self.mesh().face(element, local_face));
                 found.extend(
                     (0..own.len())
                         .map(|part| is_ours(part).then(|| (Vec::from_iter(faces(part)), Vec::new()))),
@@ -101,23 +102,23 @@ impl FaceWeights {
             .topology
             .boundary
             .iter()
-            .for_each(|&(element, side)| open[element as usize] |= 1 << side);
+            .for_each(|&(element, local_face)| open[element as usize] |= 1 << local_face);
         let mut faces = Vec::new();
-        for side in 0..6 {
-            let (axis, end) = (side / 2, Rule::at([-1.0, 1.0][side % 2]));
+        for local_face in 0..6 {
+            let (axis, end) = (local_face / 2, Rule::at([-1.0, 1.0][local_face % 2]));
             let sampler =
                 HostSampler::new(space, [0, 1, 2].map(|other| if other == axis { &end } else { &rule }));
             let weigh = |sampler: &mut HostSampler, place: usize| {
                 let element = space.part().number(place);
-                if (open[element] & !share.fixed_faces[element]) >> side & 1 == 0 {
+                if (open[element] & !share.fixed_faces[element]) >> local_face & 1 == 0 {
                     return None;
                 }
-                let face = space.mesh().face(element, side as u8);
+                let face = space.mesh().face(element, local_face as u8);
                 let weights = sampler.sample(place).iter().map(|point| {
                     let area = length(cross(point.jacobian[(axis + 1) % 3], point.jacobian[(axis + 2) % 3]));
                     point.weight * area * f(&face, point.position)
                 });
-                Some((place, side, weights.collect::<Vec<_>>()))
+                Some((place, local_face, weights.collect::<Vec<_>>()))
                     .filter(|face| face.2.iter().any(|&w| w != 0.0))
             };
             faces.par_extend(
@@ -134,22 +135,22 @@ impl FaceWeights {
     /// The same with the nodes of a lower degree. Each face keeps its sum.
     pub(in crate::fem) fn coarsened(&self, rule: Rule) -> Self {
         let (len, shares): (_, Matrix<f64>) = (self.rule.len(), rule.means(&self.rule));
-        let coarsen = |(element, side, weights): &(usize, usize, Vec<f64>)| {
+        let coarsen = |(element, local_face, weights): &(usize, usize, Vec<f64>)| {
             let weight = |node: usize| {
                 let share = |fine: usize| {
                     shares[(fine % len, node % rule.len())] * shares[(fine / len, node / rule.len())]
                 };
                 weights.iter().enumerate().map(|(fine, weight)| weight * share(fine)).sum()
             };
-            (*element, *side, (0..rule.len().pow(2)).map(weight).collect())
+            (*element, *local_face, (0..rule.len().pow(2)).map(weight).collect())
         };
         Self { faces: self.faces.par_iter().with_min_len(64).map(coarsen).collect(), rule }
     }
 
     /// Each weight with its element and node.
     pub(in crate::fem) fn terms(&self) -> impl Iterator<Item = (usize, [usize; 3], f64)> {
-        self.faces.iter().flat_map(|(element, side, weights)| {
-            let term = |(index, &weight)| (*element, node_on(*side, self.rule.len(), index), weight);
+        self.faces.iter().flat_map(|(element, local_face, weights)| {
+            let term = |(index, &weight)| (*element, node_on(*local_face, self.rule.len(), index), weight);
             weights.iter().enumerate().map(term)
         })
     }

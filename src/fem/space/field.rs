@@ -93,10 +93,10 @@ impl Space {
                 };
                 let masses = weighted.fit(&run, rule.len(), 1)?;
                 sampler.run(&run, Outputs { masses: Some(masses), ..Outputs::with(None, Some(factor)) })?;
-                at_nodes.set([&back; 3], &weighted, 0)?;
+                at_nodes.set([&back; 3], &weighted)?;
                 self.0.restriction.add(&run, &mut sums.buffer, &at_nodes.values().buffer, false)?;
             }
-            sampler.finish::<f64>(false)
+            sampler.check_shapes()
         });
         self.handle().agree(done).and(Ok(sums))
     }
@@ -124,7 +124,7 @@ impl Space {
         let done = Sampler::new(self, &rule).and_then(|mut sampler| {
             let [mut at_nodes, mut difference, mut weighted] = Cubes::several(self);
             for run in sampler.runs() {
-                difference.set([&values; 3], at_nodes.gather(self, &run, u)?, 0)?;
+                difference.set([&values; 3], at_nodes.gather(self, &run, u)?)?;
                 if let Some(f) = f {
                     difference.values_mut().axpy(-1.0, weighted.sample(self, &rule, &run, f)?.values())?;
                 }
@@ -133,7 +133,7 @@ impl Space {
                     .run(&run, Outputs { masses, ..Outputs::with(None, Some(difference.factor(&run))) })?;
                 sum += weighted.values().dot(difference.values())?;
             }
-            sampler.finish::<f64>(false)
+            sampler.check_shapes()
         });
         let sum = self.handle().agree(done).and_then(|()| self.handle().sum_over_ranks(sum))?;
         sum.is_finite().then(|| sum.sqrt()).ok_or(Error::NotFinite { what: "the integrand", row: None })

@@ -29,14 +29,14 @@ use tables::Placement;
 pub(super) use tables::{Layout, Tables};
 
 use super::basis::Rule;
-use super::cached;
-use super::coarse::Bottom;
+use super::coarse::CoarseLevel;
 use super::kernels::patch_capacity;
 use super::mesh::{Face, Mesh};
 use super::runs::in_runs;
 use crate::backend::require_host_memory;
 use crate::error::{Error, Result, check_index};
 use crate::handle::Handle;
+use crate::once::cached;
 use crate::ranks::{Factor, Halo};
 use crate::real::Real;
 use crate::vector::{Vector, Window};
@@ -78,7 +78,7 @@ pub(super) struct Data {
     pub(super) tables: Option<Tables>,
     /// What p-multigrid keeps for the next form: the spaces of lower degrees, and at degree 1 the matrix's structure.
     lower: [OnceLock<Space>; Space::MAX_DEGREE],
-    pub(super) bottom: OnceLock<Bottom>,
+    pub(super) coarse_level: OnceLock<CoarseLevel>,
 }
 
 impl Space {
@@ -144,8 +144,8 @@ impl Space {
             Ok((restriction, tables))
         }))?;
         let ghosts = (handle.ranks() > 1).then(|| Ghosts::new(handle, &shared, &restriction)).transpose()?;
-        let (handle, lower, bottom) = (handle.clone(), Default::default(), OnceLock::new());
-        Ok(Self(Arc::new(Data { handle, share, shapes, restriction, ghosts, tables, lower, bottom })))
+        let (handle, lower, coarse_level) = (handle.clone(), Default::default(), OnceLock::new());
+        Ok(Self(Arc::new(Data { handle, share, shapes, restriction, ghosts, tables, lower, coarse_level })))
     }
 
     /// The handle that its vectors and operators live on.

@@ -47,7 +47,7 @@ impl Space {
         let (values, mut moved) = (self.node_rule().values(rule), self.scratch(self.reach())?);
         let [mut at_nodes, mut at_points] = Cubes::several(self);
         let done = runs(self, rule.len()).try_for_each(|run| {
-            at_points.set([&values; 3], at_nodes.gather(self, &run, u)?, 0)?;
+            at_points.set([&values; 3], at_nodes.gather(self, &run, u)?)?;
             self.0.restriction.add(&run, &mut moved.buffer, &at_points.values().buffer, true)
         });
         self.handle().agree(done).and(Ok(moved))

@@ -108,7 +108,7 @@ impl Reference {
 }
 
 /// The elements that have a part of this one. In a checked mesh, those are the ones with both of its ends.
-pub(super) fn holders(mesh: &Mesh, element: usize, ends: [usize; 2]) -> impl Iterator<Item = usize> + Clone {
+pub(super) fn holders(mesh: &Mesh, element: usize, ends: [usize; 2]) -> impl Iterator<Item = usize> {
     let elements = &mesh.topology.elements;
     let [first, last] = ends.map(|corner| elements[element][corner]);
     let at_first = mesh.topology.uses.of(first as usize).iter().map(|used| *used as usize / 8);

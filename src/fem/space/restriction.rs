@@ -10,11 +10,11 @@ use crate::backend::cuda::{Call, Grid, In, kernels};
 use crate::backend::{Buffer, Target};
 use crate::csr::scan;
 use crate::error::Result;
-use crate::fem::cached;
 use crate::fem::hexahedron::corner_node;
 use crate::fem::mesh::{Incidence, Mesh};
 use crate::fem::tensor::place;
 use crate::handle::Handle;
+use crate::once::cached;
 
 kernels! {
     source!("restriction.cu", PARTS_HEADER), [];

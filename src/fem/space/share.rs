@@ -71,16 +71,18 @@ impl Share {
         (0..self.own.elements().len()).map(|place| self.fixed_faces[self.own.number(place)]).collect()
     }
 
-    /// The elements and sides of the fixed faces that have a part of this element of the whole mesh.
+    /// The fixed faces that have a part of this element of the whole mesh, each as an element and its local face.
     pub(super) fn fixing(&self, element: usize, ends: [usize; 2]) -> impl Iterator<Item = (usize, u8)> {
         let elements = &self.whole.topology.elements;
         let faces = parts::holders(&self.whole, element, ends)
-            .flat_map(|other| (0..6).map(move |side| (other, side)));
-        faces.filter(move |&(other, side)| {
+            .flat_map(|other| (0..6).map(move |local_face| (other, local_face)));
+        faces.filter(move |&(other, local_face)| {
             let has = |end: usize| {
-                face_corners(side.into()).iter().any(|&at| elements[other][at] == elements[element][end])
+                face_corners(local_face.into())
+                    .iter()
+                    .any(|&at| elements[other][at] == elements[element][end])
             };
-            self.fixed_faces[other] >> side & 1 == 1 && ends.into_iter().all(has)
+            self.fixed_faces[other] >> local_face & 1 == 1 && ends.into_iter().all(has)
         })
     }
 

@@ -153,12 +153,15 @@ impl Conditions {
     }
 
     fn walls(&self, mesh: &Mesh) -> Result<Walls> {
+        if !self.has_walls() {
+            return Ok(Walls(Vec::new()));
+        }
         let fixed = self.dirichlet.iter().map(|(tag, [value])| (tag, Condition::Fixed(*value)));
         let fluxes = self.neumann.iter().map(|&(ref tag, [g])| (tag, Condition::Flux { alpha: 0.0, g }));
         let mixed = self.robin.iter().map(|&(ref tag, [alpha, g])| (tag, Condition::Flux { alpha, g }));
         let (tags, conditions): (Vec<&String>, Vec<Condition>) = fixed.chain(fluxes).chain(mixed).unzip();
         let boundaries: Vec<_> = tags.iter().map(|tag| mesh.boundary_named(tag)).collect::<Result<_>>()?;
-        for face in mesh.boundary().take_while(|_| !tags.is_empty()) {
+        for face in mesh.boundary() {
             let mut own = (0..tags.len()).filter(|&index| boundaries[index].contains(&face));
             let first = match own.next() {
                 Some(first) => first,

@@ -52,7 +52,7 @@ enum Coarse {
 }
 
 impl Coarse {
-    /// With more elements, algebraic multigrid saves seconds of setup and gigabytes, for one or two more iterations.
+    /// With more elements, the factor's gigabytes and setup outweigh the further iterations of algebraic multigrid.
     const DIRECT_UP_TO: usize = 100_000;
 
     fn parse(name: &str) -> Result<Self, String> {

@@ -5,7 +5,6 @@ mod conditions;
 mod method;
 pub mod problem;
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
@@ -20,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::clock::{Startup, time, time_and_count};
 use crate::job;
-use crate::output::{self, FIELD_FORMATS, Progress, check_destination};
+use crate::output::{self, FIELD_FORMATS, Progress, check_destination, note};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -182,10 +181,6 @@ pub fn run(handle: &Handle, arguments: &Arguments, progress: &Progress) -> Resul
         }
     }
     Ok(fields)
-}
-
-fn note(text: impl Display) {
-    output::remark(format_args!("note: {text}"));
 }
 
 /// The columns x, y, z and u, with a row for each unknown.

@@ -11,7 +11,7 @@ use clap::{ArgMatches, Id, ValueEnum};
 use cudirect::{Error, Handle, Result, Transport};
 
 use crate::device::Device;
-use crate::output::remark;
+use crate::output::note;
 
 /// Where launchers put the number of processes. mpirun comes first, since it may itself run under Slurm.
 const COUNTS: [&str; 5] =
@@ -83,7 +83,7 @@ pub fn open(device: Device, way: Way) -> Result<Handle> {
     };
     let handle = if ranks() == 1 { device.open() } else { world::open(device, transport) }?;
     if let Some(why) = Handle::driver_warning() {
-        remark(format_args!("note: running on the CPU: {why}"));
+        note(format_args!("running on the CPU: {why}"));
     }
     Ok(handle)
 }

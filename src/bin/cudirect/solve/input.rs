@@ -10,7 +10,7 @@ use cudirect::{
 
 use super::field::Field;
 use super::options::{Arguments, Half, Method, Mirror, Null};
-use crate::output::remark;
+use crate::output::note;
 
 /// How far the rows may outnumber the entries of a matrix with a declared null space.
 const MOST_EMPTY_ROWS: usize = 1 << 22;
@@ -65,7 +65,7 @@ pub fn system<T: Field>(handle: &Handle, triplets: Triplets<T>, arguments: &Argu
 pub fn entries<T: Scalar>(arguments: &Arguments) -> Result<Triplets<T>> {
     let triplets = io::read_matrix(&arguments.matrix)?;
     if triplets.has_right_hand_side() && arguments.rhs().is_none() {
-        remark("note: b is all ones; to use the one in the matrix's file, give that file to --rhs too");
+        note("b is all ones; to use the one in the matrix's file, give that file to --rhs too");
     }
     let triangle = arguments.triangle.map(|half| match half {
         Half::Lower => Triangle::Lower,
@@ -77,15 +77,15 @@ pub fn entries<T: Scalar>(arguments: &Arguments) -> Result<Triplets<T>> {
         (Some(half), Some(Mirror::Hermitian)) => triplets.mirrored_as(half, Symmetry::Hermitian),
         (Some(half), None) => triplets.mirrored(half).inspect_err(|error| {
             if matches!(error, Error::InvalidArgument(_)) {
-                remark("note: give --symmetry symmetric or --symmetry hermitian");
+                note("give --symmetry symmetric or --symmetry hermitian");
             }
         }),
         (None, _) => {
             if let Some(half) =
                 triplets.triangle().map(|half| if half == Triangle::Lower { "lower" } else { "upper" })
             {
-                remark(format_args!(
-                    "note: the matrix is solved as {half} triangular; if it is half of a symmetric one, give --triangle {half}"
+                note(format_args!(
+                    "the matrix is solved as {half} triangular; if it is half of a symmetric one, give --triangle {half}"
                 ));
             }
             Ok(triplets)
@@ -99,8 +99,8 @@ fn columns<T: Scalar>(path: &Path, rows: usize) -> Result<Columns<T>> {
         (first..).zip(&columns.values[..rows]).all(|(row, value)| value.to_complex() == (row as f64).into())
     };
     if columns.shape.1 > 1 && rows > 2 && (counts_from(0) || counts_from(1)) {
-        remark(format_args!(
-            "note: the first column of {} is taken for a vector; if it only numbers the rows, delete it",
+        note(format_args!(
+            "the first column of {} is taken for a vector; if it only numbers the rows, delete it",
             path.display()
         ));
     }

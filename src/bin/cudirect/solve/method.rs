@@ -8,7 +8,7 @@ use cudirect::{
 use super::field::Field;
 use super::options::{Arguments, Choice, Method};
 use crate::krylov::Iterative;
-use crate::output::remark;
+use crate::output::note;
 use crate::preconditioner::{COARSE, Precision, Smoother};
 
 pub enum Solver<'a, T: Scalar> {
@@ -96,10 +96,10 @@ impl<T: Scalar> Solver<'_, T> {
 fn note_fallback<T: Scalar>(factors: &Factors<T>) {
     let Some(why) = factors.fallback() else { return };
     match factors.hierarchy() {
-        Some(_) => remark(format_args!(
-            "note: turning to --method cg --pc amg, since {why} (--block-size, --near-null-space)"
+        Some(_) => note(format_args!(
+            "turning to --method cg --pc amg, since {why} (--block-size, --near-null-space)"
         )),
-        None => remark(format_args!("note: turning to --method {}, since {why}", factors.method())),
+        None => note(format_args!("turning to --method {}, since {why}", factors.method())),
     }
 }
 

@@ -22,7 +22,7 @@ use self::input::{Rhs, System};
 use self::method::{Request, Solver};
 pub use self::options::Arguments;
 use crate::clock::{Startup, time};
-use crate::output::{Progress, extend, remark};
+use crate::output::{Progress, extend, note};
 use crate::plot::{self, Panel, Scales};
 use crate::preconditioner::{Precision, hierarchy_fields};
 
@@ -98,7 +98,7 @@ fn run_in<T: Field>(
     };
     let solution = solution.inspect_err(|error| {
         if let Some(advice) = advice(error, &a, arguments) {
-            remark(format_args!("note: {advice}"));
+            note(advice);
         }
     });
     progress.show("writing");
@@ -115,7 +115,7 @@ fn run_in<T: Field>(
     let drawn = wanted.map_or(Ok(()), |path| draw(path, &histories));
     let Solution { method, hierarchy, factor_fields, reports, setup_seconds, solve_seconds, .. } = solution?;
     drawn?;
-    notes::<T>(&reports, arguments).for_each(|note| remark(format_args!("note: {note}")));
+    notes::<T>(&reports, arguments).for_each(note);
 
     let worst = |figure: fn(&Report) -> Option<f64>| reports.iter().filter_map(figure).reduce(f64::max);
     let mut fields = json!({
@@ -157,7 +157,7 @@ fn solve<'a, T: Field, V: Scalar>(
             time(handle, || Ok(solver.with_history(|solver| one(solver, &mut x, &b))))?;
         histories.extend((!history.is_empty()).then_some(history));
         if outcome.is_err() && several {
-            remark(format_args!("note: right-hand side {} fails", index + 1));
+            note(format_args!("right-hand side {} fails", index + 1));
         }
         solution.reports.push(outcome?);
         x.copy_to_slice(column)?;
