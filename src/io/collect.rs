@@ -23,6 +23,12 @@ pub(super) trait Sink {
     /// Before the entries. More columns may be declared later.
     fn declare(&mut self, shape: (usize, usize)) -> Result<()>;
 
+    /// Refuses so many entries at once if they cannot be held, if the reader needs `beside` more bytes for each.
+    fn expect(&self, entries: usize, beside: usize) -> Result<()>;
+
+    /// Whether it has a use for the entry at this place. The others need not be pushed.
+    fn keeps(&self, place: (usize, usize)) -> bool;
+
     /// Says that the numbers have a complex type. One with an imaginary part says so too.
     fn turn_complex(&mut self) -> Result<()>;
 
@@ -72,6 +78,17 @@ impl<T: Real> Sink for Collector<'_, T> {
         self.wanted.check(self.path, shape)
     }
 
+    fn expect(&self, entries: usize, beside: usize) -> Result<()> {
+        check_index("the number of entries", entries as u128).map_err(|error| refusal(self.path, error))?;
+        let each = size_of::<Entry<T>>() + beside;
+        require_host_memory("the file's entries", (entries / self.listing.share.ranks * each) as u128)
+    }
+
+    fn keeps(&self, (row, column): (usize, usize)) -> bool {
+        let Listing { shape, share, .. } = self.listing;
+        share.ranks == 1 || share.keeps(shape)(row as u32, column as u32)
+    }
+
     fn turn_complex(&mut self) -> Result<()> {
         if !self.takes_complex {
             return Err(refusal(self.path, ONLY_REAL));
@@ -84,8 +101,8 @@ impl<T: Real> Sink for Collector<'_, T> {
         if value.im != 0.0 {
             self.turn_complex()?;
         }
-        let Listing { shape: (rows, columns), blocks, nnz, underflows, is_complex, share, .. } =
-            &mut self.listing;
+        let is_kept = self.keeps((row, column));
+        let Listing { shape: (rows, columns), blocks, nnz, underflows, is_complex, .. } = &mut self.listing;
         if row >= *rows || column >= *columns {
             return Err(refusal(self.path, format!("an entry lies outside its {rows} x {columns}")));
         }
@@ -101,7 +118,7 @@ impl<T: Real> Sink for Collector<'_, T> {
         } else if parts.into_iter().any(|part| exact_in::<T>(part).is_none()) {
             underflows.push(Underflow { row, column, line });
         }
-        if share.ranks > 1 && !share.keeps((*rows, *columns))(row, column) {
+        if !is_kept {
             return Ok(());
         } else if nnz.is_multiple_of(BLOCK) {
             check_index("the number of entries", (*nnz + BLOCK) as u128)

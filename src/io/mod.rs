@@ -36,6 +36,7 @@ mod numpy;
 mod numpy_writer;
 mod petsc;
 mod read;
+mod scipy;
 mod source;
 mod table;
 mod text;

@@ -56,6 +56,14 @@ impl Sink for Skip {
         Ok(())
     }
 
+    fn expect(&self, _: usize, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn keeps(&self, _: (usize, usize)) -> bool {
+        false
+    }
+
     fn turn_complex(&mut self) -> Result<()> {
         Ok(())
     }
@@ -85,18 +93,36 @@ impl File<'_> {
         if self.most_bytes.is_some_and(|most| most / 4 < (rows + count) as u64) {
             return Err(self.truncated());
         }
-        require_host_memory("the file's entries", 8 * rows as u128 + 24 * count as u128)?;
-        let mut list =
-            |len| (0..len).map(|_| self.size().map(|size| size as u32)).collect::<Result<Vec<_>>>();
-        let (lengths, indices) = (list(rows)?, list(count)?);
+        sink.expect(count, 2 * size_of::<(u32, u32)>())?;
+        require_host_memory("the file's rows", 8 * rows as u128)?;
+        let lengths = (0..rows).map(|_| self.size().map(|len| len as u32)).collect::<Result<Vec<_>>>()?;
         if lengths.iter().map(|&len| len as usize).sum::<usize>() != count {
             return Err(refusal(
                 self.path,
                 format!("the lengths of its rows do not add up to its {count} entries"),
             ));
         }
-        let rows = lengths.iter().enumerate().flat_map(|(row, &len)| std::iter::repeat_n(row, len as usize));
-        rows.zip(indices).try_for_each(|(row, column)| sink.push((row, column as usize), self.real()?, None))
+        let entries = lengths
+            .iter()
+            .enumerate()
+            .flat_map(|(row, &len)| std::iter::repeat_n(row, len as usize))
+            .zip(0_u32..);
+        // All indices come before the first value, so those of the entries to keep must wait.
+        let mut waiting = Vec::new();
+        for (row, entry) in entries.clone() {
+            let column = self.size()?;
+            if sink.keeps((row, column)) {
+                waiting.push((entry, column as u32));
+            }
+        }
+        let mut waiting = waiting.into_iter().peekable();
+        for (row, entry) in entries {
+            let value = self.real()?;
+            if let Some((_, column)) = waiting.next_if(|first| first.0 == entry) {
+                sink.push((row, column as usize), value, None)?;
+            }
+        }
+        Ok(())
     }
 
     /// At most so many, as columns, after the class number of the first.

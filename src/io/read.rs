@@ -10,7 +10,7 @@ use super::source::{Content, Kind, Source, refusal};
 use super::table::Table;
 use super::text::{LONGEST_LINE, Text};
 use super::triplets::Triplets;
-use super::{archive, foreign, market, numpy, petsc};
+use super::{archive, foreign, market, numpy, petsc, scipy};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::real::Real;
@@ -57,8 +57,8 @@ fn read_one<T: Real>(source: Source, wanted: Content, takes_complex: bool) -> Re
     let (path, mut collector) = (source.path, Collector::new(source.path, wanted, takes_complex));
     let listing = match source.kind()? {
         Kind::Text => read_text(source, wanted, takes_complex, collector)?,
-        Kind::Npy => numpy::read_npy(source, &mut collector).map(|()| collector.finish())?,
-        Kind::Zip => numpy::read_npz(source, &mut collector).map(|()| collector.finish())?,
+        Kind::Npy => numpy::read(source, &mut collector).map(|()| collector.finish())?,
+        Kind::Zip => scipy::read(source, &mut collector).map(|()| collector.finish())?,
         Kind::Petsc => petsc::read(source, wanted, &mut collector)
             .map(|has_rhs| Listing { has_rhs, ..collector.finish() })?,
         Kind::Tar => return Err(refusal(path, "it is an archive within an archive; unpack it")),

@@ -55,15 +55,18 @@ pub(super) struct Source<'a> {
     pub(super) bytes: Box<dyn Read + Send + 'a>,
     /// A bound on their number, unless they come through a pipe.
     pub(super) most_bytes: Option<u64>,
+    /// The file that holds them as they are, for a reader that must seek.
+    pub(super) file: Option<File>,
 }
 
 impl<'a> Source<'a> {
     pub(super) fn open(path: &'a Path) -> Result<Self> {
         let file = File::open(path).map_err(failure(path))?;
         let facts = file.metadata().map_err(failure(path))?;
+        let seekable = facts.is_file().then(|| file.try_clone()).transpose().map_err(failure(path))?;
         let source = Self::new(path, file, facts.is_file().then_some(facts.len()))?;
         if !source.head.starts_with(&[0x1f, 0x8b]) {
-            return Ok(source);
+            return Ok(Self { file: seekable, ..source });
         }
         Self::new(
             path,
@@ -79,7 +82,13 @@ impl<'a> Source<'a> {
     ) -> Result<Self> {
         let mut head = Vec::new();
         bytes.by_ref().take(HEAD).read_to_end(&mut head).map_err(failure(path))?;
-        Ok(Self { path, bytes: Box::new(Cursor::new(head.clone()).chain(bytes)), head, most_bytes })
+        Ok(Self {
+            path,
+            bytes: Box::new(Cursor::new(head.clone()).chain(bytes)),
+            head,
+            most_bytes,
+            file: None,
+        })
     }
 
     /// Names do not count, since release 0.1.0 wrote Matrix Market under any.

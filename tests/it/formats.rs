@@ -26,6 +26,10 @@ fn reals(shape: &str, values: &[f64]) -> Vec<u8> {
     npy("<f8", false, shape, &Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes())))
 }
 
+fn fortran(shape: &str, values: &[f64]) -> Vec<u8> {
+    npy("<f8", true, shape, &Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes())))
+}
+
 fn integers(values: &[i32]) -> Vec<u8> {
     npy(
         "<i4",
@@ -55,7 +59,7 @@ pub fn npz(format: &str, data: Vec<u8>, indices: &[(&str, &[i32])]) -> Vec<u8> {
     ))
 }
 
-fn petsc(width: usize, integers: &[i64], reals: &[f64]) -> Vec<u8> {
+pub fn petsc(width: usize, integers: &[i64], reals: &[f64]) -> Vec<u8> {
     let integers = integers.iter().flat_map(|number| number.to_be_bytes()[8 - width..].to_vec());
     integers.chain(reals.iter().flat_map(|number| number.to_be_bytes())).collect()
 }
@@ -105,6 +109,19 @@ fn matrices() -> Vec<Vec<u8>> {
         ),
         npz("bsr", reals("(1, 2, 2)", &DENSE), &[("indptr.npy", &[0, 1]), ("indices.npy", &[0])]),
         npz("dia", reals("(2, 2)", &[4.0, 3.0, 9.0, -1.5]), &[("offsets.npy", &[0, 1])]),
+        // In Fortran's order, and with room for a block that is not used.
+        npz(
+            "bsr",
+            fortran("(3, 2, 1)", &[4.0, -1.5, 9.0, 0.0, 3.0, 9.0]),
+            &[("indptr.npy", &[0, 2]), ("indices.npy", &[0, 1, 0])],
+        ),
+        npz("dia", fortran("(2, 2)", &[4.0, 9.0, 3.0, -1.5]), &[("offsets.npy", &[0, 1])]),
+        zip(&[
+            ("format.npy", npy("|S3", false, "()", b"coo")),
+            ("shape.npy", integers(&[2, 2])),
+            ("data.npy", reals("(3,)", &[4.0, -1.5, 3.0])),
+            ("coords.npy", npy("|u1", false, "(2, 3)", &[0, 0, 1, 0, 1, 1])),
+        ]),
         zip(&[("arr_0.npy", reals("(2, 2)", &DENSE))]),
         petsc_system(4),
         petsc_system(8),
@@ -229,6 +246,8 @@ fn other_formats_are_named_with_a_way_out() {
         (npy("<c16", false, "(1, 1)", &[0; 16]), "complex"),
         (npy("|O", false, "()", &[]), "save_npz"),
         (npy("<f8", false, "(4294967296, 4294967296)", &[]), "not that of a plain array"),
+        (npz("dia", npy("<f8", false, "(2, 4000000000)", &[]), &[]), "the number of entries"),
+        (npz("coo", reals("(1,)", &[1.0]), &[("row.npy", &[0, 1]), ("col.npy", &[0])]), "do not fit"),
         (petsc(4, &[1_211_216, 1, 1, 1, 1, 0], &[1.0, 0.0]), "complex"),
         (petsc(4, &[1_211_214, 1], &[1.0]), "a PETSc vector"),
     ] {

@@ -1,7 +1,6 @@
 //! What many calls leave behind, and a device without memory.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cudirect::{
     AlgebraicMultigrid, Error, ErrorKind, Handle, IncompleteFactors, Real, Result, SolverCg, SolverControl,
@@ -10,32 +9,12 @@ use cudirect::{
 use tracing::span::{Attributes, Id};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use crate::heap;
 use crate::reference::Matrix;
 use crate::support::{assert_close, by_precision, csr, gpu, nans, sines, solver, solvers, vector};
 
 in_reals!(solves_repeat_no_setup);
 in_f64!(memory_stays_flat_and_comes_back, auto_orders_a_pattern_once);
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-static HEAP: AtomicIsize = AtomicIsize::new(0);
-
-// SAFETY: it only counts what it passes on.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.fetch_add(layout.size() as isize, Relaxed);
-        // SAFETY: the caller's duties are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        HEAP.fetch_sub(layout.size() as isize, Relaxed);
-        // SAFETY: as above.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
 
 /// Whether this test has a process to itself. If not, it is run in one, and must pass there.
 fn is_alone() -> bool {
@@ -116,7 +95,7 @@ fn memory(handle: &Handle) -> [isize; 4] {
     let on_gpu = if handle.is_gpu() { -(handle.memory_available().unwrap() as isize) } else { 0 };
     let pages =
         std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse::<isize>();
-    [handle.memory_in_use() as isize, HEAP.load(Relaxed), 4096 * pages.unwrap(), on_gpu]
+    [handle.memory_in_use() as isize, heap::in_use(), 4096 * pages.unwrap(), on_gpu]
 }
 
 /// Runs `work` 1,000 times, after enough runs to fill every cache.

@@ -25,6 +25,7 @@ mod general;
 mod general_properties;
 mod general_systems;
 mod grid;
+mod heap;
 mod incomplete;
 mod large_trees;
 mod long_runs;

@@ -7,8 +7,10 @@ use cudirect::{Handle, io};
 use tempfile::tempdir;
 
 use super::commands::{report, run};
-use super::{Way, text};
+use super::{Way, run_body, text};
 use crate::flow::vortex;
+use crate::formats::petsc;
+use crate::heap::peak_of;
 use crate::reference::Matrix;
 use crate::support::{csr, sines};
 
@@ -61,6 +63,28 @@ fn a_rank_reads_only_its_part(handle: &Handle) {
     let a = part.to_partitioned(handle).unwrap();
     assert!(a.own_rows().start.is_multiple_of(9));
     assert_eq!(a.to_whole().unwrap().to_triplets().unwrap(), matrix.entries);
+}
+
+#[test]
+fn no_rank_holds_a_whole_binary_file() {
+    run_body(Way::Cpu, 4, |handle| {
+        let (folder, matrix) = (tempdir().unwrap(), Matrix::laplacian([32; 3]));
+        save(folder.path(), "a.npz", &matrix);
+        let (rows, entries) = (32_768, &matrix.entries);
+        let lengths = entries.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len);
+        let integers = [1_211_216, rows, rows, entries.len()].into_iter().chain(lengths);
+        let integers = Vec::from_iter(integers.chain(entries.iter().map(|entry| entry.1)).map(|k| k as i64));
+        let values = Vec::from_iter(entries.iter().map(|entry| entry.2));
+        fs::write(folder.path().join("a.petsc"), petsc(4, &integers, &values)).unwrap();
+        for name in ["a.npz", "a.petsc"] {
+            let (part, bytes) =
+                peak_of(|| io::read_matrix_part::<f64>(folder.path().join(name), handle, 1).unwrap());
+            // The whole matrix takes 12 bytes for each entry, and 16 as triplets.
+            assert!(bytes < 11 * entries.len(), "{name}: {bytes} bytes for {} entries", entries.len());
+            let whole = part.to_partitioned(handle).unwrap().to_whole().unwrap();
+            assert_eq!(&whole.to_triplets().unwrap(), entries);
+        }
+    });
 }
 
 #[test]
