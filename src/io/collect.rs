@@ -23,8 +23,8 @@ pub(super) trait Sink {
     /// Before the entries. More columns may be declared later.
     fn declare(&mut self, shape: (usize, usize)) -> Result<()>;
 
-    /// Refuses so many entries at once if they cannot be held, if the reader needs `beside` more bytes for each.
-    fn expect(&self, entries: usize, beside: usize) -> Result<()>;
+    /// Fails at once if a file of so many entries cannot be held. The reader needs `more_bytes` for each that is kept.
+    fn require_room(&self, entries: usize, more_bytes: usize) -> Result<()>;
 
     /// Whether it has a use for the entry at this place. The others need not be pushed.
     fn keeps(&self, place: (usize, usize)) -> bool;
@@ -54,6 +54,8 @@ pub(super) struct Collector<'a, T: Real> {
     wanted: Content,
     takes_complex: bool,
     listing: Listing<T>,
+    /// Tells the places of this rank's share, once the shape is declared.
+    is_own: Box<dyn Fn(u32, u32) -> bool>,
 }
 
 impl<'a, T: Real> Collector<'a, T> {
@@ -63,6 +65,7 @@ impl<'a, T: Real> Collector<'a, T> {
             wanted,
             takes_complex,
             listing: Listing::empty((0, 0), Symmetry::General, false, wanted.share()),
+            is_own: Box::new(|_, _| false),
         }
     }
 
@@ -75,18 +78,17 @@ impl<T: Real> Sink for Collector<'_, T> {
     fn declare(&mut self, shape: (usize, usize)) -> Result<()> {
         check_shape(shape).map_err(|error| refusal(self.path, error))?;
         self.listing.shape = shape;
+        self.is_own = Box::new(self.listing.share.keeps(shape));
         self.wanted.check(self.path, shape)
     }
 
-    fn expect(&self, entries: usize, beside: usize) -> Result<()> {
+    fn require_room(&self, entries: usize, more_bytes: usize) -> Result<()> {
         check_index("the number of entries", entries as u128).map_err(|error| refusal(self.path, error))?;
-        let each = size_of::<Entry<T>>() + beside;
-        require_host_memory("the file's entries", (entries / self.listing.share.ranks * each) as u128)
+        self.listing.require_room(entries / self.listing.share.ranks, more_bytes)
     }
 
     fn keeps(&self, (row, column): (usize, usize)) -> bool {
-        let Listing { shape, share, .. } = self.listing;
-        share.ranks == 1 || share.keeps(shape)(row as u32, column as u32)
+        (self.is_own)(row as u32, column as u32)
     }
 
     fn turn_complex(&mut self) -> Result<()> {

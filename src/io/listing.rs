@@ -8,6 +8,7 @@ use num_complex::Complex64;
 use super::banner::Symmetry;
 use super::collect::Underflow;
 use super::entries::Entry;
+use crate::backend::require_host_memory;
 use crate::csr::host::symmetry::ROUNDINGS;
 use crate::error::{Error, Result};
 use crate::real::Real;
@@ -31,7 +32,7 @@ impl Share {
     }
 
     /// Tells the places that it keeps of a matrix with this shape.
-    pub(super) fn keeps(self, shape: (usize, usize)) -> impl Fn(u32, u32) -> bool {
+    pub(super) fn keeps(self, shape: (usize, usize)) -> impl Fn(u32, u32) -> bool + use<> {
         let (rows, columns) = (self.of(shape.0), self.of(shape.1));
         move |row, column| rows.contains(&(row as usize)) || columns.contains(&(column as usize))
     }
@@ -90,6 +91,12 @@ impl<T: Real> Listing<T> {
             has_rhs: false,
             share,
         }
+    }
+
+    /// Fails unless the host can hold so many entries, with `more_bytes` for each.
+    pub(super) fn require_room(&self, entries: usize, more_bytes: usize) -> Result<()> {
+        let each = size_of::<Entry<T>>() + usize::from(self.is_complex) * size_of::<T>() + more_bytes;
+        require_host_memory("the file's entries", (entries * each) as u128)
     }
 
     /// Fails if it is Hermitian, and a diagonal entry has more of an imaginary part than the rounding of its row

@@ -14,7 +14,6 @@ use super::listing::{Block, Listing, Share};
 use super::source::{Content, refusal};
 use super::text::{Idle, Text, decode};
 use crate::backend::require_host_memory;
-
 use crate::csr::host::validate::check_shape;
 use crate::error::{Error, Result, check_index};
 use crate::real::Real;
@@ -99,11 +98,11 @@ impl<T: Real> Body<T> {
         check_index("the number of entries", declared as u128).map_err(|error| size.error(error))?;
         // A file that is too short for its count is truncated, which says more than a lack of memory.
         let possible = most_characters.map_or(declared, |most| declared.min(most as usize / 2)) / share.ranks;
-        let each = size_of::<Entry<T>>() + usize::from(is_complex) * size_of::<T>();
-        require_host_memory("the file's entries", (possible * each) as u128)?;
+        let listing = Listing::empty(shape, symmetry, is_complex, share);
+        listing.require_room(possible, 0)?;
         Ok(Self {
             form: Form { layout, shape, has_columns, is_complex },
-            listing: Listing::empty(shape, symmetry, is_complex, share),
+            listing,
             declared,
             possible,
             found: 0,

@@ -24,8 +24,12 @@ pub(super) fn read(source: Source, sink: &mut dyn Sink) -> Result<()> {
     sink.declare(shape)?;
     array.is_complex.then(|| sink.turn_complex()).transpose()?;
     let by_rows = array.by_rows;
-    let place = |k: usize| if by_rows { (k / shape.1, k % shape.1) } else { (k % shape.0, k / shape.0) };
-    array.enumerate().try_for_each(|(k, value)| sink.push_dense(place(k), value?, None))
+    array.enumerate().try_for_each(|(k, value)| sink.push_dense(place(k, shape, by_rows), value?, None))
+}
+
+/// The row and the column of an array's `k`-th number, in C's order if `by_rows`, and else in Fortran's.
+pub(super) fn place(k: usize, (rows, columns): (usize, usize), by_rows: bool) -> (usize, usize) {
+    if by_rows { (k / columns, k % columns) } else { (k % rows, k / rows) }
 }
 
 /// The first string of an array.

@@ -56,7 +56,7 @@ impl Sink for Skip {
         Ok(())
     }
 
-    fn expect(&self, _: usize, _: usize) -> Result<()> {
+    fn require_room(&self, _: usize, _: usize) -> Result<()> {
         Ok(())
     }
 
@@ -93,7 +93,7 @@ impl File<'_> {
         if self.most_bytes.is_some_and(|most| most / 4 < (rows + count) as u64) {
             return Err(self.truncated());
         }
-        sink.expect(count, 2 * size_of::<(u32, u32)>())?;
+        sink.require_room(count, 2 * size_of::<(u32, u32)>())?;
         require_host_memory("the file's rows", 8 * rows as u128)?;
         let lengths = (0..rows).map(|_| self.size().map(|len| len as u32)).collect::<Result<Vec<_>>>()?;
         if lengths.iter().map(|&len| len as usize).sum::<usize>() != count {

@@ -94,7 +94,7 @@ impl Archive<'_> {
         sink.declare(shape)?;
         self.array("data", |data| {
             data.is_complex.then(|| sink.turn_complex()).transpose()?;
-            sink.expect(data.len(), 0)?;
+            sink.require_room(data.len(), 0)?;
             let layout = data.shape.clone();
             let mut push = |row, column| sink.push((row, column), self.number(data)?, None);
             match (format.as_str(), &layout[..]) {
@@ -159,7 +159,8 @@ impl Archive<'_> {
     ) -> Result<()> {
         let offsets = self.offsets(count)?;
         let (used, by_rows) = (offsets[offsets.len() - 1], data.by_rows);
-        let mut push = |data: &mut Array, (row, column): (usize, usize), (i, j)| {
+        let mut push = |data: &mut Array, (row, column): (usize, usize), k| {
+            let (i, j) = numpy::place(k, (height, width), by_rows);
             let place = (
                 row.saturating_mul(height).saturating_add(i),
                 column.saturating_mul(width).saturating_add(j),
@@ -168,14 +169,12 @@ impl Archive<'_> {
         };
         if by_rows || used == 0 {
             return self.compressed(&offsets, &mut |row, column| {
-                (0..height * width).try_for_each(|k| push(data, (row, column), (k / width, k % width)))
+                (0..height * width).try_for_each(|k| push(data, (row, column), k))
             });
         }
         // In Fortran's order, one entry of all blocks comes before their next.
         (0..height * width).try_for_each(|k| {
-            self.compressed(&offsets, &mut |row, column| {
-                push(data, (row, column), (k % height, k / height))
-            })?;
+            self.compressed(&offsets, &mut |row, column| push(data, (row, column), k))?;
             self.pass(data, count - used)
         })
     }
@@ -192,7 +191,7 @@ impl Archive<'_> {
             return Err(self.damaged());
         }
         (0..count * len).try_for_each(|k| {
-            let (diagonal, column) = if data.by_rows { (k / len, k % len) } else { (k % count, k / count) };
+            let (diagonal, column) = numpy::place(k, (count, len), data.by_rows);
             let (row, value) = (column as f64 - offsets[diagonal], self.number(data)?);
             let is_inside = column < shape.1 && (0.0..shape.0 as f64).contains(&row);
             if is_inside { sink.push_dense((row as usize, column), value, None) } else { Ok(()) }
