@@ -105,8 +105,8 @@ pub(super) fn interpolation_factors(a: Entries<f64>) -> Result<Vector<f64>> {
     Ok(factors)
 }
 
-/// 0 at the fine points, and at the coarse ones the length of their Jacobi step. It falls with the square of a row's
-/// lack of dominance, as a small pivot makes the Schur complement grow so.
+/// 0 at the fine points, and at the coarse ones the damping of their Jacobi step: `1 / s²`, where `s` is the sum of the
+/// row's magnitudes off its unit diagonal, but at least 1. Beside a small pivot, the Schur complement grows like `s²`.
 pub(super) fn coarse_damping(a: Entries<f64>, coarse: &Vector<f32>) -> Result<Vector<f32>> {
     let mut kinds = coarse.try_clone()?;
     match a.handle().enter()? {
